@@ -1,0 +1,215 @@
+//! What one plugin may do on behalf of one reconciled object. Every access check is here.
+
+use std::sync::Arc;
+
+use crate::plugin::{Access, Grant};
+use crate::target::{is_dns_label, is_object_name, quote};
+use crate::{Fault, Kind, Object, Plugin, Reason, Resource, Target};
+
+/// Writing in these groups could widen a plugin's own rights, so no grant allows it.
+pub const PROTECTED_GROUPS: [&str; 6] = [
+    "tenon.dev",
+    "apiextensions.k8s.io",
+    "rbac.authorization.k8s.io",
+    "admissionregistration.k8s.io",
+    "apiregistration.k8s.io",
+    "certificates.k8s.io",
+];
+
+pub fn matches_namespace(globs: &[String], namespace: &str) -> bool {
+    globs.iter().any(|glob| glob.strip_suffix('*').map_or(glob == namespace, |prefix| namespace.starts_with(prefix)))
+}
+
+/// The namespace that an object lies in, or is.
+fn namespace_at_stake<'a>(resource: &Resource, namespace: &'a str, name: &'a str) -> Option<&'a str> {
+    if resource.is("", "Namespace") { Some(name) } else { resource.namespaced.then_some(namespace) }
+}
+
+/// Whether no plugin may see this object, as a parent or otherwise.
+pub fn is_off_limits(host_namespace: &str, resource: &Resource, object: &Object) -> bool {
+    object.is_token || namespace_at_stake(resource, &object.namespace, &object.name) == Some(host_namespace)
+}
+
+pub fn token_refusal(target: &Target) -> Fault {
+    Reason::Forbidden.because(format!("{target} is a token Secret, which no plugin may touch: use an ordinary Secret"))
+}
+
+#[derive(Clone, Copy)]
+pub struct Rights<'a> {
+    pub plugin: &'a Plugin,
+    pub host_namespace: &'a str,
+    pub parent: &'a Target,
+}
+
+impl Rights<'_> {
+    /// Validates a name and namespace that came from the plugin.
+    pub fn locate(&self, resource: &Arc<Resource>, namespace: Option<&str>, name: &str) -> Result<Target, Fault> {
+        if !is_object_name(name) {
+            let rule = "use up to 253 letters, digits, '-' and '.'";
+            return Err(Reason::InvalidPlan.because(format!(
+                "{} is not a name for a {}: {rule}",
+                quote(name),
+                resource.kind
+            )));
+        }
+        Ok(resource.target(self.namespace(resource, namespace)?, name))
+    }
+
+    fn namespace<'n>(&'n self, resource: &Resource, stated: Option<&'n str>) -> Result<&'n str, Fault> {
+        let problem = match stated {
+            _ if !resource.namespaced => return Ok(""),
+            Some(namespace) if is_dns_label(namespace) => return Ok(namespace),
+            None if !self.parent.namespace.is_empty() => return Ok(&self.parent.namespace),
+            Some(namespace) => format!("{} is not a namespace: use up to 63 of a-z, 0-9 and '-'", quote(namespace)),
+            None => {
+                format!("{} has no namespace to lend to a {}: the plugin must name one", self.parent, resource.kind)
+            }
+        };
+        Err(Reason::InvalidPlan.because(problem))
+    }
+
+    /// Refuses a kind that no grant names, before the cluster is asked about it.
+    pub fn require_kind(&self, access: Access, kind: &Kind) -> Result<(), Fault> {
+        let is_own_kind = access == Access::Read && self.parent.resource.is(&kind.group, &kind.kind);
+        if is_own_kind || self.grants(access, &kind.group, &kind.kind).next().is_some() {
+            return Ok(());
+        }
+        Err(self.refusal(access, &kind.group, &kind.kind, None, &kind.kind))
+    }
+
+    pub fn require(&self, access: Access, target: &Target) -> Result<(), Fault> {
+        if (access == Access::Read && target == self.parent) || self.allows(access, target) {
+            return Ok(());
+        }
+        let namespace = namespace_at_stake(&target.resource, &target.namespace, &target.name);
+        Err(self.refusal(access, target.resource.group(), &target.resource.kind, namespace, &target.to_string()))
+    }
+
+    /// The namespace to list, or `None` for every granted one.
+    pub fn list_scope(&self, resource: &Resource, stated: Option<&str>) -> Result<Option<String>, Fault> {
+        let everywhere = stated == Some("*") || !resource.namespaced;
+        let namespace = if everywhere { None } else { Some(self.namespace(resource, stated)?) };
+        let mut grants = self.grants(Access::Read, resource.group(), &resource.kind);
+        if grants.any(|grant| namespace.is_none_or(|namespace| self.reaches(grant, resource, namespace))) {
+            return Ok(namespace.map(str::to_owned));
+        }
+        let subject = format!("the list of {}", resource.plural);
+        Err(self.refusal(Access::Read, resource.group(), &resource.kind, namespace, &subject))
+    }
+
+    pub fn allows(&self, access: Access, target: &Target) -> bool {
+        self.covering(access, target).next().is_some()
+    }
+
+    pub fn adopts(&self, target: &Target) -> bool {
+        self.covering(Access::Write, target).any(|grant| grant.adopt)
+    }
+
+    /// The kinds that may hold children, each once.
+    pub fn writable_kinds(&self) -> Vec<Kind> {
+        let writable = self.plugin.spec.grants.iter().filter(|grant| grant.access == Access::Write);
+        let mut kinds: Vec<_> = writable.map(|grant| Kind::any_version(&grant.api_group, &grant.kind)).collect();
+        kinds.sort();
+        kinds.dedup();
+        kinds
+    }
+
+    fn grants<'s>(&'s self, access: Access, group: &'s str, kind: &'s str) -> impl Iterator<Item = &'s Grant> {
+        let is_open = access == Access::Read || !PROTECTED_GROUPS.contains(&group);
+        let grants = self.plugin.spec.grants.iter();
+        grants.filter(move |grant| is_open && grant.access >= access && grant.api_group == group && grant.kind == kind)
+    }
+
+    fn covering<'s>(&'s self, access: Access, target: &'s Target) -> impl Iterator<Item = &'s Grant> {
+        let Target { resource, namespace, name } = target;
+        self.grants(access, resource.group(), &resource.kind).filter(move |grant| {
+            namespace_at_stake(resource, namespace, name)
+                .is_none_or(|namespace| self.reaches(grant, resource, namespace))
+                && grant.names.as_ref().is_none_or(|names| names.contains(name))
+        })
+    }
+
+    fn reaches(&self, grant: &Grant, resource: &Resource, namespace: &str) -> bool {
+        namespace != self.host_namespace
+            && match &grant.namespaces {
+                Some(globs) => matches_namespace(globs, namespace),
+                None => !resource.namespaced || namespace == self.parent.namespace,
+            }
+    }
+
+    fn refusal(&self, access: Access, group: &str, kind: &str, namespace: Option<&str>, subject: &str) -> Fault {
+        let verb = format!("{access:?}").to_lowercase();
+        let advice = if namespace == Some(self.host_namespace) {
+            "the host's namespace is closed to every plugin, so use another".to_owned()
+        } else if access > Access::Read && PROTECTED_GROUPS.contains(&group) {
+            format!("no grant allows a write in {group}, so take it out of the plan")
+        } else {
+            let elsewhere = namespace.filter(|namespace| *namespace != self.parent.namespace);
+            let scope = elsewhere.map(|namespace| format!(", namespaces: [{namespace}]")).unwrap_or_default();
+            format!(
+                "to allow it, add {{apiGroup: \"{group}\", kind: {kind}, access: {verb}{scope}}} to the Plugin's grants"
+            )
+        };
+        Reason::Forbidden.because(format!("plugin {} may not {verb} {subject}: {advice}", self.plugin.name))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::fixtures::{Scene, resource, secrets};
+
+    #[test]
+    fn grants_are_a_union_bounded_by_access_namespace_and_name() {
+        let scene = Scene::granted(json!([
+            {"kind": "Secret", "access": "patch"},
+            {"kind": "Secret", "access": "write", "namespaces": ["stack-*"], "names": ["one"]},
+            {"kind": "Secret", "access": "read", "namespaces": ["tenon-*"]},
+        ]));
+        for (access, namespace, name, expected) in [
+            (Access::Read, "shop", "any", true),
+            (Access::Patch, "shop", "any", true),
+            (Access::Write, "shop", "one", false),
+            (Access::Write, "stack-a", "one", true),
+            (Access::Read, "stack-a", "two", false),
+            (Access::Read, "other", "one", false),
+            (Access::Read, "tenon-other", "any", true),
+            (Access::Read, "tenon-system", "any", false),
+        ] {
+            assert_eq!(
+                scene.rights().allows(access, &secrets().target(namespace, name)),
+                expected,
+                "{access:?} {namespace}/{name}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_plugin_sees_its_own_object_and_no_other() {
+        let scene = Scene::granted(json!([]));
+        assert!(scene.rights().require(Access::Read, &scene.target).is_ok());
+        assert!(scene.rights().require(Access::Read, &scene.target.resource.target("shop", "other")).is_err());
+        assert!(scene.rights().list_scope(&scene.target.resource, None).is_err());
+    }
+
+    #[test]
+    fn a_refusal_gives_the_grant_to_add() {
+        let scene = Scene::granted(json!([]));
+        let refusal = scene.rights().require(Access::Read, &secrets().target("sso", "a")).unwrap_err();
+        assert!(
+            refusal.message.contains(r#"{apiGroup: "", kind: Secret, access: read, namespaces: [sso]}"#),
+            "{refusal}"
+        );
+    }
+
+    #[test]
+    fn namespaces_also_bound_a_grant_on_namespaces() {
+        let scene = Scene::granted(
+            json!([{"kind": "Namespace", "access": "write", "namespaces": ["stack-*", "tenon-system"]}]),
+        );
+        let allows = |name| scene.rights().allows(Access::Write, &resource("v1", "Namespace", false).target("", name));
+        assert_eq!([allows("stack-a"), allows("kube-system"), allows("tenon-system")], [true, false, false]);
+    }
+}

@@ -1,0 +1,35 @@
+//! SHA-256, as text.
+
+use std::fmt::Write;
+
+use ring::digest::{Context, SHA256};
+
+pub fn hex(bytes: &[u8]) -> String {
+    bytes.iter().fold(String::with_capacity(bytes.len() * 2), |mut text, byte| {
+        let _ = write!(text, "{byte:02x}");
+        text
+    })
+}
+
+/// `sha256:` and 64 hex digits.
+pub fn digest(bytes: &[u8]) -> String {
+    format!("sha256:{}", hex(ring::digest::digest(&SHA256, bytes).as_ref()))
+}
+
+/// 16 hex digits that tell one sequence of parts from another. Stored in clusters, so it must never change.
+pub fn fingerprint(parts: &[&str]) -> String {
+    let mut context = Context::new(&SHA256);
+    for part in parts {
+        context.update(part.as_bytes());
+        context.update(&[0]);
+    }
+    hex(&context.finish().as_ref()[..8])
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_stored_fingerprint_format_is_frozen() {
+        assert_eq!(super::fingerprint(&["a", "b"]), "8fb20ef63ced4145");
+    }
+}

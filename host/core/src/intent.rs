@@ -1,0 +1,358 @@
+//! Checks a plan against the grants. Only what passes becomes an [`Intent`], and only an intent is ever written.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::grants::{Rights, token_refusal};
+use crate::json::{self, text};
+use crate::object::{LAST_APPLIED, is_token_type};
+use crate::plan::{Cause, Condition, Entry, Event, ObjectRef, Outcome, Plan};
+use crate::plugin::Access;
+use crate::selector::is_label_key;
+use crate::target::quote;
+use crate::{Fault, HOST_PREFIX, Kind, Reason, Resource, Target};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct Options {
+    pub retain: bool,
+    pub recreate: bool,
+    pub if_absent: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Action {
+    Apply(Value, Options),
+    Keep,
+    Patch(Value),
+    Delete,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Step {
+    pub target: Target,
+    pub action: Action,
+    /// How many barriers stand before it.
+    pub stage: usize,
+}
+
+/// A plan that is well formed and within the grants.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Intent {
+    pub outcome: Outcome,
+    pub steps: Vec<Step>,
+    pub owners: Vec<Target>,
+    pub status: Map<String, Value>,
+    pub conditions: Vec<Condition>,
+    pub events: Vec<Event>,
+    pub requeue_after: Option<u32>,
+}
+
+/// A plan whose kinds are yet to be looked up.
+pub struct Draft {
+    intent: Intent,
+    lines: Vec<Line>,
+}
+
+struct Line {
+    kind: Kind,
+    reference: ObjectRef,
+    /// `None` is `owned-by`.
+    action: Option<Action>,
+    stage: usize,
+}
+
+fn invalid(message: impl Into<String>) -> Fault {
+    Reason::InvalidPlan.because(message)
+}
+
+pub fn not_served(kind: &Kind) -> Fault {
+    Reason::KindNotServed.because(format!("the cluster does not serve {kind}: install its CRD"))
+}
+
+fn access_for(action: Option<&Action>) -> Access {
+    match action {
+        None => Access::Read,
+        Some(Action::Patch(_)) => Access::Patch,
+        Some(_) => Access::Write,
+    }
+}
+
+impl Draft {
+    pub fn parse(plan: Plan, outcome: Outcome, rights: Rights) -> Result<Self, Fault> {
+        let stated = plan.conditions.iter().map(|condition| &condition.cause);
+        stated.chain(plan.events.iter().map(|event| &event.cause)).chain(outcome.cause()).try_for_each(check_cause)?;
+        plan.conditions.iter().try_for_each(check_condition)?;
+        let mut status = plan.status.map(|status| parse_object(&status, "the status")).transpose()?.unwrap_or_default();
+        // The host's, but dropped rather than refused, so that a status that was read can be set again.
+        status.retain(|key, _| key != "conditions" && key != "observedGeneration");
+
+        let mut lines = Vec::new();
+        let mut stage = 0;
+        for entry in plan.entries.into_iter().filter(|_| outcome.writes()) {
+            let (reference, action) = match entry {
+                Entry::Barrier => {
+                    stage += 1;
+                    continue;
+                }
+                Entry::Apply { object, options } => parse_apply(&object, options.as_deref())?,
+                Entry::Patch(target, fields) => (target, Some(Action::Patch(parse_object(&fields, "a patch")?.into()))),
+                Entry::Keep(target) => (target, Some(Action::Keep)),
+                Entry::Delete(target) => (target, Some(Action::Delete)),
+                Entry::OwnedBy(owner) => (owner, None),
+            };
+            let kind = Kind::parse(&reference.api_version, &reference.kind).map_err(invalid)?;
+            rights.require_kind(access_for(action.as_ref()), &kind)?;
+            lines.push(Line { kind, reference, action, stage });
+        }
+        let Plan { conditions, events, requeue_after, .. } = plan;
+        let intent = Intent { outcome, steps: vec![], owners: vec![], status, conditions, events, requeue_after };
+        Ok(Self { intent, lines })
+    }
+
+    pub fn kinds(&self) -> HashSet<&Kind> {
+        self.lines.iter().map(|line| &line.kind).collect()
+    }
+
+    /// `served` holds those of [`Self::kinds`] that the cluster has.
+    pub fn check(self, served: &HashMap<Kind, Arc<Resource>>, rights: Rights) -> Result<Intent, Fault> {
+        let Self { mut intent, lines } = self;
+        let mut named = HashSet::new();
+        for Line { kind, reference, action, stage } in lines {
+            let resource = match (served.get(&kind), &action) {
+                (Some(resource), _) => resource,
+                (None, Some(Action::Keep | Action::Delete)) => continue,
+                (None, _) => return Err(not_served(&kind)),
+            };
+            let target = rights.locate(resource, reference.namespace.as_deref(), &reference.name)?;
+            rights.require(access_for(action.as_ref()), &target)?;
+            let Some(mut action) = action else {
+                check_owner(&target, rights)?;
+                if !intent.owners.contains(&target) {
+                    intent.owners.push(target);
+                }
+                continue;
+            };
+            if !named.insert(target.clone()) {
+                return Err(invalid(format!("the plan names {target} twice: state it once")));
+            }
+            match &mut action {
+                Action::Apply(..) if target == *rights.parent => {
+                    return Err(invalid(format!("{target} cannot be its own child: patch it instead")));
+                }
+                Action::Apply(object, options) => clean_object(&target, object, options)?,
+                Action::Patch(fields) => check_patch(&target, fields)?,
+                Action::Keep | Action::Delete => {}
+            }
+            intent.steps.push(Step { target, action, stage });
+        }
+        Ok(intent)
+    }
+}
+
+/// The error gives a position and never a value.
+fn parse_object(json: &str, what: &str) -> Result<Map<String, Value>, Fault> {
+    match serde_json::from_str(json) {
+        Ok(Value::Object(fields)) => Ok(fields),
+        Ok(_) => Err(invalid(format!("{what} must be a JSON object"))),
+        Err(error) => Err(invalid(format!("{what} must be a JSON object: {error}"))),
+    }
+}
+
+fn parse_apply(object: &str, options: Option<&str>) -> Result<(ObjectRef, Option<Action>), Fault> {
+    let object = Value::Object(parse_object(object, "an applied object")?);
+    let required = |value: &Value, field: &str| {
+        value.as_str().map(str::to_owned).ok_or_else(|| invalid(format!("an applied object has no {field}: set it")))
+    };
+    let namespace = &object["metadata"]["namespace"];
+    let reference = ObjectRef {
+        api_version: required(&object["apiVersion"], "apiVersion")?,
+        kind: required(&object["kind"], "kind")?,
+        name: required(&object["metadata"]["name"], "metadata.name")?,
+        namespace: (!namespace.is_null()).then(|| text(namespace).to_owned()),
+    };
+    let options = options.map(|options| parse_object(options, "the options of apply")).transpose()?.unwrap_or_default();
+    let options =
+        serde_json::from_value(options.into()).map_err(|error| invalid(format!("the options of apply: {error}")))?;
+    Ok((reference, Some(Action::Apply(object, options))))
+}
+
+fn check_cause(cause: &Cause) -> Result<(), Fault> {
+    let reason = &cause.reason;
+    let is_word = reason.starts_with(|first: char| first.is_ascii_alphabetic())
+        && reason.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+    if is_word && reason.len() <= 128 {
+        return Ok(());
+    }
+    Err(invalid(format!("{} is not a reason: use one CamelCase word of up to 128 letters", quote(reason))))
+}
+
+fn check_condition(condition: &Condition) -> Result<(), Fault> {
+    match condition.kind.as_str() {
+        kind @ ("Ready" | "Stalled") => {
+            Err(invalid(format!("the condition {kind} is the host's: return an outcome instead")))
+        }
+        kind if !is_label_key(kind) => {
+            Err(invalid(format!("{} is not a condition type: use one CamelCase word", quote(kind))))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn check_owner(owner: &Target, rights: Rights) -> Result<(), Fault> {
+    rights.require(Access::Write, rights.parent)?;
+    if owner == rights.parent || (owner.resource.namespaced && owner.namespace != rights.parent.namespace) {
+        let rule = "an owner is another object, in the same namespace or in none";
+        return Err(invalid(format!("{owner} cannot own {}: {rule}", rights.parent)));
+    }
+    Ok(())
+}
+
+/// Leaves what a plugin may state, so that an object that was read can be applied again.
+fn clean_object(target: &Target, object: &mut Value, options: &mut Options) -> Result<(), Fault> {
+    let resource = &target.resource;
+    if options.recreate && (resource.is_volume() || resource.is("", "Namespace")) {
+        return Err(invalid(format!("recreating {target} would lose its data: drop the option recreate")));
+    }
+    options.retain |= resource.is_volume() || resource.is("", "Namespace");
+
+    json::drop_nulls(object);
+    if resource.has_status {
+        json::object_mut(object).remove("status");
+    }
+    let metadata = json::object_mut(json::section(object, "metadata"));
+    metadata.retain(|key, _| matches!(key.as_str(), "name" | "labels" | "annotations"));
+    for (field, value) in metadata.iter_mut().filter(|(field, _)| *field != "name") {
+        let pairs = value.as_object_mut().filter(|pairs| pairs.values().all(Value::is_string));
+        let pairs = pairs.ok_or_else(|| invalid(format!("metadata.{field} of {target} must be a map of strings")))?;
+        pairs.retain(|key, _| !key.starts_with(HOST_PREFIX) && key != LAST_APPLIED);
+    }
+    if resource.namespaced {
+        metadata.insert("namespace".into(), target.namespace.as_str().into());
+    }
+    check_secret(target, object)
+}
+
+fn check_patch(target: &Target, fields: &mut Value) -> Result<(), Fault> {
+    let refuse = |path: &str| Err(invalid(format!("a patch may not set {path} of {target}: take it out")));
+    for (key, value) in json::fields(fields) {
+        match key.as_str() {
+            "apiVersion" if *value != target.resource.api_version => return refuse(key),
+            "kind" if *value != target.resource.kind => return refuse(key),
+            "status" if target.resource.has_status => return refuse(key),
+            "metadata" if !value.is_object() => return refuse(key),
+            _ => {}
+        }
+    }
+    for (field, value) in json::fields(&fields["metadata"]) {
+        match (field.as_str(), value) {
+            ("name", name) if *name == target.name => {}
+            ("namespace", namespace) if *namespace == target.namespace => {}
+            ("labels" | "annotations", Value::Object(pairs)) => {
+                if let Some(key) = pairs.keys().find(|key| key.starts_with(HOST_PREFIX) || *key == LAST_APPLIED) {
+                    return refuse(&format!("the key {}", quote(key)));
+                }
+            }
+            _ => return refuse(&quote(&format!("metadata.{field}"))),
+        }
+    }
+    check_secret(target, fields)
+}
+
+fn check_secret(target: &Target, secret: &mut Value) -> Result<(), Fault> {
+    if !target.resource.is_secret() {
+        return Ok(());
+    }
+    if is_token_type(text(&secret["type"])) {
+        return Err(token_refusal(target));
+    }
+    // Caught here, because the API server's own complaint would quote the values.
+    for field in ["data", "stringData"] {
+        let is_text = |value: &Value| value.is_string() || value.is_null();
+        if !secret[field].is_null() && !secret[field].as_object().is_some_and(|pairs| pairs.values().all(is_text)) {
+            return Err(invalid(format!("{field} of {target} must be a map of strings")));
+        }
+    }
+    encode_string_data(secret);
+    Ok(())
+}
+
+/// Moves `stringData` into `data`. Left there, a key that a later plan drops would stay in the Secret.
+pub fn encode_string_data(secret: &mut Value) {
+    let plain = json::object_mut(secret).remove("stringData").unwrap_or_default();
+    for (key, value) in json::fields(&plain) {
+        json::section(secret, "data")[key] = value.as_str().map(|value| BASE64_STANDARD.encode(value)).into();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::fixtures::{Scene, secrets};
+
+    fn check(entries: Vec<Entry>) -> Result<Intent, Fault> {
+        let scene = Scene::granted(json!([{"kind": "Secret", "access": "write"}]));
+        let served = HashMap::from([(Kind::parse("v1", "Secret").unwrap(), secrets())]);
+        let plan = Plan { entries, ..Plan::default() };
+        Draft::parse(plan, Outcome::Ready(None), scene.rights())?.check(&served, scene.rights())
+    }
+
+    fn apply(extra: Value) -> Entry {
+        let object = json::merged(&json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "a"}}), &extra);
+        Entry::Apply { object: object.to_string(), options: None }
+    }
+
+    fn reference() -> ObjectRef {
+        ObjectRef { api_version: "v1".into(), kind: "Secret".into(), namespace: None, name: "a".into() }
+    }
+
+    #[test]
+    fn an_object_that_was_read_can_be_applied_again() {
+        let labels = json!({"tenon.dev/plugin": "other", "config.tenon.dev/x": "y"});
+        let metadata = json!({"uid": "1", "finalizers": ["x"], "ownerReferences": [{}], "labels": labels});
+        let intent = check(vec![apply(json!({"metadata": metadata, "stringData": {"k": "v"}}))]).unwrap();
+        let metadata = json!({"name": "a", "namespace": "shop", "labels": {"config.tenon.dev/x": "y"}});
+        let expected = json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": {"k": "dg=="}});
+        assert_eq!(intent.steps[0].action, Action::Apply(expected, Options::default()));
+    }
+
+    #[test]
+    fn a_patch_cannot_reach_what_is_the_hosts() {
+        for fields in [
+            json!({"metadata": null}),
+            json!({"metadata": {"labels": null}}),
+            json!({"metadata": {"finalizers": []}}),
+            json!({"metadata": {"ownerReferences": []}}),
+            json!({"metadata": {"managedFields": [{}]}}),
+            json!({"metadata": {"namespace": "other"}}),
+            json!({"metadata": {"annotations": {"tenon.dev/adopt": "p"}}}),
+        ] {
+            let refusal = check(vec![Entry::Patch(reference(), fields.to_string())]).unwrap_err();
+            assert_eq!(refusal.reason, Reason::InvalidPlan, "{fields}");
+        }
+    }
+
+    #[test]
+    fn one_bad_entry_refuses_the_plan() {
+        for (entry, reason) in [
+            (Entry::Delete(reference()), Reason::InvalidPlan),
+            (apply(json!({"metadata": {"name": "../b"}})), Reason::InvalidPlan),
+            (apply(json!({"metadata": {"name": "b"}, "data": {"k": 12345}})), Reason::InvalidPlan),
+            (apply(json!({"metadata": {"namespace": "other"}})), Reason::Forbidden),
+            (apply(json!({"kind": "ConfigMap"})), Reason::Forbidden),
+            (
+                apply(json!({"metadata": {"name": "b"}, "type": "kubernetes.io/service-account-token"})),
+                Reason::Forbidden,
+            ),
+            (Entry::OwnedBy(reference()), Reason::Forbidden),
+        ] {
+            assert_eq!(check(vec![apply(json!({})), entry.clone()]).unwrap_err().reason, reason, "{entry:?}");
+        }
+    }
+}

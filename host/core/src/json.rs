@@ -1,0 +1,119 @@
+//! Small operations on JSON trees.
+
+use serde_json::{Map, Value};
+
+/// Applies a JSON merge patch (RFC 7386).
+pub fn merge(target: &mut Value, patch: &Value) {
+    let Value::Object(fields) = patch else {
+        return target.clone_from(patch);
+    };
+    let target = object_mut(target);
+    for (key, value) in fields {
+        if value.is_null() {
+            target.remove(key);
+        } else {
+            merge(target.entry(key).or_insert(Value::Null), value);
+        }
+    }
+}
+
+pub fn merged(target: &Value, patch: &Value) -> Value {
+    let mut result = target.clone();
+    merge(&mut result, patch);
+    result
+}
+
+/// The merge patch that turns `before` into `after`.
+pub fn patch_between(before: &Value, after: &Value) -> Value {
+    let (Value::Object(old), Value::Object(new)) = (before, after) else { return after.clone() };
+    let keys = old.keys().chain(new.keys()).filter(|key| before[key] != after[key]);
+    Value::Object(keys.map(|key| (key.clone(), patch_between(&before[key], &after[key]))).collect())
+}
+
+/// The value as an object. Anything else is first replaced by an empty one.
+pub fn object_mut(value: &mut Value) -> &mut Map<String, Value> {
+    match value {
+        Value::Object(fields) => fields,
+        other => {
+            *other = Value::Object(Map::new());
+            object_mut(other)
+        }
+    }
+}
+
+/// The object under `key`, made if it is missing.
+pub fn section<'a>(value: &'a mut Value, key: &str) -> &'a mut Value {
+    let section = object_mut(value).entry(key).or_insert(Value::Null);
+    object_mut(section);
+    section
+}
+
+/// Drops null fields, so that an `Option` left empty means "not stated". Empty objects stay: `emptyDir: {}` has a meaning.
+pub fn drop_nulls(value: &mut Value) {
+    match value {
+        Value::Object(fields) => {
+            fields.retain(|_, field| !field.is_null());
+            fields.values_mut().for_each(drop_nulls);
+        }
+        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
+        _ => {}
+    }
+}
+
+pub fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+pub fn fields(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    value.as_object().into_iter().flatten()
+}
+
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+/// The paths at which two trees differ, such as `spec.replicas`.
+pub fn differences(before: &Value, after: &Value) -> Vec<String> {
+    fn walk(before: &Value, after: &Value, path: String, found: &mut Vec<String>) {
+        match (before, after) {
+            _ if before == after => {}
+            (Value::Object(old), Value::Object(new)) => {
+                for key in old.keys().chain(new.keys().filter(|key| !old.contains_key(*key))) {
+                    let path = if path.is_empty() { key.clone() } else { format!("{path}.{key}") };
+                    walk(&before[key], &after[key], path, found);
+                }
+            }
+            (Value::Array(old), Value::Array(new)) if old.len() == new.len() => {
+                for (index, (old, new)) in old.iter().zip(new).enumerate() {
+                    walk(old, new, format!("{path}[{index}]"), found);
+                }
+            }
+            _ => found.push(path),
+        }
+    }
+    let mut found = Vec::new();
+    walk(before, after, String::new(), &mut found);
+    found
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_merge_patch_removes_nulls_and_replaces_lists() {
+        let result =
+            merged(&json!({"a": 1, "b": {"c": [1, 2]}}), &json!({"a": null, "b": {"c": [3], "d": {"e": null}}}));
+        assert_eq!(result, json!({"b": {"c": [3], "d": {}}}));
+    }
+
+    #[test]
+    fn differences_are_named_by_path() {
+        assert_eq!(
+            differences(&json!({"a": [{"b": 1}], "c": 1}), &json!({"a": [{"b": 2}], "c": 1, "d": 1})),
+            ["a[0].b", "d"]
+        );
+    }
+}

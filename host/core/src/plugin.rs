@@ -1,0 +1,320 @@
+//! The Plugin object. The doc comments here become the CRD's descriptions.
+
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::grants::{PROTECTED_GROUPS, matches_namespace};
+use crate::target::{group_of, is_dns_label, quote};
+use crate::{Kind, Object, Resource, Selector, units};
+
+pub const API_VERSION: &str = "tenon.dev/v1";
+pub const MAX_TIMEOUT: Duration = Duration::from_secs(60);
+pub const MAX_MEMORY: usize = 1 << 30;
+
+const KIND: &str = "^[A-Z][A-Za-z0-9-]*$";
+const NAMESPACE_GLOB: &str = r"^([a-z0-9]([a-z0-9-]*[a-z0-9])?|([a-z0-9][a-z0-9-]*)?\*)$";
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Plugin {
+    pub name: String,
+    pub spec: Spec,
+}
+
+/// What a plugin reconciles, what it may touch, and how it is configured.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Spec {
+    /// The kinds whose objects the plugin is run for.
+    #[schemars(length(min = 1, max = 16))]
+    pub reconciles: Vec<Reconciles>,
+    /// All that the plugin may read or write besides the reconciled object. Grants are a union.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 64))]
+    pub grants: Vec<Grant>,
+    /// Any JSON object. It is handed to every call.
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    #[schemars(extend("x-kubernetes-preserve-unknown-fields" = true))]
+    pub config: Map<String, Value>,
+    /// The limits of one call.
+    #[serde(default)]
+    pub limits: Limits,
+    /// Stops every run. Nothing is deleted, and finalizers stay.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub suspend: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Reconciles {
+    /// The group and version, such as apps/v1.
+    #[schemars(length(max = 317), pattern(r"^([a-z0-9][a-z0-9.-]*/)?[a-z][a-z0-9-]*$"))]
+    pub api_version: String,
+    /// The kind, such as Deployment.
+    #[schemars(length(max = 63), pattern(KIND))]
+    pub kind: String,
+    /// Whether this plugin writes the object's status. Otherwise it reports by Events only.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub status: bool,
+    /// Whether the plugin's finalize export is called when the object is deleted.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub finalize: bool,
+    /// Only objects whose labels match, such as tier=gold.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    #[schemars(length(max = 4096))]
+    pub label_selector: String,
+    /// Only objects in these namespaces. A trailing * globs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 256), inner(length(max = 63), pattern(NAMESPACE_GLOB)))]
+    pub namespaces: Option<Vec<String>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Grant {
+    /// The API group. Empty is the core group.
+    #[serde(default)]
+    #[schemars(length(max = 253), pattern(r"^([a-z0-9][a-z0-9.-]*)?$"))]
+    pub api_group: String,
+    /// The kind, such as Secret.
+    #[schemars(length(max = 63), pattern(KIND))]
+    pub kind: String,
+    /// read, patch or write. Each includes those before it.
+    pub access: Access,
+    /// Whether existing objects that no other controller owns may be taken over.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub adopt: bool,
+    /// The namespaces covered. A trailing * globs. Left out, it is the reconciled object's own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 256), inner(length(max = 63), pattern(NAMESPACE_GLOB)))]
+    pub namespaces: Option<Vec<String>>,
+    /// The object names covered. Left out, it is all of them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 256), inner(length(min = 1, max = 253)))]
+    pub names: Option<Vec<String>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Access {
+    Read,
+    Patch,
+    Write,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    /// Guest time, at most 60s. Waiting for a read does not count.
+    #[schemars(length(max = 16), pattern(r"^([0-9]+(ms|s|m))+$"))]
+    pub timeout: String,
+    /// Guest memory, at most 1Gi.
+    #[schemars(length(max = 16), pattern(r"^[1-9][0-9]*(Ki|Mi|Gi|k|M|G)$"))]
+    pub memory: String,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { timeout: "2s".into(), memory: "64Mi".into() }
+    }
+}
+
+impl Limits {
+    /// The time and the bytes of memory.
+    pub fn parse(&self) -> Result<(Duration, usize), String> {
+        let timeout = units::duration(&self.timeout).map_err(|cause| format!("spec.limits.timeout: {cause}"))?;
+        let memory = units::bytes(&self.memory).map_err(|cause| format!("spec.limits.memory: {cause}"))?;
+        if timeout.is_zero() || timeout > MAX_TIMEOUT {
+            return Err("spec.limits.timeout must be above 0 and at most 60s".into());
+        }
+        if memory == 0 || memory > MAX_MEMORY {
+            return Err("spec.limits.memory must be above 0 and at most 1Gi".into());
+        }
+        Ok((timeout, memory))
+    }
+}
+
+fn is_false(flag: &bool) -> bool {
+    !flag
+}
+
+impl Reconciles {
+    pub fn covers(&self, resource: &Resource) -> bool {
+        resource.is(group_of(&self.api_version), &self.kind)
+    }
+
+    pub fn selects(&self, resource: &Resource, object: &Object) -> bool {
+        let in_namespace = |globs: &Vec<String>| !resource.namespaced || matches_namespace(globs, &object.namespace);
+        self.covers(resource)
+            && self.namespaces.as_ref().is_none_or(in_namespace)
+            && self.label_selector.parse::<Selector>().is_ok_and(|selector| selector.matches(&object.labels))
+    }
+}
+
+impl Plugin {
+    /// Reads a Plugin object, and checks what the CRD checks, since files and old CRDs do not.
+    pub fn from_manifest(manifest: &Value) -> Result<Self, String> {
+        if manifest["apiVersion"] != API_VERSION || manifest["kind"] != "Plugin" {
+            return Err(format!("this is not a Plugin: it needs apiVersion: {API_VERSION} and kind: Plugin"));
+        }
+        let name = crate::json::text(&manifest["metadata"]["name"]);
+        if !is_dns_label(name) {
+            return Err(format!("metadata.name {} must be a DNS label: up to 63 of a-z, 0-9 and -", quote(name)));
+        }
+        let spec: Spec = serde_path_to_error::deserialize(&manifest["spec"])
+            .map_err(|error| format!("spec.{}: {}", error.path(), error.inner()).replace("spec..:", "spec:"))?;
+        spec.validate()?;
+        Ok(Self { name: name.into(), spec })
+    }
+}
+
+impl Spec {
+    fn validate(&self) -> Result<(), String> {
+        if self.reconciles.is_empty() {
+            return Err("spec.reconciles needs at least one kind".into());
+        }
+        for (index, rule) in self.reconciles.iter().enumerate() {
+            let at = |cause: String| format!("spec.reconciles[{index}]: {cause}");
+            let kind = Kind::parse(&rule.api_version, &rule.kind).map_err(at)?;
+            rule.label_selector.parse::<Selector>().map_err(at)?;
+            if (rule.status || rule.finalize) && PROTECTED_GROUPS.contains(&kind.group.as_str()) {
+                return Err(at(format!("no plugin may write {kind}: turn status and finalize off")));
+            }
+            let is_same_kind =
+                |other: &Reconciles| other.kind == rule.kind && group_of(&other.api_version) == kind.group;
+            if self.reconciles[..index].iter().any(is_same_kind) {
+                return Err(at(format!("{} is listed twice: keep one entry", rule.kind)));
+            }
+        }
+        for (index, grant) in self.grants.iter().enumerate() {
+            if grant.access > Access::Read && PROTECTED_GROUPS.contains(&grant.api_group.as_str()) {
+                return Err(format!(
+                    "spec.grants[{index}]: no plugin may write in {}: use access: read",
+                    grant.api_group
+                ));
+            }
+            if grant.api_group.contains('/') || grant.api_group == "v1" {
+                return Err(format!(
+                    "spec.grants[{index}]: apiGroup takes no version: write apps, or \"\" for the core group"
+                ));
+            }
+            if grant.adopt && grant.access != Access::Write {
+                return Err(format!("spec.grants[{index}]: adopt needs access: write"));
+            }
+        }
+        self.limits.parse().map(drop)
+    }
+
+    /// Names a module together with the parts of the spec that change what it does.
+    pub fn revision(&self, digest: &str) -> String {
+        let behaviour = serde_json::json!({"config": self.config, "reconciles": self.reconciles}).to_string();
+        crate::hash::fingerprint(&[digest, &behaviour])
+    }
+}
+
+/// What is running, and how its objects fare.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Status {
+    /// The revision that is running.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub active: Option<Revision>,
+    /// The revision that was asked for, while it is not running.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub candidate: Option<Revision>,
+    /// The reconciled objects.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub objects: Option<Objects>,
+    /// The generation that this status is about.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub observed_generation: Option<i64>,
+    /// Ready: a module is running. UpToDate: it is the one asked for. Stalled: a person must act.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
+    pub conditions: Vec<Condition>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Revision {
+    /// A hash of the module, config and reconciles.
+    pub revision: String,
+    /// The SHA-256 of the uncompressed component.
+    pub digest: String,
+    /// Where the module came from.
+    pub source: Source,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Source {
+    Bundled,
+    ConfigMap,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Objects {
+    /// How many objects the plugin reconciles.
+    pub total: i64,
+    /// How many of them are ready.
+    pub ready: i64,
+    /// The first few that are in trouble.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub failing: Vec<Failing>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Failing {
+    /// Its kind, namespace and name.
+    pub object: String,
+    pub reason: String,
+    pub message: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Condition {
+    pub r#type: String,
+    pub status: String,
+    pub reason: String,
+    pub message: String,
+    pub last_transition_time: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub observed_generation: Option<i64>,
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn read(extra: Value) -> Result<Plugin, String> {
+        let spec = crate::json::merged(&json!({"reconciles": [{"apiVersion": "a.io/v1", "kind": "A"}]}), &extra);
+        Plugin::from_manifest(
+            &json!({"apiVersion": API_VERSION, "kind": "Plugin", "metadata": {"name": "p"}, "spec": spec}),
+        )
+    }
+
+    #[test]
+    fn a_bad_spec_is_refused_by_path() {
+        let rbac = json!({"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "access": "patch"});
+        for (extra, expected) in [
+            (json!({"grants": [rbac]}), "spec.grants[0]: no plugin may write"),
+            (json!({"grants": [{"kind": "Secret", "acess": "read"}]}), "unknown field `acess`"),
+            (json!({"limits": {"timeout": "5m"}}), "at most 60s"),
+            (json!({"reconciles": []}), "at least one"),
+        ] {
+            let refusal = read(extra).unwrap_err();
+            assert!(refusal.contains(expected), "{refusal}");
+        }
+    }
+
+    #[test]
+    fn a_revision_follows_config_but_not_grants_or_limits() {
+        let revision = |extra| read(extra).unwrap().spec.revision("sha256:0");
+        assert_ne!(revision(json!({})), revision(json!({"config": {"a": 1}})));
+        let granted = json!({"grants": [{"kind": "Secret", "access": "read"}], "limits": {"timeout": "1s"}});
+        assert_eq!(revision(json!({})), revision(granted));
+    }
+}

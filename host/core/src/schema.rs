@@ -1,0 +1,62 @@
+//! What a CRD's schema lets an object keep.
+
+use serde_json::Value;
+
+use crate::json;
+
+/// The schema of one version of a CRD, or null.
+pub fn of_version<'a>(crd: &'a Value, version: &str) -> &'a Value {
+    let entry = json::items(&crd["spec"]["versions"]).iter().find(|entry| entry["name"] == version);
+    entry.map_or(&Value::Null, |entry| &entry["schema"]["openAPIV3Schema"])
+}
+
+/// The schema of `status` in one version of a CRD. Null keeps everything, and an empty schema keeps nothing.
+pub fn of_status(crd: &Value, version: &str) -> Value {
+    let root = of_version(crd, version);
+    match root["properties"].get("status") {
+        Some(status) => status.clone(),
+        None if root.is_null() || root["x-kubernetes-preserve-unknown-fields"] == true => Value::Null,
+        None => serde_json::json!({}),
+    }
+}
+
+/// Removes the fields that the API server would remove, and returns their paths. A null schema keeps everything.
+pub fn prune(value: &mut Value, schema: &Value, path: &str) -> Vec<String> {
+    let mut dropped = Vec::new();
+    match value {
+        _ if !schema.is_object() => {}
+        Value::Array(items) => dropped.extend(items.iter_mut().flat_map(|item| prune(item, &schema["items"], path))),
+        Value::Object(fields) => fields.retain(|key, field| {
+            let path = if path.is_empty() { key.clone() } else { format!("{path}.{key}") };
+            let inner = schema["properties"].get(key).or(schema.get("additionalProperties"));
+            let is_kept = inner.is_some() || schema["x-kubernetes-preserve-unknown-fields"] == true;
+            match inner {
+                Some(inner) => dropped.extend(prune(field, inner, &path)),
+                None if !is_kept => dropped.push(path),
+                None => {}
+            }
+            is_kept
+        }),
+        _ => {}
+    }
+    dropped
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn unknown_fields_go_unless_the_schema_preserves_them() {
+        let schema = json!({"properties": {
+            "list": {"items": {"properties": {"a": {}}}},
+            "open": {"x-kubernetes-preserve-unknown-fields": true},
+            "map": {"additionalProperties": {"type": "string"}},
+        }});
+        let mut value = json!({"list": [{"a": 1, "b": 2}], "open": {"c": {"d": 3}}, "map": {"e": "f"}, "g": 4});
+        assert_eq!(prune(&mut value, &schema, "status"), ["status.g", "status.list.b"]);
+        assert_eq!(value, json!({"list": [{"a": 1}], "open": {"c": {"d": 3}}, "map": {"e": "f"}}));
+    }
+}

@@ -1,0 +1,113 @@
+//! Label selectors, in the syntax of `kubectl -l`.
+
+use std::str::FromStr;
+
+use crate::object::Pairs;
+use crate::target::{is_dns_name, quote};
+
+const MAX_LENGTH: usize = 4096;
+
+/// The default selects everything.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Selector(Vec<Requirement>);
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+struct Requirement {
+    key: String,
+    /// `None` asks only whether the key is there.
+    values: Option<Vec<String>>,
+    negated: bool,
+}
+
+impl Selector {
+    pub fn matches(&self, labels: &Pairs) -> bool {
+        self.0.iter().all(|Requirement { key, values, negated }| {
+            let accepts = |value: &str| values.as_ref().is_none_or(|values| values.iter().any(|one| one == value));
+            labels.get(key).is_some_and(accepts) != *negated
+        })
+    }
+}
+
+impl FromStr for Selector {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        if text.trim().is_empty() {
+            return Ok(Self::default());
+        }
+        if text.len() > MAX_LENGTH {
+            return Err(format!("a label selector has at most {MAX_LENGTH} characters"));
+        }
+        let mut in_set = false;
+        let terms = text.split(|character| {
+            in_set = (in_set || character == '(') && character != ')';
+            character == ',' && !in_set
+        });
+        let refusal = |term: &str| {
+            format!(
+                "{} is not a label selector: write key=value, key!=value, key in (a,b), key notin (a,b), key or !key",
+                quote(term)
+            )
+        };
+        terms.map(|term| requirement(term.trim()).ok_or_else(|| refusal(term))).collect::<Result<_, _>>().map(Self)
+    }
+}
+
+fn requirement(term: &str) -> Option<Requirement> {
+    let (key, values, negated) = if let Some((head, set)) = term.split_once('(') {
+        let (key, operator) = head.trim_end().rsplit_once(char::is_whitespace)?;
+        let negated = match operator {
+            "in" => false,
+            "notin" => true,
+            _ => return None,
+        };
+        (key, Some(set.strip_suffix(')')?.split(',').collect()), negated)
+    } else if let Some((key, value)) = term.split_once("!=") {
+        (key, Some(vec![value]), true)
+    } else if let Some((key, value)) = term.split_once("==").or_else(|| term.split_once('=')) {
+        (key, Some(vec![value]), false)
+    } else {
+        term.strip_prefix('!').map_or((term, None, false), |key| (key, None, true))
+    };
+    let values = values.map(|values| values.iter().map(|value| value.trim().to_owned()).collect::<Vec<_>>());
+    let is_valid = is_label_key(key.trim()) && values.iter().flatten().all(|value| is_label_value(value));
+    is_valid.then(|| Requirement { key: key.trim().into(), values, negated })
+}
+
+pub fn is_label_key(key: &str) -> bool {
+    let (prefix, name) = key.split_once('/').map_or((None, key), |(prefix, name)| (Some(prefix), name));
+    prefix.is_none_or(is_dns_name) && !name.is_empty() && is_label_value(name)
+}
+
+pub fn is_label_value(value: &str) -> bool {
+    let is_mark = |character: char| "-_.".contains(character);
+    value.len() <= 63
+        && value.chars().all(|character| character.is_ascii_alphanumeric() || is_mark(character))
+        && !value.starts_with(is_mark)
+        && !value.ends_with(is_mark)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn selectors_match_as_kubernetes_does() {
+        let labels: Pairs = [("tier", "gold"), ("a.io/b", "")].into_iter().collect();
+        let matches = |text: &str| text.parse::<Selector>().unwrap().matches(&labels);
+        for text in ["", "tier", "tier=gold", "tier == gold", "x!=y", "!x", "tier in (a, gold),a.io/b=", "x notin (y)"]
+        {
+            assert!(matches(text), "{text}");
+        }
+        for text in ["x", "!tier", "tier!=gold", "tier notin (gold,b)", "tier,x in (y)"] {
+            assert!(!matches(text), "{text}");
+        }
+    }
+
+    #[test]
+    fn malformed_selectors_are_refused() {
+        for text in ["=a", "a=b=c", "a in b", "a in (b", "a,,b", "a is (b)", "a=é", "!", "a,"] {
+            assert!(text.parse::<Selector>().is_err(), "{text}");
+        }
+    }
+}

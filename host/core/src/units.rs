@@ -1,0 +1,48 @@
+//! Durations and sizes as people write them.
+
+use std::time::Duration;
+
+use jiff::{Span, SpanRelativeTo};
+
+use crate::target::quote;
+
+/// Reads `500ms`, `1m30s` or `30d`.
+pub fn duration(text: &str) -> Result<Duration, String> {
+    let signed = text.parse::<Span>().and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
+    let unsigned = signed.ok().and_then(|signed| Duration::try_from(signed).ok());
+    unsigned.ok_or_else(|| format!("{} is not a duration: write it as 500ms, 2s, 1h30m or 30d", quote(text)))
+}
+
+/// Reads `64Mi` or `500M`.
+pub fn bytes(text: &str) -> Result<usize, String> {
+    const UNITS: [(&str, usize); 6] =
+        [("Ki", 1 << 10), ("Mi", 1 << 20), ("Gi", 1 << 30), ("k", 1_000), ("M", 1_000_000), ("G", 1_000_000_000)];
+    UNITS
+        .iter()
+        .find_map(|(unit, factor)| text.strip_suffix(unit)?.parse::<usize>().ok()?.checked_mul(*factor))
+        .ok_or_else(|| format!("{} is not a size: write it as 512Ki, 64Mi or 1Gi", quote(text)))
+}
+
+pub fn show_bytes(bytes: usize) -> String {
+    match bytes {
+        ..1024 => format!("{bytes} bytes"),
+        1024..0x10_0000 => format!("{} KiB", bytes >> 10),
+        _ if bytes.is_multiple_of(1 << 20) => format!("{} MiB", bytes >> 20),
+        _ => format!("{:.2} MiB", bytes as f64 / f64::from(1 << 20)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn durations_and_sizes_are_read() {
+        assert_eq!(duration("1m30s"), Ok(Duration::from_secs(90)));
+        assert_eq!(duration("500ms"), Ok(Duration::from_millis(500)));
+        assert_eq!(duration("30d"), Ok(Duration::from_secs(30 * 86_400)));
+        assert_eq!(bytes("64Mi"), Ok(64 << 20));
+        assert!(duration("-2s").is_err() && duration("2").is_err());
+        assert!(bytes("64").is_err() && bytes("99999999999999999Gi").is_err());
+    }
+}
