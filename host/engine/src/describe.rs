@@ -1,0 +1,100 @@
+//! A proposal as JSON, for `render` and `explain`.
+
+use serde_json::{Value, json};
+use tenon_core::intent::{Action, Intent, Options, Step};
+use tenon_core::json;
+use tenon_core::plan::Event;
+use tenon_core::{Target, redact};
+
+use crate::{Checked, Proposal, Read};
+
+pub fn target(target: &Target) -> Value {
+    let Target { resource, namespace, name } = target;
+    json!({"apiVersion": resource.api_version, "kind": resource.kind, "namespace": (!namespace.is_empty()).then_some(namespace), "name": name})
+}
+
+pub fn event(event: &Event) -> Value {
+    json!({"type": if event.warning { "Warning" } else { "Normal" }, "reason": event.cause.reason, "message": event.cause.message})
+}
+
+/// With `mask`, the values of planned Secrets are left out.
+pub fn proposal(parent: &Target, proposal: &Proposal, mask: bool) -> Value {
+    let verdict = proposal.verdict();
+    let cause = verdict.cause();
+    let mut described = json!({
+        "object": target(parent),
+        "outcome": verdict.name(),
+        "reason": cause.reason,
+        "message": cause.message,
+        "reads": proposal.reads().iter().map(read).collect::<Vec<_>>(),
+        "output": (!proposal.output.is_empty()).then_some(&proposal.output),
+    });
+    if let Ok(checked) = &proposal.result {
+        json::object_mut(&mut described)
+            .extend(json::fields(&plan(checked, mask)).map(|(key, value)| (key.clone(), value.clone())));
+    }
+    json::object_mut(&mut described).retain(|_, value| !value.is_null());
+    described
+}
+
+fn read(read: &Read) -> Value {
+    match read {
+        Read::Get { target: asked, found } => json!({"get": target(asked), "found": found.is_some()}),
+        Read::Serves { kind, served } => json!({"serves": kind.to_string(), "found": served}),
+        Read::List { resource, query, selector, found } => {
+            let asked = json!({"apiVersion": resource.api_version, "kind": resource.kind, "namespace": query.namespace, "labelSelector": selector});
+            json!({"list": asked, "found": found.len()})
+        }
+    }
+}
+
+fn plan(checked: &Checked, mask: bool) -> Value {
+    let Intent { steps, owners, status, conditions, events, requeue_after, .. } = &checked.intent;
+    let mut entries = Vec::new();
+    for (index, step) in steps.iter().enumerate() {
+        entries.extend((index > 0 && steps[index - 1].stage != step.stage).then(|| json!({"action": "barrier"})));
+        entries.push(entry(step, mask));
+    }
+    entries.extend(owners.iter().map(|owner| json!({"action": "owned-by", "target": target(owner)})));
+    let changes = checked
+        .decisions
+        .iter()
+        .filter_map(|decision| Some((decision.change.as_ref().ok()?.as_ref()?.verb(), &decision.target)));
+    let writes = changes.chain(checked.prunes.iter().map(|(child, _)| ("prune", child)));
+    let truth = |status: Option<bool>| status.map_or("Unknown", |holds| if holds { "True" } else { "False" });
+    let conditions = conditions.iter().map(|one| json!({"type": one.kind, "status": truth(one.status), "reason": one.cause.reason, "message": one.cause.message}));
+    json!({
+        "plan": entries,
+        "status": status,
+        "conditions": conditions.collect::<Vec<_>>(),
+        "events": events.iter().map(event).collect::<Vec<_>>(),
+        "requeueAfter": requeue_after,
+        "writes": writes.map(|(verb, written)| json!({"verb": verb, "target": target(written)})).collect::<Vec<_>>(),
+    })
+}
+
+fn entry(step: &Step, mask: bool) -> Value {
+    let shown = |body: &Value| {
+        let mut body = body.clone();
+        if mask && step.target.resource.is_secret() {
+            body.get_mut("data")
+                .and_then(Value::as_object_mut)
+                .into_iter()
+                .flatten()
+                .for_each(|(_, value)| *value = redact::MASK.into());
+        }
+        body
+    };
+    let target = target(&step.target);
+    match &step.action {
+        Action::Apply(object, options) if *options == Options::default() => {
+            json!({"action": "apply", "target": target, "object": shown(object)})
+        }
+        Action::Apply(object, options) => {
+            json!({"action": "apply", "target": target, "object": shown(object), "options": options})
+        }
+        Action::Patch(fields) => json!({"action": "patch", "target": target, "fields": shown(fields)}),
+        Action::Keep => json!({"action": "keep", "target": target}),
+        Action::Delete => json!({"action": "delete", "target": target}),
+    }
+}

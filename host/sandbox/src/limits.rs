@@ -1,0 +1,27 @@
+//! The sandbox's fixed limits. Time and memory are set in each Plugin.
+
+/// A component, once decompressed.
+pub const MODULE_BYTES: usize = 64 << 20;
+
+pub const PLAN_BYTES: usize = 8 << 20;
+pub const PLAN_ENTRIES: usize = 2_000;
+pub const CONDITIONS: usize = 32;
+pub const EVENTS: usize = 16;
+pub const READS: usize = 2_000;
+pub const READ_BYTES: usize = 32 << 20;
+pub const OUTPUT_BYTES: usize = 64 << 10;
+
+pub(crate) const RANDOM_BYTES_AT_ONCE: u64 = 1 << 20;
+pub(crate) const HANDLES: usize = 1_000;
+pub(crate) const MEMORIES: usize = 2;
+pub(crate) const TABLES: usize = 4;
+pub(crate) const TABLE_ELEMENTS: usize = 50_000;
+/// A Python component links some twenty core modules.
+pub(crate) const CORE_INSTANCES: usize = 128;
+
+pub(crate) const CALLS_AT_ONCE: usize = 128;
+/// Low enough that a few stuck plugins cannot take every instance.
+pub(crate) const CALLS_AT_ONCE_PER_MODULE: usize = 8;
+pub(crate) const COMPILES_AT_ONCE: usize = 2;
+
+pub(crate) const CACHE_BYTES: u64 = 512 << 20;

@@ -1,0 +1,48 @@
+//! How wasmtime is set up, with a reason for each number.
+
+use tenon_core::plugin::MAX_MEMORY;
+use wasmtime::{Config, Engine, InstanceAllocationStrategy, PoolingAllocationConfig};
+
+use crate::limits::{CALLS_AT_ONCE, CORE_INSTANCES, MEMORIES, TABLE_ELEMENTS, TABLES};
+
+/// All that affects machine code. The compiling and the running engine must agree on it.
+fn config() -> Config {
+    let mut config = Config::new();
+    // Cheaper than fuel, and a guest cannot dodge it.
+    config.epoch_interruption(true);
+    // A panic's text says more than a trace of a stripped module, and these tables would double its size.
+    config.wasm_backtrace_max_frames(None).generate_address_map(false).native_unwind_info(false);
+    config
+}
+
+pub fn compiling_engine() -> wasmtime::Result<Engine> {
+    Engine::new(&config())
+}
+
+/// The pool reserves a terabyte of address space, which some kernels and `ulimit -v` refuse.
+pub fn running_engine() -> wasmtime::Result<Engine> {
+    Engine::new(config().allocation_strategy(InstanceAllocationStrategy::Pooling(pool()))).or_else(|error| {
+        tracing::warn!(%error, "no room for an instance pool, so calls will be slower");
+        compiling_engine()
+    })
+}
+
+fn pool() -> PoolingAllocationConfig {
+    let each = |per_call: usize| (per_call * CALLS_AT_ONCE) as u32;
+    let mut pool = PoolingAllocationConfig::new();
+    pool.total_component_instances(each(1))
+        .total_stacks(each(1))
+        .total_core_instances(each(CORE_INSTANCES))
+        .total_memories(each(MEMORIES))
+        .total_tables(each(TABLES))
+        .max_core_instances_per_component(CORE_INSTANCES as u32)
+        .max_memories_per_component(MEMORIES as u32)
+        .max_memories_per_module(MEMORIES as u32)
+        .max_tables_per_component(TABLES as u32)
+        .max_tables_per_module(TABLES as u32)
+        .table_elements(TABLE_ELEMENTS)
+        .max_memory_size(MAX_MEMORY)
+        // A warm slot keeps its module's image mapped, so only a few may stay so.
+        .max_unused_warm_slots(8);
+    pool
+}

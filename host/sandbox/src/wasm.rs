@@ -1,0 +1,95 @@
+//! A module's bytes: told apart by content, decompressed under a limit, and named by digest.
+
+use std::io::{Read, Write};
+
+use tenon_core::fault::clip;
+use tenon_core::hash;
+use tenon_core::units::show_bytes;
+
+use crate::limits::MODULE_BYTES;
+
+/// Why a module cannot be run, as a clause about "it".
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("{0}")]
+pub struct InvalidModule(String);
+
+impl InvalidModule {
+    pub fn new(cause: impl AsRef<str>) -> Self {
+        Self(clip(&cause.as_ref().split_whitespace().collect::<Vec<_>>().join(" "), 700))
+    }
+}
+
+/// An uncompressed component.
+#[derive(Clone)]
+pub struct Wasm {
+    pub bytes: Vec<u8>,
+    pub digest: String,
+}
+
+impl Wasm {
+    /// Takes a component as it is, or compressed with gzip or zstd.
+    pub fn unpack(packed: &[u8]) -> Result<Self, InvalidModule> {
+        let bytes = match packed {
+            [0x1F, 0x8B, ..] => read_limited(flate2::read::MultiGzDecoder::new(packed), "gzip")?,
+            [0x28, 0xB5, 0x2F, 0xFD, ..] => {
+                read_limited(zstd::Decoder::with_buffer(packed).map_err(|error| damaged("zstd", error))?, "zstd")?
+            }
+            _ => read_limited(packed, "plain")?,
+        };
+        let build = "build it with cargo build --target wasm32-wasip2";
+        match bytes[..] {
+            [0, b'a', b's', b'm', _, _, 1, 0, ..] => Ok(Self { digest: hash::digest(&bytes), bytes }),
+            [0, b'a', b's', b'm', 1, 0, 0, 0, ..] => {
+                Err(InvalidModule::new(format!("it is a core module, not a component: {build}")))
+            }
+            [] => Err(InvalidModule::new(format!("it is empty: {build}"))),
+            _ => Err(InvalidModule::new(format!("it is not WebAssembly, nor gzip or zstd of it: {build}"))),
+        }
+    }
+
+    pub fn read(file: &std::path::Path) -> Result<Self, InvalidModule> {
+        let opened = std::fs::File::open(file).map_err(|error| InvalidModule::new(error.to_string()));
+        let unpacked = opened.and_then(|opened| read_limited(opened, "plain")).and_then(|packed| Self::unpack(&packed));
+        unpacked.map_err(|cause| InvalidModule::new(format!("{} cannot be run: {cause}", file.display())))
+    }
+
+    /// As small as it gets, for a ConfigMap.
+    pub fn compress(&self) -> std::io::Result<Vec<u8>> {
+        let mut encoder = zstd::Encoder::new(Vec::new(), 19)?;
+        encoder.set_pledged_src_size(Some(self.bytes.len() as u64))?;
+        encoder.write_all(&self.bytes)?;
+        encoder.finish()
+    }
+}
+
+fn damaged(format: &str, error: std::io::Error) -> InvalidModule {
+    InvalidModule::new(format!("its {format} data is damaged ({error}): compress it again"))
+}
+
+fn read_limited(reader: impl Read, format: &str) -> Result<Vec<u8>, InvalidModule> {
+    let mut bytes = Vec::new();
+    reader.take(MODULE_BYTES as u64 + 1).read_to_end(&mut bytes).map_err(|error| damaged(format, error))?;
+    if bytes.len() > MODULE_BYTES {
+        let limit = show_bytes(MODULE_BYTES);
+        return Err(InvalidModule::new(format!(
+            "it is larger than {limit} uncompressed: build it for release, and strip it"
+        )));
+    }
+    Ok(bytes)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_digest_is_that_of_the_uncompressed_component() {
+        let plain = Wasm::unpack(&wat::parse_str("(component)").unwrap()).unwrap();
+        let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+        gzip.write_all(&plain.bytes).unwrap();
+        for packed in [gzip.finish().unwrap(), plain.compress().unwrap()] {
+            assert_eq!(Wasm::unpack(&packed).unwrap().digest, plain.digest);
+            assert!(Wasm::unpack(&packed[..packed.len() - 6]).err().unwrap().0.contains("damaged"));
+        }
+    }
+}
