@@ -1,0 +1,60 @@
+//! Checks and makes the names that Kubernetes accepts.
+
+use crate::hash::content_hash;
+
+/// Up to 63 of `a-z`, `0-9` and `-`, with no `-` at either end: a namespace, a Service, one label of a host.
+pub fn is_dns_label(text: &str) -> bool {
+    (1..=63).contains(&text.len()) && is_segment(text)
+}
+
+/// DNS labels joined by dots, up to 253 in all: a host.
+pub fn is_dns_name(text: &str) -> bool {
+    text.len() <= 253 && text.split('.').all(is_dns_label)
+}
+
+/// The name of a Secret, a Deployment or a custom object. As [`is_dns_name`], but its labels may be of any length.
+pub fn is_object_name(text: &str) -> bool {
+    text.len() <= 253 && text.split('.').all(is_segment)
+}
+
+/// Empty, or up to 63 letters, digits, `-`, `_` and `.`, with a letter or digit at each end.
+pub fn is_label_value(text: &str) -> bool {
+    let is_mark = |character: char| "-_.".contains(character);
+    text.len() <= 63
+        && text.chars().all(|character| character.is_ascii_alphanumeric() || is_mark(character))
+        && !text.starts_with(is_mark)
+        && !text.ends_with(is_mark)
+}
+
+/// A DNS label for any text: the text itself if it is one, and otherwise what can be kept of it and a hash.
+pub fn safe_label(text: &str) -> String {
+    if is_dns_label(text) {
+        return text.to_owned();
+    }
+    let kept = text
+        .chars()
+        .map(|character| if character.is_ascii_alphanumeric() { character.to_ascii_lowercase() } else { '-' });
+    let kept: String = kept.take(52).collect();
+    format!("{}-{}", kept.trim_matches('-'), &content_hash([text])[..10]).trim_start_matches('-').to_owned()
+}
+
+fn is_segment(text: &str) -> bool {
+    !text.is_empty()
+        && text.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-')
+        && !text.starts_with('-')
+        && !text.ends_with('-')
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_text_gives_a_label_of_its_own() {
+        let texts = ["web", "Web", "a.b", "a-b", "", "é", &"a".repeat(300), &"a".repeat(301)];
+        let labels: std::collections::BTreeSet<_> = texts.iter().map(|text| safe_label(text)).collect();
+        assert!(labels.iter().all(|label| is_dns_label(label)), "{labels:?}");
+        assert_eq!(labels.len(), texts.len());
+        assert!(labels.contains("web"));
+    }
+}

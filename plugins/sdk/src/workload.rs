@@ -1,0 +1,102 @@
+//! What plugins that run pods have in common.
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::{Metadata, Object, Ref, Result, cluster};
+
+/// A pod's `securityContext` that passes the restricted Pod Security profile.
+pub fn hardened_pod() -> Value {
+    json!({"runAsNonRoot": true, "seccompProfile": {"type": "RuntimeDefault"}})
+}
+
+/// A container's `securityContext` that passes the restricted Pod Security profile, with a read-only root.
+pub fn hardened_container() -> Value {
+    json!({
+        "allowPrivilegeEscalation": false,
+        "capabilities": {"drop": ["ALL"]},
+        "privileged": false,
+        "readOnlyRootFilesystem": true,
+        "runAsNonRoot": true,
+    })
+}
+
+/// Text for an `env` value or an argument that the kubelet must not expand: it turns `$(X)` into X's value, and `$$` into `$`.
+pub fn literal(text: &str) -> String {
+    text.replace('$', "$$")
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+struct Spec {
+    replicas: Option<i64>,
+    template: Value,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Status {
+    observed_generation: i64,
+    replicas: i64,
+    updated_replicas: i64,
+    available_replicas: i64,
+}
+
+/// A live Deployment, as far as its rollout goes.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(transparent)]
+pub struct Rollout(Object<Spec, Status>);
+
+impl Rollout {
+    /// Reads a Deployment.
+    pub fn read(deployment: &Ref) -> Result<Option<Self>> {
+        cluster::get(deployment)
+    }
+
+    /// The Deployment's.
+    pub fn metadata(&self) -> &Metadata {
+        &self.0.metadata
+    }
+
+    /// Its pod template. Compare it with the planned one: until that is written, the rollout is the old template's.
+    pub fn template(&self) -> &Value {
+        &self.0.spec.template
+    }
+
+    /// What the rollout still waits for, by the checks of `kubectl rollout status`. `None` once it is available.
+    pub fn pending(&self) -> Option<String> {
+        let Status { observed_generation, replicas, updated_replicas: updated, available_replicas: available } =
+            self.0.status.clone().unwrap_or_default();
+        let desired = self.0.spec.replicas.unwrap_or(1);
+        if observed_generation < self.0.metadata.generation {
+            Some("the latest change is not observed yet".into())
+        } else if updated < desired {
+            Some(format!("{updated} of {desired} replicas are updated"))
+        } else if replicas > updated {
+            Some(format!("{} old replicas are still terminating", replicas - updated))
+        } else if available < updated {
+            Some(format!("{available} of {updated} updated replicas are available"))
+        } else {
+            None
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_rollout_is_pending_until_every_replica_is_new_and_available() {
+        let pending = |observed, replicas, updated, available| {
+            let status = json!({"observedGeneration": observed, "replicas": replicas, "updatedReplicas": updated, "availableReplicas": available});
+            let deployment = json!({"metadata": {"generation": 2}, "spec": {"replicas": 2}, "status": status});
+            serde_json::from_value::<Rollout>(deployment).unwrap().pending()
+        };
+        assert_eq!(pending(1, 2, 2, 2).unwrap(), "the latest change is not observed yet");
+        assert_eq!(pending(2, 2, 1, 2).unwrap(), "1 of 2 replicas are updated");
+        assert_eq!(pending(2, 3, 2, 2).unwrap(), "1 old replicas are still terminating");
+        assert_eq!(pending(2, 2, 2, 1).unwrap(), "1 of 2 updated replicas are available");
+        assert_eq!(pending(2, 2, 2, 2), None);
+    }
+}
