@@ -1,0 +1,22 @@
+//! The plugins that are built into the binary. The host treats them as it does any other.
+
+pub struct Bundled {
+    pub name: &'static str,
+    /// The component, compressed.
+    pub module: &'static [u8],
+    /// Its Plugin object, as YAML.
+    pub manifest: &'static str,
+}
+
+#[derive(Clone, Copy)]
+pub struct Bundle {
+    pub plugins: &'static [Bundled],
+    /// The CRDs of the kinds that they reconcile, as YAML.
+    pub crds: &'static [&'static str],
+}
+
+impl Bundle {
+    pub fn module(&self, name: &str) -> Option<&'static [u8]> {
+        self.plugins.iter().find(|plugin| plugin.name == name).map(|plugin| plugin.module)
+    }
+}

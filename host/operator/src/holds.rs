@@ -1,0 +1,119 @@
+//! Makes sure that no finalizer is stranded.
+//!
+//! Before a plugin first holds an object, the kind is noted on its Plugin, which gets a finalizer of its own. So the
+//! objects can be released even if the Plugin is deleted, or drops the kind, while no host is running.
+
+use std::collections::BTreeSet;
+
+use serde_json::json;
+use tenon_core::api::{ApiError, Verb, Write, only_on};
+use tenon_core::json::{self, text};
+use tenon_core::target::group_of;
+use tenon_core::{Kind, Object, Resource, Target, field_manager, parent};
+
+use crate::api::{self, Api, Collection};
+use crate::discovery::Discovery;
+use crate::host::Host;
+
+/// Holds `Kind.group`, with commas between.
+const HELD_KINDS: &str = "tenon.dev/held-kinds";
+/// The dot keeps it apart from every plugin's own finalizer.
+const FINALIZER: &str = "tenon.dev/release.objects";
+const TRIES: usize = 5;
+
+pub fn held_kinds(plugin: &Object) -> BTreeSet<Kind> {
+    let entries = plugin.marks.get(HELD_KINDS).into_iter().flat_map(|kinds| kinds.split(','));
+    entries.filter_map(|entry| entry.split_once('.')).map(|(kind, group)| Kind::any_version(group, kind)).collect()
+}
+
+/// The kinds on which the plugin's finalizer could be, noted or not.
+pub fn possible_kinds(plugin: &Object) -> BTreeSet<Kind> {
+    let spec = plugin.field("spec");
+    let reconciled = json::items(&spec["reconciles"]).iter();
+    reconciled
+        .map(|rule| Kind::any_version(group_of(text(&rule["apiVersion"])), text(&rule["kind"])))
+        .chain(held_kinds(plugin))
+        .collect()
+}
+
+fn ledger_patch(plugin: &Object, kinds: &BTreeSet<Kind>) -> serde_json::Value {
+    let entries: Vec<_> = kinds.iter().map(|kind| format!("{}.{}", kind.kind, kind.group)).collect();
+    let mut patch = parent::hold(plugin, FINALIZER, !kinds.is_empty()).unwrap_or_default();
+    json::section(&mut patch, "metadata")["annotations"] =
+        json!({HELD_KINDS: (!entries.is_empty()).then(|| entries.join(","))});
+    only_on(patch, plugin, true)
+}
+
+pub(crate) async fn note(host: &Host, name: &str, resource: &Resource) -> Result<(), ApiError> {
+    let (target, kind) = (api::plugins().target("", name), Kind::any_version(resource.group(), &resource.kind));
+    let mut plugin = host.plugins.get(&target).await?;
+    for _ in 0..TRIES {
+        let Some(current) = plugin else { break };
+        let mut kinds = held_kinds(&current);
+        if !kinds.insert(kind.clone()) && current.has_finalizer(FINALIZER) {
+            return Ok(());
+        }
+        if current.deleting {
+            break;
+        }
+        plugin = match host.api.send(&target, Verb::Merge(ledger_patch(&current, &kinds))).await {
+            Err(error) if error.is_mismatch() => host.plugins.fetch(&target).await?,
+            written => return written.map(|after| host.plugins.learn(&target, None, after.map(Into::into))),
+        };
+    }
+    Err(ApiError::new(503, format!("the Plugin {name} is changing or being deleted")))
+}
+
+/// Takes the plugin's finalizer off every object of these kinds, and then the kinds off the Plugin.
+/// Returns the objects that were released.
+pub async fn release(
+    api: &Api,
+    discovery: &Discovery,
+    name: &str,
+    kinds: &BTreeSet<Kind>,
+) -> Result<Vec<Target>, ApiError> {
+    let (finalizer, manager) = (parent::finalizer(name), field_manager(name));
+    let mut released = Vec::new();
+    for kind in kinds {
+        let Some(resource) = discovery.resource(kind).await? else { continue };
+        let objects =
+            api.list(&Collection { metadata_only: true, ..Collection::of(resource.clone()) }, usize::MAX).await?;
+        for object in objects.into_iter().filter(|object| object.has_finalizer(&finalizer)) {
+            let target = resource.target(&object.namespace, &object.name);
+            let patch_for =
+                |object: &Object| parent::hold(object, &finalizer, false).map(|patch| only_on(patch, object, true));
+            patch_latest(api, &manager, &target, Some(object), patch_for).await?;
+            released.push(target);
+        }
+    }
+    let target = api::plugins().target("", name);
+    let patch_for = |plugin: &Object| {
+        let held = held_kinds(plugin);
+        let left = &held - kinds;
+        (left != held || (left.is_empty() && plugin.has_finalizer(FINALIZER))).then(|| ledger_patch(plugin, &left))
+    };
+    patch_latest(api, api::HOST_MANAGER, &target, api.get(&target).await?, patch_for).await?;
+    Ok(released)
+}
+
+async fn patch_latest(
+    api: &Api,
+    manager: &str,
+    target: &Target,
+    mut object: Option<Object>,
+    patch_for: impl Fn(&Object) -> Option<serde_json::Value>,
+) -> Result<(), ApiError> {
+    for _ in 0..TRIES {
+        let Some(patch) = object.as_ref().and_then(&patch_for) else { return Ok(()) };
+        match api.write(manager, &Write { target: target.clone(), verb: Verb::Merge(patch), dry_run: false }).await {
+            Err(error) if error.is_mismatch() || error.code == 404 => object = api.get(target).await?,
+            written => return written.map(drop),
+        }
+    }
+    Err(ApiError::new(409, format!("{target} keeps changing")))
+}
+
+/// Whether the Plugin waits for its objects to be released.
+pub(crate) fn is_held(plugin: &Object) -> bool {
+    plugin.has_finalizer(FINALIZER)
+}

@@ -1,0 +1,185 @@
+//! The whole operator: what all plugins share, and one supervisor for each Plugin.
+
+use std::collections::HashMap;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tenon_core::api::ApiError;
+use tenon_core::plugin::Reconciles;
+use tenon_core::target::group_of;
+use tenon_core::{Object, Plugin, json};
+use tenon_engine::Query;
+use tenon_sandbox::Sandbox;
+use tokio::net::TcpListener;
+use tokio::sync::{Notify, watch};
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::api::{self, Api, Collection};
+use crate::bundle::Bundle;
+use crate::discovery::Discovery;
+use crate::metrics::Metrics;
+use crate::store::{Interest, Key};
+use crate::watch::{Watch, Watches};
+use crate::{server, supervisor};
+
+const SHARD_LABEL: &str = "tenon.dev/shard";
+/// How long runs that are under way may take to end. Cutting one short is safe, since the next host repeats it.
+const GRACE: Duration = Duration::from_secs(2);
+
+pub struct Settings {
+    pub namespace: String,
+    /// `None` serves the Plugins with no shard label.
+    pub shard: Option<String>,
+    /// This process, as Events name it.
+    pub identity: String,
+    pub listen: SocketAddr,
+    pub watch_timeout: Duration,
+    pub bundle: Bundle,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum StartError {
+    #[error("the cluster at {0} has no Plugin CRD: run `tenon install` first")]
+    NotInstalled(Arc<str>),
+    #[error("cannot list {plural} at {server}: {cause}{}", if .cause.code == 0 { ". Check that it is running, and that the kubeconfig is right" } else { "" })]
+    Unreadable { plural: String, server: Arc<str>, cause: ApiError },
+    #[error("cannot listen on {0}: {1}. Choose another address with --listen")]
+    Listen(SocketAddr, std::io::Error),
+}
+
+/// A Plugin's claim to write statuses: its age, its name and the rule.
+type Claim = (String, String, Reconciles);
+
+pub(crate) struct Host {
+    pub settings: Settings,
+    pub api: Api,
+    pub sandbox: Sandbox,
+    pub discovery: Arc<Discovery>,
+    pub watches: Watches,
+    pub metrics: Metrics,
+    pub plugins: Arc<Watch>,
+    /// Those in the host's namespace.
+    pub config_maps: Arc<Watch>,
+    pub status_claims: watch::Sender<Vec<Claim>>,
+}
+
+/// Runs until `stop` is cancelled.
+pub async fn run(api: Api, sandbox: Sandbox, settings: Settings, stop: CancellationToken) -> Result<(), StartError> {
+    let plugins = Collection::of(api::plugins());
+    let config_maps = Collection { namespace: settings.namespace.clone(), ..Collection::of(api::config_maps()) };
+    let crds = Collection { metadata_only: true, ..Collection::of(api::crds()) };
+    for collection in [&plugins, &config_maps, &crds] {
+        check_access(&api, collection).await?;
+    }
+    let listener =
+        TcpListener::bind(settings.listen).await.map_err(|error| StartError::Listen(settings.listen, error))?;
+    let address = listener.local_addr().unwrap_or(settings.listen);
+    tracing::info!(%address, server = %api.server, namespace = settings.namespace, shard = settings.shard, "started");
+
+    let watches = Watches::new(api.clone(), settings.watch_timeout);
+    let discovery = Arc::new(Discovery::new(api.clone()));
+    let crds = watches.on(crds);
+    let (plugins, config_maps) = (watches.on(plugins), watches.on(config_maps));
+    let (metrics, status_claims) = (Metrics::new(&api.requests), watch::channel(Vec::new()).0);
+    let host = Arc::new(Host {
+        settings,
+        api,
+        sandbox,
+        discovery: discovery.clone(),
+        watches,
+        metrics,
+        plugins,
+        config_maps,
+        status_claims,
+    });
+    let _server = AbortOnDropHandle::new(tokio::spawn(server::serve(listener, host.clone())));
+
+    // A watch that fails here is retried, and reads report it meanwhile.
+    let _ = stop
+        .run_until_cancelled(async { tokio::join!(crds.synced(), host.plugins.synced(), host.config_maps.synced()) })
+        .await;
+    let _subscription = crds.subscribe(Interest::Everything, discovery.clone());
+    let _refresher = AbortOnDropHandle::new(tokio::spawn(async move { discovery.keep_fresh().await }));
+    supervise_all(&host, &stop).await;
+    tracing::info!("stopped");
+    Ok(())
+}
+
+async fn check_access(api: &Api, collection: &Collection) -> Result<(), StartError> {
+    let probe = Collection { metadata_only: true, field_selector: "metadata.name=tenon".into(), ..collection.clone() };
+    api.page(&probe, "").await.map(drop).map_err(|cause| match cause.code {
+        404 => StartError::NotInstalled(api.server.clone()),
+        _ => StartError::Unreadable { plural: collection.resource.plural.clone(), server: api.server.clone(), cause },
+    })
+}
+
+async fn supervise_all(host: &Arc<Host>, stop: &CancellationToken) {
+    let changed = Arc::new(Notify::new());
+    let _subscription = host.plugins.subscribe(Interest::Everything, changed.clone());
+    let mut supervisors = JoinSet::new();
+    // By task, so that a recreated Plugin waits for its predecessor's supervisor to finish.
+    let mut names = HashMap::new();
+    while !stop.is_cancelled() {
+        let plugins = host.plugins.peek(|store| store.list(&Query::default()));
+        let claims: Vec<_> = plugins.iter().flat_map(|plugin| status_claims(plugin)).collect();
+        host.status_claims.send_if_modified(|current| std::mem::replace(current, claims) != *current);
+        for plugin in plugins
+            .into_iter()
+            .filter(|plugin| host.serves(plugin) && (!plugin.deleting || crate::holds::is_held(plugin)))
+        {
+            if !names.values().any(|name| *name == plugin.name) {
+                let name = plugin.name.clone();
+                names.insert(supervisors.spawn(supervisor::supervise(host.clone(), plugin, stop.clone())).id(), name);
+            }
+        }
+        tokio::select! {
+            () = changed.notified() => {}
+            () = stop.cancelled() => {}
+            Some(ended) = supervisors.join_next_with_id() => {
+                names.remove(&ended.map_or_else(|error| error.id(), |(id, ())| id));
+                // Lets the watch catch up with whatever that supervisor wrote last.
+                tokio::time::sleep(Duration::from_millis(50)).await;
+            }
+        }
+    }
+    let _ = tokio::time::timeout(GRACE, supervisors.join_all()).await;
+}
+
+fn status_claims(plugin: &Object) -> Vec<Claim> {
+    let rules: Vec<Reconciles> = serde_json::from_value(plugin.field("spec")["reconciles"].take()).unwrap_or_default();
+    let claim = |rule| (created(plugin), plugin.name.to_string(), rule);
+    rules.into_iter().filter(|rule| rule.status && !plugin.deleting).map(claim).collect()
+}
+
+fn created(plugin: &Object) -> String {
+    json::text(&plugin.field("metadata")["creationTimestamp"]).to_owned()
+}
+
+impl Host {
+    pub fn plugin(&self, name: &str) -> Option<Arc<Object>> {
+        self.plugins.peek(|store| store.get(&Key::new("", name)))
+    }
+
+    pub fn serves(&self, plugin: &Object) -> bool {
+        plugin.labels.get(SHARD_LABEL).filter(|shard| !shard.is_empty()) == self.settings.shard.as_deref()
+    }
+
+    /// The older Plugins, of any shard, that write the status of a kind that this one reconciles.
+    pub fn status_writers_before(&self, object: &Object, plugin: &Plugin) -> Vec<(String, Reconciles)> {
+        let age = (created(object), plugin.name.as_str());
+        let is_shared =
+            |theirs: &Reconciles| {
+                plugin.spec.reconciles.iter().any(|ours| {
+                    ours.kind == theirs.kind && group_of(&ours.api_version) == group_of(&theirs.api_version)
+                })
+            };
+        let claims = self.status_claims.borrow();
+        let older = claims.iter().filter(|(created, name, rule)| {
+            (created, name.as_str()) < (&age.0, age.1) && *name != plugin.name && is_shared(rule)
+        });
+        older.map(|(_, name, rule)| (name.clone(), rule.clone())).collect()
+    }
+}

@@ -1,0 +1,30 @@
+//! The host against a real cluster.
+//!
+//! ```text
+//! host -> one supervisor for each Plugin -> its worker -> queue -> a run, through a view
+//!                  |                           ^                        |
+//!               rollout                        +------ watches <--------+  (shared; each read subscribes)
+//! ```
+
+pub mod api;
+pub mod bundle;
+pub mod connect;
+pub mod discovery;
+mod events;
+pub mod holds;
+pub mod host;
+pub mod install;
+mod metrics;
+mod plugin_status;
+mod queue;
+mod rollout;
+mod server;
+pub mod source;
+mod store;
+mod supervisor;
+mod view;
+mod watch;
+mod worker;
+
+pub use api::Api;
+pub use host::{Settings, run};

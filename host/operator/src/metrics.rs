@@ -1,0 +1,209 @@
+//! Prometheus metrics. Labels are plugin names, kinds and closed sets, and never an object's name or a plugin's words.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use prometheus_client::encoding::{EncodeMetric, MetricEncoder};
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+use prometheus_client::metrics::{MetricType, TypedMetric};
+use prometheus_client::registry::{Registry, Unit};
+use tenon_core::plugin::Status;
+use tenon_core::status::Verdict;
+use tenon_engine::{Ending, Finished};
+
+use crate::watch::{Health, Watches};
+
+type Labels = Vec<(&'static str, String)>;
+
+#[derive(Clone, Default)]
+pub struct Requests(Family<[(&'static str, String); 2], Counter>);
+
+impl Requests {
+    pub fn count(&self, verb: &'static str, code: u16) {
+        self.0.get_or_create(&[("verb", verb.into()), ("code", code.to_string())]).inc();
+    }
+}
+
+/// One plugin's. They go with it, so that names which come and go leave nothing behind.
+pub struct PluginMetrics {
+    pub queue_depth: Gauge,
+    pub under_way: Gauge,
+    pub queue_wait: Histogram,
+    guest_time: Histogram,
+    runs: Mutex<BTreeMap<String, Counter>>,
+    swaps: Mutex<BTreeMap<String, Counter>>,
+    status: Mutex<Status>,
+}
+
+impl PluginMetrics {
+    pub fn count_run(&self, finished: &Finished) {
+        let reason = match &finished.ending {
+            Ending::Judged(Verdict::Host(fault)) => fault.reason.to_string(),
+            Ending::Judged(verdict) => verdict.name()[..1].to_uppercase() + &verdict.name()[1..],
+            other => format!("{other:?}"),
+        };
+        self.runs.lock().entry(reason).or_default().inc();
+        finished.guest_time.inspect(|time| self.guest_time.observe(time.as_secs_f64()));
+    }
+
+    /// `result` is the reason of one of the Plugin's own Events.
+    pub fn count_swap(&self, result: &str) {
+        if ["Swapped", "InvalidModule", "TrialFailed", "ApprovalNeeded"].contains(&result) {
+            self.swaps.lock().entry(result.into()).or_default().inc();
+        }
+    }
+
+    pub fn note_status(&self, status: &Status) {
+        self.status.lock().clone_from(status);
+    }
+}
+
+pub struct Metrics {
+    requests: Requests,
+    plugins: Mutex<BTreeMap<String, Arc<PluginMetrics>>>,
+}
+
+impl Metrics {
+    pub fn new(requests: &Requests) -> Self {
+        Self { requests: requests.clone(), plugins: Mutex::default() }
+    }
+
+    pub fn of_plugin(&self, name: &str) -> Arc<PluginMetrics> {
+        let seconds = || Histogram::new(exponential_buckets(0.0001, 4.0, 10));
+        let (runs, swaps, status) = Default::default();
+        let metrics = Arc::new(PluginMetrics {
+            queue_depth: Gauge::default(),
+            under_way: Gauge::default(),
+            queue_wait: seconds(),
+            guest_time: seconds(),
+            runs,
+            swaps,
+            status,
+        });
+        self.plugins.lock().insert(name.into(), metrics.clone());
+        metrics
+    }
+
+    pub fn forget_plugin(&self, name: &str) {
+        self.plugins.lock().remove(name);
+    }
+
+    /// In the OpenMetrics text format.
+    pub fn render(&self, watches: &Watches) -> String {
+        let mut registry = Registry::with_prefix("tenon");
+        registry.register("api_requests", "Requests to the API server. Code 0 is no answer", self.requests.0.clone());
+        self.register_plugins(&mut registry);
+        register_watches(&mut registry, watches);
+        let mut text = String::new();
+        let _ = prometheus_client::encoding::text::encode(&mut text, &registry);
+        text
+    }
+
+    fn register_plugins(&self, registry: &mut Registry) {
+        let plugins = self.plugins.lock();
+        let of = |name: &str, more: &[(&'static str, &str)]| -> Labels {
+            [("plugin", name)].iter().chain(more).map(|(label, value)| (*label, (*value).to_owned())).collect()
+        };
+        let each = || plugins.iter().map(|(name, metrics)| (name.as_str(), &**metrics));
+        let counts = |label, pick: fn(&PluginMetrics) -> &Mutex<BTreeMap<String, Counter>>| {
+            family(each().flat_map(|(name, metrics)| {
+                pick(metrics)
+                    .lock()
+                    .clone()
+                    .into_iter()
+                    .map(move |(value, count)| (of(name, &[(label, &value)]), count))
+            }))
+        };
+        registry.register("runs", "Runs, by how they ended", counts("reason", |metrics| &metrics.runs));
+        registry.register("swaps", "Verdicts on new revisions", counts("result", |metrics| &metrics.swaps));
+        let levels = |pick: fn(&PluginMetrics) -> &Gauge| {
+            family(each().map(|(name, metrics)| (of(name, &[]), pick(metrics).clone())))
+        };
+        registry.register("queue_depth", "Objects waiting to run", levels(|metrics| &metrics.queue_depth));
+        registry.register("runs_under_way", "Objects being run", levels(|metrics| &metrics.under_way));
+        let times = |pick: fn(&PluginMetrics) -> &Histogram| {
+            family(each().map(|(name, metrics)| (of(name, &[]), pick(metrics).clone())))
+        };
+        registry.register_with_unit(
+            "queue_wait",
+            "Time from a wake to its run",
+            Unit::Seconds,
+            times(|metrics| &metrics.queue_wait),
+        );
+        registry.register_with_unit(
+            "guest",
+            "Guest time of one call",
+            Unit::Seconds,
+            times(|metrics| &metrics.guest_time),
+        );
+
+        let (mut revisions, mut conditions, mut objects) = (Vec::new(), Vec::new(), Vec::new());
+        for (name, metrics) in each() {
+            let status = metrics.status.lock();
+            revisions
+                .extend(status.active.iter().map(|active| (of(name, &[("revision", &active.revision)]), gauge(1))));
+            conditions.extend(
+                status
+                    .conditions
+                    .iter()
+                    .map(|one| (of(name, &[("type", &one.r#type)]), gauge((one.status == "True").into()))),
+            );
+            let states = status
+                .objects
+                .iter()
+                .flat_map(|tally| [("ready", tally.ready), ("unready", tally.total - tally.ready)]);
+            objects.extend(states.map(|(state, count)| (of(name, &[("state", state)]), gauge(count))));
+        }
+        registry.register("active_revision", "1 for the revision that is running", family(revisions));
+        registry.register("plugin_condition", "1 if the Plugin's condition is True", family(conditions));
+        registry.register("objects", "Reconciled objects", family(objects));
+    }
+}
+
+fn register_watches(registry: &mut Registry, watches: &Watches) {
+    let (mut healthy, mut objects, mut bytes) = (Vec::new(), Vec::new(), Vec::new());
+    for watch in watches.all() {
+        let (resource, scope) =
+            (watch.resource(), if watch.collection().namespace.is_empty() { "cluster" } else { "host" });
+        let labels: Labels = vec![
+            ("api_version", resource.api_version.clone()),
+            ("kind", resource.kind.clone()),
+            ("scope", scope.into()),
+        ];
+        let (count, size) = watch.peek(|store| store.size());
+        healthy.push((labels.clone(), gauge((watch.health() == Health::Live).into())));
+        objects.push((labels.clone(), gauge(count as i64)));
+        bytes.push((labels, gauge(size as i64)));
+    }
+    registry.register("watch_healthy", "1 if the watch is synced and connected", family(healthy));
+    registry.register("cache_objects", "Objects in the cache", family(objects));
+    registry.register_with_unit("cache", "Object bodies in the cache", Unit::Bytes, family(bytes));
+}
+
+fn gauge(value: i64) -> Gauge {
+    let gauge = Gauge::default();
+    gauge.set(value);
+    gauge
+}
+
+/// Metrics of one name, gathered for one scrape. A cloned metric shares its value with the original.
+#[derive(Debug)]
+struct Members<M>(Vec<(Labels, M)>);
+
+fn family<M>(members: impl IntoIterator<Item = (Labels, M)>) -> Members<M> {
+    Members(members.into_iter().collect())
+}
+
+impl<M: EncodeMetric + TypedMetric> EncodeMetric for Members<M> {
+    fn encode(&self, mut encoder: MetricEncoder) -> std::fmt::Result {
+        self.0.iter().try_for_each(|(labels, metric)| metric.encode(encoder.encode_family(labels)?))
+    }
+
+    fn metric_type(&self) -> MetricType {
+        M::TYPE
+    }
+}

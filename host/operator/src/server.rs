@@ -1,0 +1,69 @@
+//! `/healthz`, `/readyz` and `/metrics`.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::header::CONTENT_TYPE;
+use http::{HeaderValue, Request, Response, StatusCode};
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::TokioIo;
+use tokio::net::TcpListener;
+use tokio::task::JoinSet;
+
+use crate::host::Host;
+use crate::watch::Health;
+
+const MAX_CONNECTIONS: usize = 64;
+const CONNECTION_TIME: Duration = Duration::from_secs(5);
+
+pub async fn serve(listener: TcpListener, host: Arc<Host>) {
+    let mut connections = JoinSet::new();
+    loop {
+        let Ok((stream, _)) = listener.accept().await else {
+            tokio::time::sleep(Duration::from_millis(100)).await;
+            continue;
+        };
+        while connections.try_join_next().is_some() {}
+        if connections.len() < MAX_CONNECTIONS {
+            let host = host.clone();
+            let service = service_fn(move |request: Request<_>| {
+                std::future::ready(Ok::<_, Infallible>(answer(request.uri().path(), &host)))
+            });
+            let connection = http1::Builder::new().keep_alive(false).serve_connection(TokioIo::new(stream), service);
+            connections.spawn(tokio::time::timeout(CONNECTION_TIME, connection));
+        }
+    }
+}
+
+fn answer(path: &str, host: &Host) -> Response<String> {
+    const TEXT: &str = "text/plain; charset=utf-8";
+    let (status, content_type, body) = match path {
+        "/healthz" => (StatusCode::OK, TEXT, "ok\n".into()),
+        "/readyz" => match unhealthy_watches(host) {
+            problems if problems.is_empty() => (StatusCode::OK, TEXT, "ok\n".into()),
+            problems => (StatusCode::SERVICE_UNAVAILABLE, TEXT, problems),
+        },
+        "/metrics" => (
+            StatusCode::OK,
+            "application/openmetrics-text; version=1.0.0; charset=utf-8",
+            host.metrics.render(&host.watches),
+        ),
+        _ => (StatusCode::NOT_FOUND, TEXT, "try /healthz, /readyz or /metrics\n".into()),
+    };
+    let mut response = Response::new(body);
+    *response.status_mut() = status;
+    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
+    response
+}
+
+fn unhealthy_watches(host: &Host) -> String {
+    let watches = host.watches.all();
+    let problems = watches.iter().filter_map(|watch| match watch.health() {
+        Health::Live => None,
+        Health::Syncing => Some(format!("{}: syncing\n", watch.resource().plural)),
+        Health::Interrupted(error) | Health::Failed(error) => Some(format!("{}: {error}\n", watch.resource().plural)),
+    });
+    problems.collect()
+}

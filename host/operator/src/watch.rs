@@ -1,0 +1,309 @@
+//! One list-then-watch for each kind in use, shared by all plugins and closed with its last user.
+//!
+//! kube's `watcher` builds a typed tree of every object and hides whether its stream is healthy. This one hands raw
+//! text to the store, and tells a readiness probe the truth.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
+
+use http_body_util::BodyExt;
+use parking_lot::Mutex;
+use serde::Deserialize;
+use serde_json::Value;
+use serde_json::value::RawValue;
+use tenon_core::api::ApiError;
+use tenon_core::json::text;
+use tenon_core::{Object, Resource, Target, Version};
+use tokio::sync::watch;
+use tokio::task::AbortHandle;
+
+use crate::api::{self, Api, Collection};
+use crate::store::{Interest, Key, Listener, Notices, Store, Ticket};
+
+const SYNC_TIMEOUT: Duration = Duration::from_secs(60);
+const FIRST_PAUSE: Duration = Duration::from_millis(100);
+const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+/// How long past its time the server may leave a watch open before it counts as silent.
+const SILENCE_MARGIN: Duration = Duration::from_secs(3);
+const MAX_EVENT: usize = 16 << 20;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Health {
+    Syncing,
+    Live,
+    /// The cache is whole but may be falling behind. Reads are still served.
+    Interrupted(ApiError),
+    /// It cannot be listed, so reads fail.
+    Failed(ApiError),
+}
+
+pub struct Watches {
+    api: Api,
+    lasting: Duration,
+    open: Mutex<HashMap<Collection, Weak<Watch>>>,
+}
+
+impl Watches {
+    /// Each stream is renewed after `lasting`, which is also how long a silent one can go unnoticed.
+    pub fn new(api: Api, lasting: Duration) -> Self {
+        Self { api, lasting, open: Mutex::default() }
+    }
+
+    pub fn of(&self, resource: &Arc<Resource>) -> Arc<Watch> {
+        self.on(Collection::of(resource.clone()))
+    }
+
+    pub fn on(&self, collection: Collection) -> Arc<Watch> {
+        let mut open = self.open.lock();
+        if let Some(watch) = open.get(&collection).and_then(Weak::upgrade) {
+            return watch;
+        }
+        let store = Mutex::new(Store::new(collection.resource.is_bulky()));
+        let feed = Arc::new(Feed {
+            api: self.api.clone(),
+            collection: collection.clone(),
+            store,
+            health: watch::channel(Health::Syncing).0,
+        });
+        let task = tokio::spawn(feed.clone().follow(self.lasting)).abort_handle();
+        let watch = Arc::new(Watch { feed, task });
+        open.retain(|_, other| other.strong_count() > 0);
+        open.insert(collection, Arc::downgrade(&watch));
+        watch
+    }
+
+    pub fn all(&self) -> Vec<Arc<Watch>> {
+        self.open.lock().values().filter_map(Weak::upgrade).collect()
+    }
+}
+
+pub struct Watch {
+    feed: Arc<Feed>,
+    task: AbortHandle,
+}
+
+impl Drop for Watch {
+    fn drop(&mut self) {
+        self.task.abort();
+    }
+}
+
+/// Keeps its watch open, and ends when it is dropped.
+pub struct Subscription {
+    pub watch: Arc<Watch>,
+    ticket: Ticket,
+}
+
+impl Subscription {
+    pub fn is(&self, watch: &Arc<Watch>, interest: &Interest) -> bool {
+        Arc::ptr_eq(&self.watch, watch) && *self.ticket.0 == *interest
+    }
+}
+
+impl Drop for Subscription {
+    fn drop(&mut self) {
+        let _listener = self.watch.feed.store.lock().unsubscribe(&self.ticket);
+    }
+}
+
+impl Watch {
+    pub fn collection(&self) -> &Collection {
+        &self.feed.collection
+    }
+
+    pub fn resource(&self) -> &Arc<Resource> {
+        &self.feed.collection.resource
+    }
+
+    pub fn health(&self) -> Health {
+        self.feed.health.borrow().clone()
+    }
+
+    pub fn subscribe(self: &Arc<Self>, interest: Interest, listener: Arc<dyn Listener>) -> Subscription {
+        Subscription { ticket: self.feed.store.lock().subscribe(interest, listener), watch: self.clone() }
+    }
+
+    /// Looks at whatever the cache holds now.
+    pub fn peek<T>(&self, look: impl FnOnce(&Store) -> T) -> T {
+        look(&self.feed.store.lock())
+    }
+
+    pub async fn synced(&self) -> Result<(), ApiError> {
+        if self.health() == Health::Syncing {
+            let mut health = self.feed.health.subscribe();
+            let _ = tokio::time::timeout(SYNC_TIMEOUT, health.wait_for(|health| *health != Health::Syncing)).await;
+        }
+        match self.health() {
+            Health::Syncing => Err(ApiError::new(0, format!("its list is not complete after {SYNC_TIMEOUT:?}"))),
+            Health::Failed(error) => Err(error),
+            Health::Live | Health::Interrupted(_) => Ok(()),
+        }
+    }
+
+    /// The whole object, loaded first if the cache has shed its body.
+    pub async fn get(&self, target: &Target) -> Result<Option<Arc<Object>>, ApiError> {
+        self.synced().await?;
+        match self.peek(|store| store.get(&Key::new(&target.namespace, &target.name))) {
+            Some(object) if !object.has_body() => self.fetch(target).await,
+            cached => Ok(cached),
+        }
+    }
+
+    /// Reads past the cache, and tells the cache.
+    pub async fn fetch(&self, target: &Target) -> Result<Option<Arc<Object>>, ApiError> {
+        let cached = self.peek(|store| store.get(&Key::new(&target.namespace, &target.name)));
+        let fresh = self.feed.api.get(target).await?.map(Arc::new);
+        self.learn(target, cached.as_ref().map(|cached| &*cached.uid), fresh.clone());
+        Ok(fresh)
+    }
+
+    /// Takes in a reply: the object as it now is, or that the one with the uid `was` is gone.
+    pub fn learn(&self, target: &Target, was: Option<&str>, now: Option<Arc<Object>>) {
+        self.feed.update(|store| match (now, was) {
+            (Some(object), _) => store.put_ahead(object),
+            (None, Some(uid)) => store.bury(Key::new(&target.namespace, &target.name), uid),
+            (None, None) => Notices::default(),
+        });
+    }
+}
+
+struct Feed {
+    api: Api,
+    collection: Collection,
+    store: Mutex<Store>,
+    health: watch::Sender<Health>,
+}
+
+#[derive(Deserialize)]
+struct Event<'a> {
+    r#type: &'a str,
+    #[serde(borrow)]
+    object: &'a RawValue,
+}
+
+impl Feed {
+    fn update(&self, change: impl FnOnce(&mut Store) -> Notices) {
+        let notices = change(&mut self.store.lock());
+        notices.deliver();
+    }
+
+    fn set_health(&self, health: Health) {
+        let before = self.health.send_replace(health.clone());
+        if let Health::Interrupted(error) | Health::Failed(error) = &health
+            && before != health
+        {
+            tracing::warn!(kind = self.collection.resource.kind, %error, "a watch is down, and is tried again");
+        }
+        let is_failed = |health: &Health| matches!(health, Health::Failed(_));
+        if is_failed(&before) && !is_failed(&health) {
+            self.update(|store| store.tell_everyone());
+        } else if std::mem::discriminant(&before) != std::mem::discriminant(&health) {
+            self.update(|store| store.tell_observers());
+        }
+    }
+
+    async fn follow(self: Arc<Self>, lasting: Duration) {
+        let (mut pause, mut must_list) = (FIRST_PAUSE, true);
+        loop {
+            let started = Instant::now();
+            let listed = if must_list { self.list().await } else { Ok(()) };
+            match listed {
+                Err(error) => {
+                    if error.code == 404 {
+                        self.update(Store::clear);
+                    }
+                    self.set_health(Health::Failed(error));
+                }
+                Ok(()) => {
+                    if matches!(*self.health.borrow(), Health::Syncing | Health::Failed(_)) {
+                        self.set_health(Health::Live);
+                    }
+                    let ended = self.stream(lasting).await;
+                    // After a broken connection or a busy server the stream resumes where it was.
+                    must_list = ended.as_ref().is_err_and(|error| !matches!(error.code, 0 | 429));
+                    if let Some(error) = ended.err().filter(|error| error.code != 410) {
+                        self.set_health(Health::Interrupted(error));
+                    }
+                }
+            }
+            let has_lasted =
+                started.elapsed() > Duration::from_secs(1) && !matches!(*self.health.borrow(), Health::Failed(_));
+            pause = if has_lasted { FIRST_PAUSE } else { LONGEST_PAUSE.min(pause * 2) };
+            if !has_lasted || *self.health.borrow() != Health::Live {
+                tokio::time::sleep(pause).await;
+            }
+        }
+    }
+
+    async fn list(&self) -> Result<(), ApiError> {
+        let metadata_only = self.collection.metadata_only || self.collection.resource.is_bulky();
+        let collection = Collection { metadata_only, ..self.collection.clone() };
+        let (mut uids, mut from) = (HashSet::new(), String::new());
+        loop {
+            let page = self.api.page(&collection, &from).await?;
+            // Only a restore of etcd turns versions back, and then nothing in the cache can be trusted.
+            self.update(|store| if page.version < store.watched { store.clear() } else { Notices::default() });
+            for object in page.objects {
+                uids.insert(object.uid.clone());
+                self.update(|store| store.put(Arc::new(object)));
+            }
+            from = page.next;
+            if from.is_empty() {
+                self.update(|store| store.finish_list(&uids, page.version));
+                return Ok(());
+            }
+        }
+    }
+
+    async fn stream(&self, lasting: Duration) -> Result<(), ApiError> {
+        let from = self.store.lock().watched.clone();
+        let mut body = self.api.watch(&self.collection, &from, lasting).await?;
+        self.set_health(Health::Live);
+        let mut pending = Vec::new();
+        let silent = |_| ApiError::new(0, "the watch went silent");
+        while let Some(frame) = tokio::time::timeout(lasting + SILENCE_MARGIN, body.frame()).await.map_err(silent)? {
+            let data = frame.map_err(|error| api::unanswered(&error))?.into_data().unwrap_or_default();
+            for part in data.split_inclusive(|byte| *byte == b'\n') {
+                pending.extend_from_slice(part);
+                if part.ends_with(b"\n") {
+                    self.take_event(&std::mem::take(&mut pending))?;
+                } else if pending.len() > MAX_EVENT {
+                    return Err(ApiError::new(500, "a watch event is larger than 16 MiB"));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn take_event(&self, line: &[u8]) -> Result<(), ApiError> {
+        let event: Event =
+            serde_json::from_slice(line).map_err(|_| ApiError::new(500, "a watch event is malformed"))?;
+        let tree = || serde_json::from_str::<Value>(event.object.get()).unwrap_or_default();
+        match event.r#type {
+            "ERROR" => {
+                let code = tree()["code"].as_u64().and_then(|code| code.try_into().ok()).filter(|code| *code != 0);
+                return Err(ApiError::from_response(code.unwrap_or(500), event.object.get()));
+            }
+            "BOOKMARK" => advance(&mut self.store.lock(), Version(text(&tree()["metadata"]["resourceVersion"]).into())),
+            kind => {
+                let Some(object) =
+                    api::parse_item(&self.collection.resource, event.object, self.collection.metadata_only)
+                else {
+                    return Ok(());
+                };
+                self.update(|store| {
+                    advance(store, object.version.clone());
+                    if kind == "DELETED" { store.remove(&object) } else { store.put(Arc::new(object)) }
+                });
+            }
+        }
+        Ok(())
+    }
+}
+
+fn advance(store: &mut Store, version: Version) {
+    if version > store.watched {
+        store.watched = version;
+    }
+}

@@ -1,0 +1,179 @@
+//! One object of one plugin: what is kept between its runs, and one run from the queue's point of view.
+
+use std::panic::AssertUnwindSafe;
+use std::sync::{Arc, Weak};
+use std::time::Instant;
+
+use futures::FutureExt;
+use tenon_core::fault::clip;
+use tenon_core::plan::Cause;
+use tenon_core::status::Verdict;
+use tenon_core::{Fault, Reason, Target};
+use tenon_engine::{Cluster, Ending, Finished, Memory, Run};
+use tenon_sandbox::Moment;
+
+use super::{Assignment, Worker};
+use crate::queue::Sequel;
+use crate::store::{Change, Listener};
+use crate::view::View;
+use crate::watch::Subscription;
+
+#[derive(Clone, PartialEq)]
+pub enum Standing {
+    New,
+    Ready,
+    Unready,
+    Trouble(Arc<Cause>),
+}
+
+pub struct Job {
+    pub standing: Standing,
+    /// The uid that was seen being deleted with `--cascade=orphan`.
+    pub orphaning: Option<Box<str>>,
+    waker: Arc<Waker>,
+    /// With the uid that it is about. Taken out during a run.
+    memory: Option<Box<(Box<str>, Memory)>>,
+    subscriptions: Box<[Subscription]>,
+}
+
+impl Job {
+    pub fn new(worker: &Arc<Worker>, target: Arc<Target>) -> Self {
+        let waker = Arc::new(Waker { worker: Arc::downgrade(worker), target });
+        Self { standing: Standing::New, orphaning: None, waker, memory: None, subscriptions: Box::default() }
+    }
+
+    pub fn target(&self) -> &Arc<Target> {
+        &self.waker.target
+    }
+}
+
+struct Waker {
+    worker: Weak<Worker>,
+    target: Arc<Target>,
+}
+
+impl Listener for Waker {
+    fn changed(&self, change: &Change) {
+        let Some(worker) = self.worker.upgrade() else { return };
+        let mut state = worker.state.lock();
+        if state.jobs.contains_key(&self.target) {
+            state.queue.wake(&self.target, change.after.as_ref().map(|after| &after.version), Instant::now());
+            worker.work.notify_one();
+        }
+    }
+}
+
+fn failed(fault: Fault) -> Finished {
+    Finished { ending: Ending::Judged(Verdict::Host(fault)), ..Finished::default() }
+}
+
+impl Worker {
+    pub(super) async fn run(self: Arc<Self>, target: Arc<Target>) {
+        let _under_way = self.under_way.read().await;
+        let taken = self.state.lock().jobs.get_mut(&target).map(|job| (job.waker.clone(), job.memory.take()));
+        let Some((waker, memory)) = taken else {
+            return self.finish(&target, Finished::default(), None, Box::default());
+        };
+        let (view, mut memory) = (View::new(self.clone(), waker), memory.unwrap_or_default());
+        let running = AssertUnwindSafe(self.execute(&target, &view, &mut memory)).catch_unwind();
+        let finished = running
+            .await
+            .unwrap_or_else(|_| failed(Reason::Trapped.because("the host failed on this object: report it as a bug")));
+        self.metrics.count_run(&finished);
+        tracing::debug!(plugin = self.plugin, object = %target, ending = ?finished.ending, writes = finished.writes, "ran");
+        self.finish(&target, finished, Some(memory), view.take_subscriptions());
+    }
+
+    async fn execute(&self, key: &Target, view: &Arc<View>, (uid, memory): &mut (Box<str>, Memory)) -> Finished {
+        let Some(assignment) = self.assignment() else {
+            return Finished { ending: Ending::Stale, ..Finished::default() };
+        };
+        // The key may be of a version that the Plugin has since left.
+        let feed =
+            assignment.parents.iter().find(|watch| watch.resource().is(key.resource.group(), &key.resource.kind));
+        let Some(target) = feed.map(|watch| watch.resource().target(&key.namespace, &key.name)) else {
+            return Finished::default();
+        };
+        let parent = match view.get(&target).await {
+            Ok(Some(parent)) => parent,
+            Ok(None) => return Finished::default(),
+            Err(error) => return failed(Reason::ReadFailed.because(format!("cannot read {target}: {error}"))),
+        };
+        let orphaning = {
+            let mut state = self.state.lock();
+            if *uid != parent.uid {
+                (*uid, *memory) = (parent.uid.clone(), Memory::default());
+                memory.announced = state.recalled.remove(&parent.uid).unwrap_or_default();
+            }
+            state.jobs.get(key).is_some_and(|job| job.orphaning.as_ref() == Some(&parent.uid))
+        };
+        let run = Run {
+            program: assignment.program.clone(),
+            cluster: view.clone(),
+            target,
+            parent,
+            moment: Moment::now(),
+            orphaning,
+        };
+        match status_conflict(&run, &assignment) {
+            Some(fault) => run.refuse(fault, memory).await,
+            None => run.execute(memory).await,
+        }
+    }
+
+    fn finish(
+        &self,
+        target: &Arc<Target>,
+        finished: Finished,
+        memory: Option<Box<(Box<str>, Memory)>>,
+        subscriptions: Box<[Subscription]>,
+    ) {
+        let Finished { ending, requeue_after, rest, echoes, .. } = finished;
+        let standing = match &ending {
+            Ending::Judged(verdict) if verdict.is_ready() => Some(Standing::Ready),
+            Ending::Judged(verdict) if verdict.is_trouble() => {
+                let Cause { reason, message } = verdict.cause();
+                Some(Standing::Trouble(Arc::new(Cause { reason, message: clip(&message, 512) })))
+            }
+            Ending::Judged(_) | Ending::Skipped => Some(Standing::Unready),
+            Ending::Stale | Ending::Released => None,
+        };
+        let retry = matches!(&ending, Ending::Judged(verdict) if verdict.retries());
+        let sequel = Sequel {
+            is_stale: ending == Ending::Stale,
+            is_done: ending == Ending::Released,
+            retry,
+            timer: requeue_after,
+            rest,
+            echoes,
+        };
+
+        // Declared before the lock, so dropped after it: ending a subscription locks its store.
+        let (_old_subscriptions, _old_job);
+        let mut state = self.state.lock();
+        state.running -= 1;
+        if !state.queue.finish(target, sequel, Instant::now()) {
+            _old_job = (state.jobs.remove(target), subscriptions);
+            self.news.notify_one();
+        } else if let Some(job) = state.jobs.get_mut(target) {
+            job.memory = memory;
+            _old_subscriptions = std::mem::replace(&mut job.subscriptions, subscriptions);
+            if let Some(standing) = standing.filter(|standing| *standing != job.standing) {
+                job.standing = standing;
+                self.news.notify_one();
+            }
+        }
+        self.work.notify_one();
+    }
+}
+
+/// Of the Plugins that would write an object's status, the oldest does.
+fn status_conflict(run: &Run, assignment: &Assignment) -> Option<Fault> {
+    let (resource, parent) = (&run.target.resource, &run.parent);
+    let (other, _) = assignment.status_writers.iter().find(|(_, rule)| rule.selects(resource, parent))?;
+    let is_rival = run.program.rule_for(resource, parent)?.status && !parent.deleting;
+    let advice = "set status: false in one of the two Plugins, or give them different objects";
+    is_rival.then(|| {
+        Reason::Conflict.because(format!("the Plugin {other} already writes the status of {}: {advice}", run.target))
+    })
+}
