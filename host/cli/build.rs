@@ -1,0 +1,63 @@
+//! Builds every plugin in `plugins/` into a component, and writes the table that embeds them.
+
+#[path = "../testkit/src/cargo.rs"]
+mod cargo;
+
+use std::error::Error;
+use std::fmt::Write as _;
+use std::io::Write as _;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use flate2::Compression;
+use flate2::write::GzEncoder;
+
+fn main() -> Result<(), Box<dyn Error>> {
+    let root = Path::new(&env::var("CARGO_MANIFEST_DIR")?).join("../..").canonicalize()?;
+    let out = PathBuf::from(env::var("OUT_DIR")?);
+    let plugins: Vec<_> =
+        entries(&root.join("plugins"))?.into_iter().filter(|folder| folder.join("plugin.yaml").exists()).collect();
+    let sources = plugins
+        .iter()
+        .cloned()
+        .chain([root.join("plugins/sdk")])
+        .flat_map(|folder| [folder.join("src"), folder.join("Cargo.toml")]);
+    for input in sources.chain(["wit", "crds", "Cargo.toml", "Cargo.lock"].map(|name| root.join(name))) {
+        println!("cargo::rerun-if-changed={}", input.display());
+    }
+
+    // The outer build's folder, so that `tenon test` finds the work done. Cargo locks it profile by profile.
+    let target = out.ancestors().find(|folder| folder.join(".rustc_info.json").exists()).unwrap_or(&out);
+    let names: Vec<_> = plugins.iter().filter_map(|folder| folder.file_name()?.to_str()).collect();
+    let mut arguments = vec!["--target-dir", target.to_str().ok_or("the target folder's path is not UTF-8")?];
+    arguments.extend(names.iter().flat_map(|name| ["--package", name]));
+    let components = cargo::build(&root, &arguments)?;
+
+    let mut table = String::from("Bundle { plugins: &[\n");
+    for (name, folder) in names.iter().zip(&plugins) {
+        let component = components.iter().find(|file| file.ends_with(format!("{}.wasm", name.replace('-', "_"))));
+        let component = fs::read(component.ok_or_else(|| format!("{name} made no component"))?)?;
+        let (packed, manifest) = (out.join(format!("{name}.wasm.gz")), folder.join("plugin.yaml"));
+        let mut encoder = GzEncoder::new(fs::File::create(&packed)?, Compression::best());
+        encoder.write_all(&component)?;
+        encoder.finish()?;
+        fs::create_dir_all(target.join("plugins"))?;
+        fs::write(target.join(format!("plugins/{name}.wasm")), component)?;
+        writeln!(
+            table,
+            "Bundled {{ name: {name:?}, module: include_bytes!({packed:?}), manifest: include_str!({manifest:?}) }},"
+        )?;
+    }
+    table.push_str("], crds: &[\n");
+    // Tenon's own CRD comes from the Rust types.
+    for crd in entries(&root.join("crds"))?.iter().filter(|file| !file.ends_with("tenon.dev_plugins.yaml")) {
+        writeln!(table, "include_str!({crd:?}),")?;
+    }
+    Ok(fs::write(out.join("bundle.rs"), table + "] }")?)
+}
+
+fn entries(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
+    let mut paths = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>()?;
+    paths.sort();
+    Ok(paths)
+}

@@ -1,0 +1,39 @@
+//! The flags that say which cluster to use.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Args;
+use tenon_core::target::is_dns_label;
+use tenon_operator::{Api, connect};
+
+#[derive(Args)]
+#[command(next_help_heading = "Cluster")]
+pub struct Connection {
+    /// The kubeconfig [default: $KUBECONFIG, ~/.kube/config, or the pod's service account]
+    #[arg(long, global = true, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    /// The kubeconfig's context to use
+    #[arg(long, global = true, value_name = "NAME")]
+    context: Option<String>,
+    /// The object's namespace
+    #[arg(short, long, global = true, value_name = "NAME", value_parser = dns_label)]
+    pub namespace: Option<String>,
+    /// Where the modules' ConfigMaps are [default: the pod's namespace, or tenon-system]
+    #[arg(long, global = true, value_name = "NAME", value_parser = dns_label)]
+    host_namespace: Option<String>,
+}
+
+impl Connection {
+    pub async fn open(&self) -> Result<Api> {
+        Ok(connect::connect(self.kubeconfig.clone(), self.context.clone()).await?)
+    }
+
+    pub fn host_namespace(&self) -> String {
+        self.host_namespace.clone().unwrap_or_else(connect::default_host_namespace)
+    }
+}
+
+pub fn dns_label(text: &str) -> Result<String, &'static str> {
+    if is_dns_label(text) { Ok(text.into()) } else { Err("use up to 63 of a-z, 0-9 and '-'") }
+}

@@ -1,0 +1,73 @@
+//! The `tenon` command: the host, and the tools around it.
+
+mod connection;
+mod host;
+mod install;
+mod local;
+mod output;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+use tenon_operator::bundle::{Bundle, Bundled};
+use tenon_sandbox::compile;
+
+const BUNDLE: Bundle = include!(concat!(env!("OUT_DIR"), "/bundle.rs"));
+
+/// A Kubernetes operator whose behaviours are WebAssembly plugins.
+#[derive(Parser)]
+#[command(name = "tenon", version)]
+struct Cli {
+    #[command(flatten)]
+    connection: connection::Connection,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Create the namespace, the CRDs and the bundled Plugins
+    ///
+    /// Upgrades Tenon's own CRDs. Changes no one else's, and no Plugin.
+    Install,
+    /// Run the host
+    Run(host::Run),
+    /// Run a plugin's YAML cases, with no cluster
+    Test(local::Test),
+    /// Print a plugin's plan for some objects, with no cluster
+    Render(local::Render),
+    /// Print the Plugin CRD
+    Crd,
+    #[command(name = compile::SUBCOMMAND, hide = true)]
+    CompileModule { memory: u64, cpu_seconds: u64 },
+}
+
+impl Command {
+    async fn run(self, connection: connection::Connection) -> Result<ExitCode> {
+        match self {
+            Self::Install => install::install(&connection).await,
+            Self::Run(command) => command.run(&connection).await,
+            Self::Test(command) => command.run().await,
+            Self::Render(command) => command.run(&connection).await,
+            Self::Crd => install::print_crd(),
+            Self::CompileModule { memory, cpu_seconds } => Ok(ExitCode::from(compile::serve(memory, cpu_seconds)?)),
+        }
+    }
+}
+
+fn main() -> ExitCode {
+    let Cli { connection, command } = Cli::parse();
+    // At least two, so that a slow guest always leaves one. More than eight would only cost memory.
+    let threads = std::thread::available_parallelism().map_or(2, usize::from).clamp(2, 8);
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build();
+    let ended = runtime.map_err(anyhow::Error::from).and_then(|runtime| {
+        let ended = runtime.block_on(command.run(connection));
+        runtime.shutdown_background();
+        ended
+    });
+    ended.unwrap_or_else(|error| {
+        eprintln!("error: {}", output::explain(&error));
+        ExitCode::from(output::ERROR)
+    })
+}

@@ -1,0 +1,74 @@
+//! Writes reports and errors.
+
+use std::io::{ErrorKind, IsTerminal, Write};
+
+use clap::{Args, ValueEnum};
+use serde_json::Value;
+use tenon_core::json::text;
+
+/// The exit status when a command could not do its job. 1 is for a job that was done and found something.
+pub const ERROR: u8 = 2;
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Format {
+    Text,
+    Json,
+}
+
+#[derive(Args)]
+pub struct Output {
+    /// Text for people, or JSON for programs
+    #[arg(short, long, value_enum, default_value = "text", value_name = "FORMAT")]
+    output: Format,
+}
+
+impl Output {
+    pub fn is_json(&self) -> bool {
+        self.output == Format::Json
+    }
+}
+
+/// Unlike `print!`, it does not panic when the reader has gone, as `head` does.
+pub fn print(text: impl AsRef<str>) {
+    if let Some(error) = std::io::stdout()
+        .write_all(text.as_ref().as_bytes())
+        .err()
+        .filter(|error| error.kind() != ErrorKind::BrokenPipe)
+    {
+        eprintln!("error: cannot write the output: {error}");
+        std::process::exit(ERROR.into());
+    }
+}
+
+pub fn print_json(value: &Value) {
+    print(format!("{value:#}\n"));
+}
+
+/// Colours the lines of unified diffs if a person is looking.
+pub fn print_diff(text: &str) {
+    if !std::io::stdout().is_terminal() || std::env::var_os("NO_COLOR").is_some() {
+        return print(text);
+    }
+    for line in text.lines() {
+        let colours = [("---", 1), ("+++", 1), ("@@", 36), ("-", 31), ("+", 32)];
+        match colours.iter().find(|(start, _)| line.starts_with(start)) {
+            Some((_, colour)) => print(format!("\x1b[{colour}m{line}\x1b[0m\n")),
+            None => print(format!("{line}\n")),
+        }
+    }
+}
+
+/// `Kind namespace/name`, from a described target.
+pub fn name_of(target: &Value) -> String {
+    let namespace = target["namespace"].as_str().map(|namespace| format!("{namespace}/")).unwrap_or_default();
+    format!("{} {namespace}{}", text(&target["kind"]), text(&target["name"]))
+}
+
+/// The chain of causes, without those that an outer message has already told.
+pub fn explain(error: &anyhow::Error) -> String {
+    error
+        .chain()
+        .skip(1)
+        .map(ToString::to_string)
+        .fold(error.to_string(), |told, cause| if told.contains(&cause) { told } else { format!("{told}: {cause}") })
+}

@@ -1,0 +1,14 @@
+//! Committed files that are generated must be fresh.
+
+use std::process::Command;
+
+fn assert_fresh(arguments: &[&str], file: &str) {
+    let generated = Command::new(env!("CARGO_BIN_EXE_tenon")).args(arguments).output().unwrap().stdout;
+    let committed = std::fs::read(format!("{}/../../{file}", env!("CARGO_MANIFEST_DIR"))).unwrap();
+    assert!(generated == committed, "{file} is stale: run `make generate`");
+}
+
+#[test]
+fn the_committed_crd_is_that_of_the_rust_types() {
+    assert_fresh(&["crd"], "crds/tenon.dev_plugins.yaml");
+}

@@ -1,0 +1,180 @@
+//! Holds the settled cluster against what a step expects.
+
+use anyhow::{Context, Result};
+use serde_json::{Value, json};
+use tenon_core::json;
+use tenon_core::manifest;
+use tenon_core::status::Verdict;
+use tenon_engine::describe;
+
+use crate::case::{self, Case, Step};
+use crate::stage::{Snapshot, Stage};
+use crate::{checks, diff, matching};
+
+pub struct Judge<'a> {
+    pub case: &'a Case,
+    pub stage: &'a Stage,
+    /// From after the step's own changes, and before the plugin ran.
+    pub before: &'a Snapshot,
+    /// Whether to write snapshots rather than compare them.
+    pub update: bool,
+}
+
+impl Judge<'_> {
+    /// One text for each expectation that does not hold.
+    pub async fn failures(&self, step: &Step) -> Result<Vec<String>> {
+        let Self { case, stage, before, .. } = self;
+        let target = |reference: &str| stage.kinds.parse_reference(reference, &case.namespace);
+        let after = stage.snapshot().await?;
+        let mut failures = Vec::new();
+        for (reference, expected) in &step.outcome {
+            let actual = stage.verdicts.get(&target(reference)?).map(outcome).unwrap_or_default();
+            let subject = format!("{}: the outcome of {reference}", case.place(expected));
+            let told = format!(
+                "in full: {}",
+                if actual.is_null() { "it was not reconciled".into() } else { actual.to_string() }
+            );
+            failures.extend(
+                compare(&subject, &expand_outcome(&expected.value), &actual)?
+                    .map(|failure| format!("{failure}{told}\n")),
+            );
+        }
+        for (reference, expected) in &step.expect {
+            let subject = format!("{}: {reference}", case.place(expected));
+            let wanted = if expected.value.is_null() { json!({}) } else { expected.value.clone() };
+            match stage.get(&target(reference)?).await? {
+                Some(actual) => failures.extend(compare(&subject, &wanted, &matching::with_string_data(actual))?),
+                None => failures.push(format!("{subject} does not exist\n{}", self.outcomes())),
+            }
+        }
+        for reference in &step.absent {
+            failures.extend(
+                stage.get(&target(reference)?).await?.map(|_| format!("{reference} exists, and should be absent\n")),
+            );
+        }
+        for (reference, should_change) in
+            step.changed.iter().map(|one| (one, true)).chain(step.unchanged.iter().map(|one| (one, false)))
+        {
+            let target = target(reference)?;
+            let [old, new] = [*before, &after].map(|side| side.get(&target).cloned().unwrap_or_default());
+            failures.extend(match (old == new, should_change) {
+                _ if old.is_null() && new.is_null() => {
+                    Some(format!("{reference} does not exist, or the plugin has no grant on its kind\n"))
+                }
+                (true, true) => Some(format!("{reference} should have changed\n{}", self.outcomes())),
+                (false, false) => {
+                    Some(format!("{reference} should be unchanged\n{}", diff::unified("before", &old, "after", &new)))
+                }
+                _ => None,
+            });
+        }
+        failures.extend(self.journal_failures(step)?);
+        if let Some(file) = &step.snapshot {
+            failures.extend(self.snapshot_failure(&case.beside(file), &after)?);
+        }
+        Ok(failures)
+    }
+
+    fn journal_failures(&self, step: &Step) -> Result<Vec<String>> {
+        let journal = self.stage.journal.lock();
+        let mut failures = Vec::new();
+        if let Some(expected) = &step.events {
+            let sent = journal
+                .events
+                .iter()
+                .map(|(about, event)| json::merged(&describe::event(event), &json!({"object": self.name(about)})));
+            failures.extend(compare(
+                &format!("{}: the Events", self.case.place(expected)),
+                &expand_events(&expected.value),
+                &sent.collect(),
+            )?);
+        }
+        if let Some(expected) = step.writes.filter(|expected| *expected != journal.writes.len()) {
+            let written: Vec<_> = journal.writes.iter().map(|target| self.name(target)).collect();
+            failures.push(format!(
+                "expected {expected} writes, and there were {}: {}\n",
+                written.len(),
+                written.join(", ")
+            ));
+        }
+        Ok(failures)
+    }
+
+    fn snapshot_failure(&self, file: &std::path::Path, after: &Snapshot) -> Result<Option<String>> {
+        let changed = after.iter().filter(|(target, object)| self.before.get(target) != Some(object));
+        let deleted = self
+            .before
+            .keys()
+            .filter(|target| !after.contains_key(target))
+            .map(|target| (self.name(target), "deleted".into()));
+        let actual = Value::Object(
+            changed.map(|(target, object)| (self.name(target), checks::essence(object))).chain(deleted).collect(),
+        );
+        if self.update {
+            let written = std::fs::create_dir_all(file.parent().unwrap_or(file))
+                .and_then(|()| std::fs::write(file, manifest::to_yaml(&actual)));
+            return written.map(|()| None).with_context(|| format!("cannot write {}", file.display()));
+        }
+        let advice = "if that is right, run tenon test --update";
+        let stored = if file.exists() {
+            manifest::documents(&case::read_text(file)?).map_err(anyhow::Error::msg)?.pop()
+        } else {
+            None
+        };
+        let stored: Value = stored.unwrap_or_default();
+        Ok((stored != actual).then(|| {
+            format!("{} differs: {advice}\n{}", file.display(), diff::unified("expected", &stored, "actual", &actual))
+        }))
+    }
+
+    fn name(&self, target: &tenon_core::Target) -> String {
+        self.stage.kinds.reference_to(target, &self.case.namespace)
+    }
+
+    /// Most often, an object is missing because a run ended otherwise than its author thinks.
+    fn outcomes(&self) -> String {
+        let unready = self.stage.verdicts.iter().filter(|(_, verdict)| !verdict.is_ready());
+        unready
+            .map(|(target, verdict)| {
+                format!(
+                    "  {} is {}, {}: {}\n",
+                    self.name(target),
+                    verdict.name(),
+                    verdict.cause().reason,
+                    verdict.cause().message
+                )
+            })
+            .collect()
+    }
+}
+
+fn compare(subject: &str, expected: &Value, actual: &Value) -> Result<Option<String>> {
+    matching::validate(expected).with_context(|| subject.to_owned())?;
+    let seen = matching::project(expected, actual);
+    Ok((seen != *expected)
+        .then(|| format!("{subject} is not as expected\n{}", diff::unified("expected", expected, "actual", &seen))))
+}
+
+fn outcome(verdict: &Verdict) -> Value {
+    json!({"is": verdict.name(), "reason": verdict.cause().reason, "message": verdict.cause().message})
+}
+
+/// `ready`, `MissingToken` and `waiting MissingToken` are short for a map.
+fn expand_outcome(expected: &Value) -> Value {
+    let Some(words) = expected.as_str() else { return expected.clone() };
+    let field =
+        |word: &str| (if word.starts_with(char::is_lowercase) { "is" } else { "reason" }.to_owned(), word.into());
+    Value::Object(words.split_whitespace().map(field).collect())
+}
+
+/// A bare word is short for an Event with that reason.
+fn expand_events(expected: &Value) -> Value {
+    match expected {
+        Value::String(reason) => json!({"reason": reason}),
+        Value::Array(events) => events.iter().map(expand_events).collect(),
+        Value::Object(matchers) if matchers.keys().any(|key| key.starts_with('$')) => Value::Object(
+            matchers.iter().map(|(matcher, argument)| (matcher.clone(), expand_events(argument))).collect(),
+        ),
+        other => other.clone(),
+    }
+}

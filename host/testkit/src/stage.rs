@@ -1,0 +1,309 @@
+//! Where a case is played: a cluster, a plugin, a clock, and the loop that reconciles until all is settled.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use async_trait::async_trait;
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use tenon_core::api::{ApiError, Verb, Write};
+use tenon_core::child::PLUGIN_LABEL;
+use tenon_core::intent::encode_string_data;
+use tenon_core::json::{self, text};
+use tenon_core::plan::Event;
+use tenon_core::status::Verdict;
+use tenon_core::{Kind, Object, Resource, Target, field_manager};
+use tenon_engine::{Cluster, Ending, Memory, Origin, Program, Query, Run};
+use tenon_sandbox::Moment;
+
+use crate::kinds::Kinds;
+
+/// The field manager of what a case itself writes.
+const AUTHOR: &str = "case";
+const MAX_ROUNDS: usize = 25;
+
+/// Every object, as a guest would see it.
+pub type Snapshot = BTreeMap<Target, Value>;
+
+/// What the plugin has done since the journal was last taken.
+#[derive(Default)]
+pub struct Journal {
+    pub writes: Vec<Target>,
+    pub events: Vec<(Target, Event)>,
+    /// Once there are this many writes, every further one fails, as if the host had been killed.
+    pub stop_after: Option<usize>,
+}
+
+pub struct Stage {
+    pub cluster: Arc<dyn Cluster>,
+    pub kinds: Kinds,
+    pub program: Arc<Program>,
+    pub now: Timestamp,
+    /// Each call's random seed is drawn from this and a count of calls.
+    pub seed: u8,
+    pub journal: Arc<Mutex<Journal>>,
+    pub verdicts: BTreeMap<Target, Verdict>,
+    /// When each object asked to run again.
+    pub timers: BTreeMap<Target, Timestamp>,
+    calls: u64,
+    memories: BTreeMap<Box<str>, Memory>,
+}
+
+impl Stage {
+    pub fn new(cluster: Arc<dyn Cluster>, kinds: Kinds, program: Arc<Program>, now: Timestamp) -> Self {
+        let (journal, verdicts, timers, memories) = Default::default();
+        Self { cluster, kinds, program, now, seed: 0, journal, verdicts, timers, calls: 0, memories }
+    }
+
+    pub async fn get(&self, target: &Target) -> Result<Option<Value>> {
+        Ok(self.cluster.get(target).await?.map(|object| object.value()))
+    }
+
+    /// Creates the object or replaces it, status included, and makes its namespace if need be.
+    pub async fn put(&self, mut object: Value, namespace: &str) -> Result<Target> {
+        let target = self.kinds.target_of(&object, namespace)?;
+        self.ensure_namespace(&target.namespace).await?;
+        if target.resource.is_secret() {
+            encode_string_data(&mut object);
+        }
+        let status = target.resource.has_status.then(|| json::object_mut(&mut object).remove("status")).flatten();
+        let namespace = target.resource.namespaced.then_some(&target.namespace);
+        json::merge(
+            &mut object,
+            &json!({"metadata": {"namespace": namespace, "resourceVersion": null, "managedFields": null}}),
+        );
+        self.fill_in_owners(&mut object, &target).await?;
+        let written = match self.get(&target).await? {
+            None => self.create(&target, object).await,
+            Some(mut live) => {
+                let metadata = json::object_mut(&mut object).remove("metadata").unwrap_or_default();
+                json::object_mut(&mut live).retain(|key, _| !["metadata", "status", "type"].contains(&key.as_str()));
+                let mut patch = json::patch_between(&live, &object);
+                patch["metadata"] = metadata;
+                self.send(AUTHOR, &target, Verb::Merge(patch)).await
+            }
+        };
+        written.with_context(|| format!("{target} is refused"))?;
+        self.patch(&target, &json!({"status": status.unwrap_or_else(|| json!({}))})).await.map(|()| target)
+    }
+
+    /// A child that was saved from a cluster becomes the plugin's, so that its plan can take fields away again.
+    async fn create(&self, target: &Target, object: Value) -> Result<()> {
+        let plugin = &self.program.plugin.name;
+        let is_child = object["metadata"]["labels"][PLUGIN_LABEL] == **plugin;
+        self.send(AUTHOR, target, Verb::Create(object)).await?;
+        if let Some(live) = self.cluster.fetch(target).await?.filter(|_| is_child) {
+            let applied = json!({"manager": field_manager(plugin), "operation": "Apply"});
+            let entries: Vec<_> = live.managed_fields().iter().map(|entry| json::merged(entry, &applied)).collect();
+            self.send(AUTHOR, target, Verb::Merge(json!({"metadata": {"managedFields": entries}}))).await?;
+        }
+        Ok(())
+    }
+
+    async fn ensure_namespace(&self, name: &str) -> Result<()> {
+        let object = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}});
+        let target = self.kinds.target_of(&object, "")?;
+        if !name.is_empty() && self.get(&target).await?.is_none() {
+            self.send(AUTHOR, &target, Verb::Create(object)).await.with_context(|| format!("{target} is refused"))?;
+        }
+        Ok(())
+    }
+
+    /// Nobody can know a uid in advance, so an owner reference may leave it out.
+    async fn fill_in_owners(&self, object: &mut Value, target: &Target) -> Result<()> {
+        let owners = object["metadata"].get_mut("ownerReferences").and_then(Value::as_array_mut).into_iter().flatten();
+        for owner in owners.filter(|owner| owner.is_object() && owner["uid"].is_null()) {
+            let named =
+                json!({"apiVersion": owner["apiVersion"], "kind": owner["kind"], "metadata": {"name": owner["name"]}});
+            let named = self.kinds.target_of(&named, &target.namespace)?;
+            let found = self
+                .get(&named)
+                .await?
+                .with_context(|| format!("the owner {named} does not exist: give it first, or give its uid"))?;
+            owner["uid"] = found["metadata"]["uid"].clone();
+        }
+        Ok(())
+    }
+
+    /// A merge patch that may reach the status too.
+    pub async fn patch(&self, target: &Target, patch: &Value) -> Result<()> {
+        let mut patch = patch.clone();
+        if !patch.is_object() {
+            bail!("the patch to {target} must be a map");
+        }
+        if target.resource.is_secret() {
+            encode_string_data(&mut patch);
+        }
+        let status = json::object_mut(&mut patch).remove("status").filter(|status| *status != json!({}));
+        let status = status.map(|status| if target.resource.has_status { Verb::MergeStatus } else { Verb::Merge }(json!({"status": status})));
+        for verb in (patch != json!({})).then_some(Verb::Merge(patch)).into_iter().chain(status) {
+            self.send(AUTHOR, target, verb).await.with_context(|| format!("cannot patch {target}"))?;
+        }
+        Ok(())
+    }
+
+    pub async fn delete(&self, target: &Target) -> Result<()> {
+        let live = self.get(target).await?.with_context(|| format!("cannot delete {target}: it does not exist"))?;
+        self.send(AUTHOR, target, Verb::Delete { uid: text(&live["metadata"]["uid"]).into(), version: None }).await
+    }
+
+    async fn send(&self, manager: &str, target: &Target, verb: Verb) -> Result<()> {
+        Ok(self.cluster.write(manager, Write { target: target.clone(), verb, dry_run: false }).await.map(drop)?)
+    }
+
+    /// Of the kinds that the plugin reconciles or has a grant on.
+    pub async fn snapshot(&self) -> Result<Snapshot> {
+        let spec = &self.program.plugin.spec;
+        let is_named = |resource: &&Arc<Resource>| {
+            spec.reconciles.iter().any(|rule| rule.covers(resource))
+                || spec.grants.iter().any(|grant| resource.is(&grant.api_group, &grant.kind))
+        };
+        let mut snapshot = Snapshot::new();
+        for resource in self.kinds.resources().filter(is_named) {
+            let objects = self.cluster.list(resource, &Query::default()).await?;
+            snapshot.extend(
+                objects.iter().map(|object| (resource.target(&object.namespace, &object.name), object.value())),
+            );
+        }
+        Ok(snapshot)
+    }
+
+    /// Every object of the kinds in `reconciles`, selected or not.
+    pub async fn parents(&self) -> Result<Vec<Target>> {
+        let mut parents = Vec::new();
+        for rule in &self.program.plugin.spec.reconciles {
+            let Some(resource) =
+                Kind::parse(&rule.api_version, &rule.kind).ok().and_then(|kind| self.kinds.find(&kind))
+            else {
+                continue;
+            };
+            let objects = self.cluster.list(&resource, &Query::default()).await?;
+            parents.extend(objects.iter().map(|object| resource.target(&object.namespace, &object.name)));
+        }
+        Ok(parents)
+    }
+
+    pub async fn prepare(&mut self, target: &Target) -> Result<Option<Run>> {
+        self.calls += 1;
+        let mut seed = [self.seed; 32];
+        seed[..8].copy_from_slice(&self.calls.to_le_bytes());
+        let moment = Moment { since_epoch: Duration::try_from(self.now.as_duration()).unwrap_or_default(), seed };
+        let cluster = Arc::new(Journalled { inner: self.cluster.clone(), journal: self.journal.clone() });
+        let run = |parent| Run {
+            program: self.program.clone(),
+            cluster,
+            target: target.clone(),
+            parent,
+            moment,
+            orphaning: false,
+        };
+        Ok(self.cluster.get(target).await?.map(run))
+    }
+
+    /// As a restarted host would.
+    pub fn forget(&mut self) {
+        self.memories.clear();
+    }
+
+    /// Runs each of these once. Returns whether anything was written, or must be repeated.
+    pub async fn round(&mut self, parents: &[Target]) -> Result<bool> {
+        let (writes, mut is_stale) = (self.journal.lock().writes.len(), false);
+        for target in parents {
+            self.timers.remove(target);
+            let Some(run) = self.prepare(target).await? else { continue };
+            let finished = run.execute(self.memories.entry(run.parent.uid.clone()).or_default()).await;
+            let retry =
+                matches!(&finished.ending, Ending::Judged(verdict) if verdict.retries()).then_some(Duration::ZERO);
+            self.timers.extend(
+                retry
+                    .or(finished.requeue_after)
+                    .and_then(|delay| self.now.checked_add(delay).ok())
+                    .map(|due| (target.clone(), due)),
+            );
+            match finished.ending {
+                Ending::Judged(verdict) => drop(self.verdicts.insert(target.clone(), verdict)),
+                Ending::Stale => is_stale = true,
+                Ending::Skipped | Ending::Released => drop(self.verdicts.remove(target)),
+            }
+            if self.journal.lock().is_stopped() {
+                break;
+            }
+        }
+        Ok(is_stale || self.journal.lock().writes.len() > writes)
+    }
+
+    /// If only the clock has moved, only those run whose timer is due: a plugin that asks for none is not woken.
+    pub async fn settle(&mut self, only_timers: bool) -> Result<()> {
+        let mut parents = self.parents().await?;
+        parents.retain(|parent| !only_timers || self.timers.get(parent).is_some_and(|due| *due <= self.now));
+        for _ in 0..MAX_ROUNDS {
+            if !self.round(&parents).await? || self.journal.lock().is_stopped() {
+                return Ok(());
+            }
+            parents = self.parents().await?;
+        }
+        let before = self.snapshot().await?;
+        self.round(&parents).await?;
+        let changing = crate::checks::differences(&before, &self.snapshot().await?).join("\n");
+        bail!(
+            "the plugin does not settle in {MAX_ROUNDS} rounds. Make its plan the same for the same input. These keep changing:\n{changing}"
+        )
+    }
+}
+
+impl Journal {
+    pub fn is_stopped(&self) -> bool {
+        self.stop_after.is_some_and(|limit| self.writes.len() >= limit)
+    }
+}
+
+/// The cluster as the plugin's runs see it.
+struct Journalled {
+    inner: Arc<dyn Cluster>,
+    journal: Arc<Mutex<Journal>>,
+}
+
+#[async_trait]
+impl Cluster for Journalled {
+    async fn resource(&self, kind: &Kind) -> Result<Option<Arc<Resource>>, ApiError> {
+        self.inner.resource(kind).await
+    }
+
+    async fn status_schema(&self, resource: &Resource) -> Result<Arc<Value>, ApiError> {
+        self.inner.status_schema(resource).await
+    }
+
+    async fn get(&self, target: &Target) -> Result<Option<Arc<Object>>, ApiError> {
+        self.inner.get(target).await
+    }
+
+    async fn list(&self, resource: &Arc<Resource>, query: &Query) -> Result<Vec<Arc<Object>>, ApiError> {
+        self.inner.list(resource, query).await
+    }
+
+    async fn marked(&self, resource: &Arc<Resource>, mark: &str) -> Result<Vec<Arc<Object>>, ApiError> {
+        self.inner.marked(resource, mark).await
+    }
+
+    async fn fetch(&self, target: &Target) -> Result<Option<Arc<Object>>, ApiError> {
+        self.inner.fetch(target).await
+    }
+
+    async fn write(&self, manager: &str, write: Write) -> Result<Option<Arc<Object>>, ApiError> {
+        if self.journal.lock().is_stopped() {
+            return Err(ApiError::new(503, "the host has stopped"));
+        }
+        let counted = (!write.dry_run).then(|| write.target.clone());
+        let after = self.inner.write(manager, write).await?;
+        self.journal.lock().writes.extend(counted);
+        Ok(after)
+    }
+
+    async fn emit(&self, about: &Target, _: &str, event: &Event, _: Origin) -> Result<(), ApiError> {
+        self.journal.lock().events.push((about.clone(), event.clone()));
+        Ok(())
+    }
+}
