@@ -1,0 +1,88 @@
+"""Finds the real programs that the demo and the tests need, and installs the missing ones from conda-forge.
+
+Run it with the names of tool sets to print the folder of each one's programs.
+"""
+
+from __future__ import annotations
+
+import fcntl
+import hashlib
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+TOOL_SETS = {
+    "kubernetes": ["kubernetes-server=1.34.3", "kubernetes-client=1.34.3", "etcd=3.4.16"],
+    "postgresql": ["postgresql"],
+    "traefik": ["traefik=3.7.1"],
+}
+
+RATTLER_INSTALL = """
+import asyncio, os, sys
+from rattler import VirtualPackage, install, solve
+
+async def main(prefix, specs):
+    records = await solve(["conda-forge"], specs, virtual_packages=VirtualPackage.detect())
+    await install(records, prefix, show_progress=False)
+
+asyncio.run(main(sys.argv[1], sys.argv[2:]))
+os._exit(0)  # Its worker threads can crash an orderly exit.
+"""
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tenon-tools"
+
+
+def programs_of(tool_set: str) -> Path:
+    """The folder that holds a tool set's programs. It is installed on first use."""
+    specs = TOOL_SETS[tool_set]
+    prefix = cache_folder() / f"{tool_set}-{hashlib.sha256(repr(specs).encode()).hexdigest()[:8]}"
+    prefix.parent.mkdir(parents=True, exist_ok=True)
+    with (prefix.parent / f"{tool_set}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (prefix / ".complete").exists():
+            print(f"Installing {', '.join(specs)} into {prefix}", file=sys.stderr)
+            shutil.rmtree(prefix, ignore_errors=True)
+            try:
+                install(prefix, specs)
+            except subprocess.CalledProcessError:
+                sys.exit(f"Cannot install {', '.join(specs)}: check that conda-forge and PyPI can be reached.")
+            (prefix / ".complete").touch()
+    return prefix / "bin"
+
+
+def install(prefix: Path, specs: list[str]) -> None:
+    if micromamba := shutil.which("micromamba"):
+        run(micromamba, "create", "--yes", "--quiet", "--prefix", prefix, "--override-channels", "-c", "conda-forge", *specs)
+        return
+    with tempfile.TemporaryDirectory() as venv:
+        if subprocess.run([sys.executable, "-m", "venv", venv], check=False).returncode:
+            sys.exit("Python cannot make a virtual environment: install python3-venv, or micromamba.")
+        run(f"{venv}/bin/pip", "install", "--quiet", "py-rattler")
+        run(f"{venv}/bin/python", "-c", RATTLER_INSTALL, prefix, *specs)
+
+
+def run(*command: str | Path) -> None:
+    subprocess.run(command, check=True, stdin=subprocess.DEVNULL, stdout=sys.stderr)
+
+
+def control_plane_program(name: str) -> Path:
+    """From KUBEBUILDER_ASSETS if it is there. Those archives lack kube-controller-manager, which is then installed."""
+    if assets := os.environ.get("KUBEBUILDER_ASSETS"):
+        program = Path(assets).absolute() / name
+        if os.access(program, os.X_OK):
+            return program
+        if name in ("etcd", "kube-apiserver"):
+            sys.exit(f"KUBEBUILDER_ASSETS is {assets}, which has no {name}: put it there, or unset the variable.")
+    return programs_of("kubernetes") / name
+
+
+if __name__ == "__main__":
+    if not sys.argv[1:] or not set(sys.argv[1:]) <= TOOL_SETS.keys():
+        sys.exit(f"Name one or more of: {', '.join(TOOL_SETS)}")
+    for wanted in sys.argv[1:]:
+        print(programs_of(wanted))
