@@ -4,6 +4,7 @@
 
 mod host;
 mod plane;
+pub mod proxy;
 pub mod puppet;
 mod world;
 

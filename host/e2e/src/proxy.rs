@@ -1,0 +1,194 @@
+//! A proxy on loopback between a host and the API server, which fails as a test tells it to.
+
+use std::sync::{Arc, Mutex};
+
+use http::{Request, Response};
+use http_body_util::combinators::UnsyncBoxBody;
+use http_body_util::{BodyExt, Full, StreamBody};
+use hyper::body::{Bytes, Frame, Incoming};
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::TokioIo;
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use serde_json::json;
+use tokio::net::TcpListener;
+use tokio::sync::watch;
+use tokio::task::{AbortHandle, JoinSet};
+
+use crate::{World, block_on};
+
+type Failure = Box<dyn std::error::Error + Send + Sync>;
+type Rule = Box<dyn FnMut(&Call) -> Option<Fault> + Send>;
+
+pub struct Call {
+    pub method: String,
+    pub url: String,
+}
+
+impl Call {
+    pub fn is_watch(&self) -> bool {
+        self.url.contains("watch=true")
+    }
+
+    pub fn is_list_of(&self, plural: &str) -> bool {
+        self.method == "GET" && self.url.contains(&format!("/{plural}?")) && !self.is_watch()
+    }
+
+    pub fn is_write(&self) -> bool {
+        self.method != "GET" && !self.url.contains("dryRun=")
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Fault {
+    /// This status code, and the request goes no further.
+    Answer(u16),
+    /// The request lands, and then the connection is cut.
+    LoseReply,
+    /// The request lands, and no reply ever comes.
+    WithholdReply,
+    /// The request neither lands nor is answered.
+    Swallow,
+}
+
+#[derive(Clone, Default)]
+struct Streams {
+    /// Watches whose URL contains this pass nothing on, not even their end.
+    frozen: Option<String>,
+    cuts: u64,
+    expiries: u64,
+}
+
+struct Shared {
+    upstream: kube::Client,
+    rule: Mutex<Rule>,
+    streams: watch::Sender<Streams>,
+}
+
+pub struct Proxy {
+    shared: Arc<Shared>,
+    server: AbortHandle,
+}
+
+impl World {
+    /// Hosts that start from now on go through it.
+    pub fn start_proxy(&self) -> Proxy {
+        block_on(async {
+            let file = Kubeconfig::read_from(self.host_kubeconfig()).expect("the host's kubeconfig");
+            let mut config =
+                kube::Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await.expect("a config");
+            config.default_retry = false;
+            let upstream = kube::Client::try_from(config).expect("a client");
+            let shared = Arc::new(Shared {
+                upstream,
+                rule: Mutex::new(Box::new(|_| None)),
+                streams: watch::channel(Streams::default()).0,
+            });
+            let listener = TcpListener::bind("127.0.0.1:0").await.expect("a port");
+            let cluster = json!({"server": format!("http://{}", listener.local_addr().expect("its address"))});
+            let context = json!({"name": "proxy", "context": {"cluster": "proxy"}});
+            self.file("kubeconfig", json!({"current-context": "proxy", "clusters": [{"name": "proxy", "cluster": cluster}], "contexts": [context]}).to_string());
+            Proxy { server: tokio::spawn(serve(listener, shared.clone())).abort_handle(), shared }
+        })
+    }
+}
+
+impl Proxy {
+    /// Replaces the rule that is asked about each new request.
+    pub fn fail(&self, rule: impl FnMut(&Call) -> Option<Fault> + Send + 'static) {
+        *self.shared.rule.lock().expect("no panic") = Box::new(rule);
+    }
+
+    pub fn freeze_watches(&self, url_part: &str) {
+        self.shared.streams.send_modify(|streams| streams.frozen = Some(url_part.into()));
+    }
+
+    pub fn cut_watches(&self) {
+        self.shared.streams.send_modify(|streams| streams.cuts += 1);
+    }
+
+    /// Ends every open watch with 410 Gone, and drops what a frozen one was holding back.
+    pub fn expire_watches(&self) {
+        self.shared.streams.send_modify(|streams| (streams.expiries, streams.frozen) = (streams.expiries + 1, None));
+    }
+
+    pub fn heal(&self) {
+        self.fail(|_| None);
+        self.shared.streams.send_modify(|streams| streams.frozen = None);
+    }
+}
+
+impl Drop for Proxy {
+    fn drop(&mut self) {
+        self.server.abort();
+    }
+}
+
+async fn serve(listener: TcpListener, shared: Arc<Shared>) {
+    let mut connections = JoinSet::new();
+    while let Ok((stream, _)) = listener.accept().await {
+        let _ = stream.set_nodelay(true);
+        let shared = shared.clone();
+        connections.spawn(
+            http1::Builder::new()
+                .serve_connection(TokioIo::new(stream), service_fn(move |request| forward(shared.clone(), request))),
+        );
+    }
+}
+
+async fn forward(
+    shared: Arc<Shared>,
+    request: Request<Incoming>,
+) -> Result<Response<UnsyncBoxBody<Bytes, Failure>>, Failure> {
+    let call = Call { method: request.method().to_string(), url: request.uri().to_string() };
+    let fault = shared.rule.lock().expect("no panic")(&call);
+    if let Some(Fault::Answer(code)) = fault {
+        let status = json!({"kind": "Status", "code": code, "message": "the proxy says no"}).to_string();
+        return Ok(Response::builder().status(code).body(Full::from(status).map_err(Failure::from).boxed_unsync())?);
+    }
+    if let Some(Fault::Swallow) = fault {
+        return std::future::pending().await;
+    }
+    let (mut head, body) = request.into_parts();
+    head.headers.remove(http::header::HOST);
+    let (streams, opened) = (shared.streams.subscribe(), shared.streams.borrow().clone());
+    let response = shared.upstream.send(Request::from_parts(head, body.collect().await?.to_bytes().into())).await?;
+    match fault {
+        Some(Fault::LoseReply) => Err("the reply is lost".into()),
+        Some(_) => std::future::pending().await,
+        None if call.is_watch() => Ok(response.map(|body| {
+            let relay = Relay { url: call.url, body, streams, opened };
+            StreamBody::new(futures::stream::unfold(Some(relay), |relay| async { relay?.next().await })).boxed_unsync()
+        })),
+        None => Ok(response.map(|body| body.map_err(Failure::from).boxed_unsync())),
+    }
+}
+
+struct Relay {
+    url: String,
+    body: kube::client::Body,
+    streams: watch::Receiver<Streams>,
+    opened: Streams,
+}
+
+impl Relay {
+    async fn next(mut self) -> Option<(Result<Frame<Bytes>, Failure>, Option<Self>)> {
+        loop {
+            let now = self.streams.borrow_and_update().clone();
+            if now.cuts > self.opened.cuts {
+                return Some((Err("the watch is cut".into()), None));
+            }
+            if now.expiries > self.opened.expiries {
+                let event = json!({"type": "ERROR", "object": {"kind": "Status", "code": 410, "message": "too old"}});
+                return Some((Ok(Frame::data(format!("{event}\n").into())), None));
+            }
+            tokio::select! {
+                biased;
+                changed = self.streams.changed() => changed.ok()?,
+                frame = self.body.frame(), if !now.frozen.is_some_and(|part| self.url.contains(&part)) => {
+                    return Some((frame?.map_err(Failure::from), Some(self)));
+                }
+            }
+        }
+    }
+}

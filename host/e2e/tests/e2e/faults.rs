@@ -1,0 +1,140 @@
+//! The host when the way to the API server is slow, lossy or broken.
+
+use tenon_e2e::proxy::Fault;
+use tenon_e2e::puppet::{child, config_map, secret, write};
+use tenon_e2e::{Value, World, eventually, eventually_equals, json};
+
+/// Generates a password if its Secret is absent, and tells the one in use.
+fn generated_password() -> Value {
+    let keep = json!([["keep", ["v1", "Secret", "password"]], ["status", {"uses": "$found/data/k"}]]);
+    json!([
+        ["get", ["v1", "Secret", "password"], "found"],
+        ["if", "$found", null, [["apply", secret("password", json!({"k": "$random"}))]], keep]
+    ])
+}
+
+fn assert_one_password(world: &World) {
+    let stored = world.wait("Secret/password", json!({}));
+    world.wait("Puppet/a", json!({"status": {"uses": stored["data"]["k"]}}));
+    assert_eq!(world.writes().iter().filter(|write| write.contains("secrets")).count(), 1);
+}
+
+#[test]
+fn a_password_is_generated_once_though_the_childs_watch_is_late() {
+    let world = World::shared();
+    let proxy = world.start_proxy();
+    proxy.freeze_watches("/secrets");
+    let _host = world.run_puppet(json!({"grants": [write("", "Secret")]}));
+    world.play("a", generated_password(), "Reconciled");
+    world.puppet_with("Puppet/a", json!({"script": generated_password(), "touched": true}));
+    world.wait_ready("Puppet/a");
+    assert_one_password(&world);
+}
+
+#[test]
+fn a_password_is_generated_once_though_the_reply_to_its_create_is_lost() {
+    let world = World::shared();
+    let proxy = world.start_proxy();
+    proxy.freeze_watches("/secrets");
+    proxy.fail(|call| (call.is_write() && call.url.contains("/secrets/")).then_some(Fault::LoseReply));
+    let _host = world.run_puppet(json!({"grants": [write("", "Secret")]}));
+    world.play("a", generated_password(), "Reconciled");
+    assert_one_password(&world);
+}
+
+#[test]
+fn a_stale_cache_overwrites_nothing() {
+    let world = World::shared();
+    let proxy = world.start_proxy();
+    let _host = world.run_puppet(json!({}));
+    world.play("recreated", json!([child("recreated")]), "Reconciled");
+    world.play("released", json!([child("released")]), "Reconciled");
+    world.play("read", json!([["apply", config_map("read", json!({"k": "first"}))]]), "Reconciled");
+    proxy.freeze_watches("/configmaps");
+    world.delete("ConfigMap/recreated");
+    let strangers = ["unseen", "recreated"].map(|name| (name, world.apply(config_map(name, json!({"k": "theirs"})))));
+    for (name, stranger) in strangers {
+        world.play(name, json!([["apply", config_map(name, json!({"k": "ours"}))]]), "Conflict");
+        assert_eq!(world.get(&format!("ConfigMap/{name}")), stranger);
+        assert_eq!(
+            world.event_reasons(&format!("Puppet/{name}")).iter().filter(|reason| *reason != "Conflict").count(),
+            0
+        );
+    }
+
+    world.patch("ConfigMap/released", json!({"metadata": {"labels": null}}));
+    world.play("released", json!([]), "Reconciled");
+    assert!(world.find("ConfigMap/released").is_some());
+
+    world.patch("ConfigMap/read", json!({"data": {"k": "second"}}));
+    let data = json!({"k": "$read/data/k", "more": ""});
+    world.play(
+        "read",
+        json!([["get", ["v1", "ConfigMap", "read"], "read"], ["apply", config_map("read", data)]]),
+        "Reconciled",
+    );
+    assert_eq!(world.get("ConfigMap/read")["data"], json!({"k": "second", "more": ""}));
+}
+
+#[test]
+fn a_list_that_fails_is_not_taken_for_an_empty_one() {
+    let world = World::shared();
+    let proxy = world.start_proxy();
+    let _host = world.run_puppet(json!({"grants": [write("", "ConfigMap"), {"kind": "Secret", "access": "read"}]}));
+    world.apply(secret("wanted", json!({})));
+    world.play("a", json!([child("b")]), "Reconciled");
+    proxy.fail(|call| call.is_list_of("secrets").then_some(Fault::Answer(500)));
+    world.play("a", json!([["list", ["v1", "Secret", ""], "all"], ["if", "$all", [], [], [child("b")]]]), "ReadFailed");
+    proxy.heal();
+    world.wait_ready("Puppet/a");
+    assert!(!world.writes().iter().any(|write| write.starts_with("delete configmaps")));
+}
+
+#[test]
+fn a_relist_finds_what_was_deleted_while_the_watch_was_down() {
+    let world = World::shared();
+    let proxy = world.start_proxy();
+    let host = world.run_puppet(json!({}));
+    world.play("a", json!([child("b")]), "Reconciled");
+    proxy.cut_watches();
+    world.play("later", json!([]), "Reconciled");
+    eventually_equals(|| host.get("/readyz").0, 200);
+    proxy.freeze_watches("/configmaps");
+    world.delete("ConfigMap/b");
+    proxy.expire_watches();
+    world.wait("ConfigMap/b", json!({}));
+    assert_eq!(world.events("Puppet/a"), [""; 0]);
+}
+
+#[test]
+fn a_silent_watch_is_noticed_and_reopened() {
+    let world = World::shared();
+    let proxy = world.start_proxy();
+    world.add_puppet_plugin(&world.name, json!({}));
+    let host = world.start_host_with(&["--watch-timeout=1s"]);
+    world.play("a", json!([]), "Reconciled");
+    proxy.freeze_watches("/puppets");
+    proxy.fail(|call| (call.is_watch() && call.url.contains("/puppets")).then_some(Fault::Swallow));
+    world.puppet("a", json!([child("b")]));
+    eventually("/readyz to show it", || {
+        Some(host.get("/readyz"))
+            .filter(|(code, body)| *code == 503 && body.contains("puppets"))
+            .ok_or_else(String::new)
+    });
+    assert_eq!(host.metric("tenon_watch_healthy", &["\"Puppet\""]), 0.0);
+    proxy.heal();
+    world.wait("ConfigMap/b", json!({}));
+    eventually_equals(|| (host.get("/readyz").0, host.metric("tenon_watch_healthy", &["\"Puppet\""])), (200, 1.0));
+}
+
+#[test]
+fn throttling_is_waited_out_and_a_server_error_is_reported_and_retried() {
+    let world = World::shared();
+    let proxy = world.start_proxy();
+    let _host = world.run_puppet(json!({}));
+    let mut faults = vec![Fault::Answer(500), Fault::Answer(429), Fault::Answer(429)];
+    proxy.fail(move |call| (call.is_write() && call.url.contains("/configmaps/")).then(|| faults.pop()).flatten());
+    world.play("a", json!([child("b")]), "Reconciled");
+    eventually_equals(|| world.event_reasons("Puppet/a"), ["WriteFailed", "Reconciled"]);
+    assert!(world.events("Puppet/a")[0].contains("HTTP 500"));
+}

@@ -1,0 +1,118 @@
+//! The Plugin object: what the CRD refuses, and what its status says.
+
+use tenon_e2e::puppet::{child, write};
+use tenon_e2e::{World, eventually_equals, json};
+
+#[test]
+fn the_crd_refuses_what_no_plugin_may_have() {
+    let world = World::shared();
+    let groups = [
+        "tenon.dev",
+        "apiextensions.k8s.io",
+        "rbac.authorization.k8s.io",
+        "admissionregistration.k8s.io",
+        "apiregistration.k8s.io",
+        "certificates.k8s.io",
+    ];
+    let protected = groups.map(|group| (json!({"grants": [write(group, "Any")]}), "no plugin may write"));
+    for (spec, words) in protected.into_iter().chain([
+        (
+            json!({"reconciles": [{"apiVersion": "tenon.dev/v1", "kind": "Plugin", "status": true}]}),
+            "no plugin may write",
+        ),
+        (json!({"reconciles": []}), "at least 1"),
+        (json!({"grants": [write("*", "Secret")]}), "apiGroup"),
+        (json!({"grants": [write("", "*")]}), "kind"),
+        (json!({"grants": [{"kind": "Secret", "access": "all"}]}), "supported values"),
+        (json!({"grants": [{"kind": "Secret", "access": "read", "adopt": true}]}), "adopt needs"),
+        (json!({"grants": [{"kind": "Secret", "access": "read", "namespaces": ["*-a"]}]}), "namespaces"),
+        (json!({"limits": {"timeout": "2m"}}), "at most 60s"),
+        (json!({"limits": {"memory": "2Gi"}}), "at most 1Gi"),
+    ]) {
+        let refusal = world.try_apply(world.plugin_manifest(&world.name, spec.clone())).unwrap_err().to_string();
+        assert!(refusal.contains(words), "{spec}: {refusal}");
+    }
+    assert!(world.try_apply(world.plugin_manifest("a.b", json!({}))).unwrap_err().to_string().contains("DNS label"));
+    world.apply(world.plugin_manifest(
+        &world.name,
+        json!({"grants": [{"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "access": "read"}]}),
+    ));
+}
+
+#[test]
+fn one_plugins_trouble_reaches_no_other() {
+    let world = World::shared();
+    let [empty, misspelt] = ["empty", "misspelt"].map(|suffix| format!("{}-{suffix}", world.name));
+    let mut rule = world.reconciles("StrictPuppet");
+    world.apply(world.plugin_manifest(&empty, json!({"reconciles": [rule]})));
+    rule["labelSelector"] = "a in b".into();
+    world.add_puppet_plugin(&misspelt, json!({"reconciles": [rule]}));
+    let _host = world.run_puppet(json!({}));
+    assert!(
+        world.wait_reason(&format!("Plugin/{empty}"), "NoModule").contains(&format!("create configmap plugin-{empty}"))
+    );
+    assert!(
+        world.wait_condition(&format!("Plugin/{misspelt}"), "Stalled", "InvalidSpec").contains("spec.reconciles[0]")
+    );
+    world.play("a", json!([child("b")]), "Reconciled");
+}
+
+#[test]
+fn a_plugin_waits_for_its_kind_each_time_that_the_crd_is_missing() {
+    let world = World::shared();
+    let group = format!("{}.tenon.dev", world.name);
+    let version = json!({"name": "v1", "served": true, "storage": true, "subresources": {"status": {}}, "schema": {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}}});
+    let spec = json!({"group": group, "scope": "Namespaced", "names": {"kind": "Late", "plural": "lates"}, "versions": [version]});
+    let crd = json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": format!("lates.{group}")}, "spec": spec});
+    let late = json!({"apiVersion": format!("{group}/v1"), "kind": "Late", "status": true});
+    let host = world.run_puppet(json!({"reconciles": [world.reconciles("Puppet"), late]}));
+    world
+        .puppet("a", json!([["serves", [format!("{group}/v1"), "Late"], "served"], ["status", {"served": "$served"}]]));
+    for _ in 0..2 {
+        assert!(world.wait_reason(&world.plugin(), "KindNotServed").contains("Late"));
+        world.wait("Puppet/a", json!({"status": {"served": false}}));
+        eventually_equals(|| host.get("/readyz"), (200, "ok\n".to_owned()));
+        world.apply(crd.clone());
+        world.wait_reason(&world.plugin(), "Running");
+        world.wait("Puppet/a", json!({"status": {"served": true}}));
+        world.puppet_with("Late/a", json!({}));
+        world.wait_ready("Late/a");
+        world.delete(&format!("CustomResourceDefinition/lates.{group}"));
+    }
+}
+
+#[test]
+fn a_missing_permission_is_named_and_mends_itself() {
+    let world = World::shared();
+    let role = |config_map_verbs, puppet_verbs| {
+        let rule = |group, resources, verbs| json!({"apiGroups": [group], "resources": resources, "verbs": verbs});
+        let all = json!(["*"]);
+        let rules = [
+            rule("tenon.dev", all.clone(), all.clone()),
+            rule("apps", json!(["controllerrevisions"]), all.clone()),
+            rule("coordination.k8s.io", all.clone(), all.clone()),
+            rule("events.k8s.io", all.clone(), all.clone()),
+            rule("apiextensions.k8s.io", all.clone(), json!(["get", "list", "watch"])),
+            rule("", json!(["configmaps"]), config_map_verbs),
+            rule("test.tenon.dev", all.clone(), puppet_verbs),
+        ];
+        world.apply(json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole", "metadata": {"name": world.name}, "rules": rules}));
+    };
+    role(json!(["get", "list", "watch"]), json!(["get"]));
+    world.bind_role(&world.name);
+    let host = world.run_puppet(json!({}));
+    world.puppet("a", json!([child("b")]));
+    let message = world.wait_condition(&world.plugin(), "Stalled", "ReadFailed");
+    assert!(
+        message.contains(r#"{apiGroups: ["test.tenon.dev"], resources: [puppets], verbs: [get, list, watch]}"#),
+        "{message}"
+    );
+    assert_eq!(host.get("/readyz").0, 503);
+
+    role(json!(["get", "list", "watch"]), json!(["*"]));
+    let failing =
+        json!([{"reason": "WriteFailed", "message": {"$contains": "resources: [configmaps], verbs: [patch]"}}]);
+    world.wait(&world.plugin(), json!({"status": {"objects": {"failing": failing}}}));
+    role(json!(["get", "list", "watch", "create", "patch"]), json!(["*"]));
+    world.wait_ready("Puppet/a");
+}
