@@ -57,7 +57,18 @@ def programs_of(tool_set: str) -> Path:
 
 def install(prefix: Path, specs: list[str]) -> None:
     if micromamba := shutil.which("micromamba"):
-        run(micromamba, "create", "--yes", "--quiet", "--prefix", prefix, "--override-channels", "-c", "conda-forge", *specs)
+        run(
+            micromamba,
+            "create",
+            "--yes",
+            "--quiet",
+            "--prefix",
+            prefix,
+            "--override-channels",
+            "-c",
+            "conda-forge",
+            *specs,
+        )
         return
     with tempfile.TemporaryDirectory() as venv:
         if subprocess.run([sys.executable, "-m", "venv", venv], check=False).returncode:

@@ -1,0 +1,33 @@
+# Every build names the whole workspace. One package alone gets other features, and so compiles wasmtime again.
+TARGET := $(or $(CARGO_TARGET_DIR),target)
+TENON := $(TARGET)/debug/tenon
+
+.PHONY: build debug demo test generate lint
+
+# target/release/tenon and target/plugins/NAME.wasm
+build:
+	cargo build --locked --release --package tenon
+
+debug:
+	cargo build --locked --workspace
+
+demo: debug
+	python3 deploy/local/demo.py $(TENON)
+
+# Most end-to-end tests wait rather than work, so more run at once than there are cores. ONLY=text picks by name.
+test:
+	RUST_TEST_THREADS=$${RUST_TEST_THREADS:-4} cargo test --locked --workspace --no-fail-fast -- $(ONLY)
+
+generate: debug
+	$(TENON) crd > $(TARGET)/crd.yaml && mv $(TARGET)/crd.yaml crds/tenon.dev_plugins.yaml
+
+lint: $(TARGET)/lint/bin/mypy
+	cargo fmt --all --check
+	cargo clippy --locked --workspace --all-targets -- --deny warnings
+	$(TARGET)/lint/bin/ruff check
+	$(TARGET)/lint/bin/ruff format --check
+	$(TARGET)/lint/bin/mypy
+
+$(TARGET)/lint/bin/mypy:
+	python3 -m venv $(TARGET)/lint
+	$(TARGET)/lint/bin/pip install --quiet ruff==0.17.8 mypy==2.5.0
