@@ -16,7 +16,7 @@ from pathlib import Path
 
 TOOL_SETS = {
     "kubernetes": ["kubernetes-server=1.34.3", "kubernetes-client=1.34.3", "etcd=3.4.16"],
-    "postgresql": ["postgresql"],
+    "postgresql": ["postgresql=18.6"],
     "traefik": ["traefik=3.7.1"],
 }
 
@@ -33,14 +33,17 @@ os._exit(0)  # Its worker threads can crash an orderly exit.
 """
 
 
-def cache_folder() -> Path:
+def cache_folder(tool_set: str) -> Path:
+    if tool_set == "postgresql" and os.geteuid() == 0:
+        # Root must run it as another user, who cannot enter root's home, and it does not work from a copy.
+        return Path("/var/cache/tenon-tools")
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tenon-tools"
 
 
 def programs_of(tool_set: str) -> Path:
     """The folder that holds a tool set's programs. It is installed on first use."""
     specs = TOOL_SETS[tool_set]
-    prefix = cache_folder() / f"{tool_set}-{hashlib.sha256(repr(specs).encode()).hexdigest()[:8]}"
+    prefix = cache_folder(tool_set) / f"{tool_set}-{hashlib.sha256(repr(specs).encode()).hexdigest()[:8]}"
     prefix.parent.mkdir(parents=True, exist_ok=True)
     with (prefix.parent / f"{tool_set}.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)

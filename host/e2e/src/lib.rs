@@ -5,6 +5,7 @@
 mod host;
 mod plane;
 pub mod proxy;
+mod postgres;
 pub mod puppet;
 mod world;
 
@@ -14,6 +15,7 @@ use std::time::{Duration, Instant};
 
 pub use host::Host;
 pub use plane::Plane;
+pub use postgres::Postgres;
 pub use serde_json::{Value, json};
 pub use world::{Ran, Request, World};
 
