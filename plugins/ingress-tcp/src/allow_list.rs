@@ -1,0 +1,91 @@
+//! The MiddlewareTCP that limits who may connect. Whatever goes wrong, it admits fewer clients and never more.
+
+use std::collections::BTreeSet;
+use std::net::IpAddr;
+
+use tenon_sdk::prelude::*;
+
+use crate::database::Database;
+use crate::report;
+use crate::traefik::{self, Group, Inventory, Route};
+
+/// Traefik takes an empty list for an error. No TCP connection comes from the broadcast address.
+const NOBODY: &str = "255.255.255.255/32";
+
+/// Who may connect, or `None` if everyone may.
+pub fn ranges(database: &Database) -> Option<Vec<&str>> {
+    let entries = database.allow_list().iter().map(|entry| entry.trim());
+    let (valid, refused): (BTreeSet<_>, BTreeSet<_>) = entries.partition(|entry| is_range(entry));
+    let effect = if valid.is_empty() { "Nobody can connect" } else { "Some clients may be shut out" };
+    report::refused(
+        "RefusedAddress",
+        &format!("{effect} until these entries of spec.ipAllowList are IP addresses or CIDR ranges"),
+        &refused.iter().map(|entry| report::quote(entry)).collect::<Vec<_>>(),
+    );
+    match (valid.is_empty(), refused.is_empty()) {
+        (true, true) => None,
+        (true, false) => Some(vec![NOBODY]),
+        (false, _) => Some(valid.into_iter().collect()),
+    }
+}
+
+fn is_range(entry: &str) -> bool {
+    let (address, prefix) = entry.split_once('/').map_or((entry, None), |(address, prefix)| (address, Some(prefix)));
+    let Ok(address) = address.parse::<IpAddr>() else { return false };
+    let longest = if address.is_ipv4() { 32 } else { 128 };
+    // Rust reads "+8" as 8. Traefik does not, and one bad entry spoils its whole list.
+    prefix.is_none_or(|prefix| prefix.parse::<u8>().is_ok_and(|bits| bits <= longest && bits.to_string() == prefix))
+}
+
+pub fn middleware(group: Group, ranges: &[&str], database: &Database, live: &Inventory) -> Value {
+    // Every Traefik that reads the old group knows the old name, and only 2.11 knows the new one.
+    let field = if group == Group::Containous { "ipWhiteList" } else { "ipAllowList" };
+    let mut metadata = live.middleware(group).cloned().unwrap_or_default();
+    metadata.name = database.name().to_owned();
+    traefik::manifest(&group.middlewares(), &metadata, json!({field: {"sourceRange": ranges}}))
+}
+
+fn is_link(reference: &Value, database: &Database) -> bool {
+    reference["name"] == database.name()
+        && reference["namespace"].as_str().is_none_or(|namespace| ["", database.namespace()].contains(&namespace))
+}
+
+fn is_linked(route: &Route, database: &Database) -> bool {
+    route.spec.entries.iter().flat_map(|entry| &entry.middlewares).any(|reference| is_link(reference, database))
+}
+
+/// The route without its link to an allow list that was emptied. A person's middleware of that name stays linked.
+pub fn without_stale_link(route: &Route, database: &Database, live: &Inventory) -> Route {
+    let mut route = route.clone();
+    if database.allow_list().is_empty() && live.middleware(route.group).is_some_and(|found| database.owns(found)) {
+        for entry in &mut route.spec.entries {
+            entry.middlewares.retain(|reference| !is_link(reference, database));
+        }
+    }
+    route
+}
+
+/// Puts every entry of the route behind the allow list, if there is one.
+pub fn link(route: &mut Route, is_limited: bool, database: &Database, live: &Inventory) {
+    if is_limited {
+        for entry in &mut route.spec.entries {
+            if !entry.middlewares.iter().any(|reference| is_link(reference, database)) {
+                entry.middlewares.insert(0, json!({"name": database.name()}));
+            }
+        }
+    } else if is_linked(route, database) && live.middleware(route.group).is_none() {
+        let missing = route.group.middlewares().named(database.name());
+        let advice = "so Traefik refuses it: set spec.ipAllowList, or take the middleware out of the route";
+        plan::warning("MissingMiddleware", format!("{} names the missing {missing}, {advice}", route.reference()));
+    }
+}
+
+/// Deletes the database's middleware, unless that would break a route besides the `handled` ones.
+pub fn release(group: Group, handled: &[&Route], database: &Database, live: &Inventory) {
+    if !live.middleware(group).is_some_and(|found| database.owns(found)) {
+        return;
+    }
+    let middleware = group.middlewares().named(database.name());
+    let mut others = live.routes.iter().filter(|route| route.group == group && !handled.iter().any(|it| it.is(route)));
+    if others.any(|route| is_linked(route, database)) { plan::keep(&middleware) } else { plan::delete(&middleware) }
+}

@@ -1,0 +1,79 @@
+# Stand-ins for the CRDs of Traefik 2.9, with only the fields that the tests use.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: ingressroutetcps.traefik.containo.us
+spec:
+  group: traefik.containo.us
+  scope: Namespaced
+  names: {kind: IngressRouteTCP, plural: ingressroutetcps}
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      schema:
+        openAPIV3Schema:
+          type: object
+          required: [spec]
+          properties:
+            spec:
+              type: object
+              required: [routes]
+              properties:
+                entryPoints: {type: array, items: {type: string}}
+                tls:
+                  type: object
+                  properties:
+                    passthrough: {type: boolean}
+                    secretName: {type: string}
+                routes:
+                  type: array
+                  items:
+                    type: object
+                    required: [match]
+                    properties:
+                      match: {type: string}
+                      priority: {type: integer}
+                      middlewares:
+                        type: array
+                        items:
+                          type: object
+                          required: [name]
+                          properties:
+                            name: {type: string}
+                            namespace: {type: string}
+                      services:
+                        type: array
+                        items:
+                          type: object
+                          required: [name, port]
+                          properties:
+                            name: {type: string}
+                            namespace: {type: string}
+                            port: {x-kubernetes-int-or-string: true}
+                            weight: {type: integer}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: middlewaretcps.traefik.containo.us
+spec:
+  group: traefik.containo.us
+  scope: Namespaced
+  names: {kind: MiddlewareTCP, plural: middlewaretcps}
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      schema:
+        openAPIV3Schema:
+          type: object
+          required: [spec]
+          properties:
+            spec:
+              type: object
+              properties:
+                ipWhiteList:
+                  type: object
+                  properties:
+                    sourceRange: {type: array, items: {type: string}}
