@@ -60,18 +60,8 @@ def programs_of(tool_set: str) -> Path:
 
 def install(prefix: Path, specs: list[str]) -> None:
     if micromamba := shutil.which("micromamba"):
-        run(
-            micromamba,
-            "create",
-            "--yes",
-            "--quiet",
-            "--prefix",
-            prefix,
-            "--override-channels",
-            "-c",
-            "conda-forge",
-            *specs,
-        )
+        channel = ["--override-channels", "-c", "conda-forge"]
+        run(micromamba, "create", "--yes", "--quiet", "--prefix", prefix, *channel, *specs)
         return
     with tempfile.TemporaryDirectory() as venv:
         if subprocess.run([sys.executable, "-m", "venv", venv], check=False).returncode:
