@@ -7,6 +7,7 @@ mod plane;
 pub mod proxy;
 mod postgres;
 pub mod puppet;
+mod traefik;
 mod world;
 
 use std::path::{Path, PathBuf};
@@ -17,6 +18,7 @@ pub use host::Host;
 pub use plane::Plane;
 pub use postgres::Postgres;
 pub use serde_json::{Value, json};
+pub use traefik::Traefik;
 pub use world::{Ran, Request, World};
 
 const PATIENCE: Duration = Duration::from_secs(90);

@@ -12,3 +12,4 @@ mod sandbox;
 mod settling;
 mod status;
 mod swap;
+mod ingress_tcp;

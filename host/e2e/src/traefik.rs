@@ -1,0 +1,88 @@
+//! A real Traefik on loopback, which takes its routes from a [`World`]'s cluster.
+
+use std::fs::File;
+use std::net::{TcpListener, TcpStream};
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+
+use serde_json::json;
+
+use crate::{World, eventually, tools};
+
+/// Traefik routes nothing until it can list all of its kinds. The two that carry TCP routes are the test's to install.
+const UNUSED_KINDS: [&str; 8] = [
+    "IngressRoute",
+    "IngressRouteUDP",
+    "Middleware",
+    "ServersTransport",
+    "ServersTransportTCP",
+    "TLSOption",
+    "TLSStore",
+    "TraefikService",
+];
+
+/// Stops its command when its input closes, which happens even if the tests are killed.
+const KEEPER: &str = r#""$@" & read -r _; kill -KILL $!; wait"#;
+
+/// Its log is printed if the test is failing.
+pub struct Traefik {
+    /// Of the entry point `postgresql`.
+    pub port: u16,
+    log: PathBuf,
+    keeper: Child,
+}
+
+impl Traefik {
+    /// With no kubelet there are no endpoints, so point Services at `localhost` by `externalName`.
+    pub fn start(world: &World) -> Self {
+        UNUSED_KINDS.into_iter().for_each(|kind| define(world, kind));
+        let program = tools("traefik").join("traefik");
+        let port = TcpListener::bind("127.0.0.1:0").and_then(|free| free.local_addr()).expect("a free port").port();
+        let configuration = json!({
+            "global": {"checkNewVersion": false, "sendAnonymousUsage": false},
+            "log": {"level": "INFO", "noColor": true},
+            "entryPoints": {"postgresql": {"address": format!("127.0.0.1:{port}")}},
+            "providers": {"providersThrottleDuration": "50ms", "kubernetesCRD": {"allowExternalNameServices": true}},
+        });
+        let log = world.file("traefik.log", "");
+        let output = File::options().append(true).open(&log).expect("the log file");
+        let mut command = Command::new("/bin/sh");
+        command.args(["-c", KEEPER, "keeper"]).arg(program);
+        command.arg("--configFile").arg(world.file("traefik.yaml", configuration.to_string()));
+        command.env_clear().env("KUBECONFIG", &world.plane.kubeconfig);
+        command.stdin(Stdio::piped()).stdout(output.try_clone().expect("the log file")).stderr(output);
+        let traefik = Self { port, log, keeper: command.spawn().expect("a shell") };
+        eventually("Traefik to listen", || TcpStream::connect(("127.0.0.1", port)).map_err(|error| error.to_string()));
+        traefik
+    }
+}
+
+fn define(world: &World, kind: &str) {
+    let plural = format!("{}s", kind.to_lowercase());
+    let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+    world.apply(json!({
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": format!("{plural}.traefik.io")},
+        "spec": {
+            "group": "traefik.io",
+            "scope": "Namespaced",
+            "names": {"kind": kind, "plural": plural},
+            "versions": [{"name": "v1alpha1", "served": true, "storage": true, "schema": schema}],
+        },
+    }));
+    world.wait(
+        &format!("CustomResourceDefinition/{plural}.traefik.io"),
+        json!({"status": {"conditions": [{"type": "Established", "status": "True"}]}}),
+    );
+}
+
+impl Drop for Traefik {
+    fn drop(&mut self) {
+        // Waiting closes its input first.
+        let _ = self.keeper.wait();
+        if std::thread::panicking() {
+            eprintln!("Traefik's log:\n{}", std::fs::read_to_string(&self.log).unwrap_or_default());
+        }
+    }
+}
