@@ -106,6 +106,16 @@ spec:
                     rule: "!has(self.adopt) || !self.adopt || self.access == 'write'"
                 maxItems: 64
                 type: array
+              image:
+                description: A component in an OCI registry, by tag or digest. It takes the place of the ConfigMap and the bundled module.
+                maxLength: 512
+                minLength: 1
+                type: string
+              imagePullSecret:
+                description: A docker-registry Secret in the host's namespace.
+                maxLength: 253
+                pattern: ^[a-z0-9][a-z0-9.-]*$
+                type: string
               limits:
                 description: The limits of one call.
                 properties:
@@ -169,6 +179,25 @@ spec:
                 maxItems: 16
                 minItems: 1
                 type: array
+              rollout:
+                description: How a new revision takes over.
+                properties:
+                  approve:
+                    description: Lets exactly this revision past a hold or a failed trial.
+                    pattern: ^[0-9a-f]{16}$
+                    type: string
+                  maxDeletes:
+                    description: How many live objects a new revision may delete or recreate without approval.
+                    minimum: 0
+                    type: integer
+                    x-kubernetes-validations:
+                    - message: must be at most 1000000
+                      rule: self <= 1000000
+                  pin:
+                    description: Runs this stored revision, whatever the sources hold.
+                    pattern: ^[0-9a-f]{16}$
+                    type: string
+                type: object
               suspend:
                 description: Stops every run. Nothing is deleted, and finalizers stay.
                 type: boolean
@@ -192,6 +221,7 @@ spec:
                     enum:
                     - Bundled
                     - ConfigMap
+                    - Image
                     type: string
                 required:
                 - revision
@@ -212,6 +242,7 @@ spec:
                     enum:
                     - Bundled
                     - ConfigMap
+                    - Image
                     type: string
                 required:
                 - revision
@@ -227,7 +258,6 @@ spec:
                     message:
                       type: string
                     observedGeneration:
-                      format: int64
                       type: integer
                     reason:
                       type: string
@@ -246,6 +276,31 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              history:
+                description: The last five accepted revisions, the latest first. A stored one is run only if it matches its entry here.
+                items:
+                  properties:
+                    digest:
+                      description: The SHA-256 of the uncompressed component.
+                      type: string
+                    revision:
+                      type: string
+                    source:
+                      enum:
+                      - Bundled
+                      - ConfigMap
+                      - Image
+                      type: string
+                    specDigest:
+                      description: The SHA-256 of its config and reconciles.
+                      type: string
+                  required:
+                  - revision
+                  - digest
+                  - specDigest
+                  - source
+                  type: object
+                type: array
               objects:
                 description: The reconciled objects.
                 properties:
@@ -268,11 +323,9 @@ spec:
                     type: array
                   ready:
                     description: How many of them are ready.
-                    format: int64
                     type: integer
                   total:
                     description: How many objects the plugin reconciles.
-                    format: int64
                     type: integer
                 required:
                 - total
@@ -280,7 +333,6 @@ spec:
                 type: object
               observedGeneration:
                 description: The generation that this status is about.
-                format: int64
                 type: integer
             type: object
         required:

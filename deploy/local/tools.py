@@ -1,4 +1,4 @@
-"""Finds the real programs that the demo and the tests need, and installs the missing ones from conda-forge.
+"""Finds the real programs that the demo and the tests need, and installs the missing ones into a cache.
 
 Run it with the names of tool sets to print the folder of each one's programs.
 """
@@ -15,10 +15,16 @@ import tempfile
 from pathlib import Path
 
 TOOL_SETS = {
+    "docker-registry": ["docker-registry"],
+    "helm": ["kubernetes-helm=4.2"],
     "kubernetes": ["kubernetes-server=1.34.3", "kubernetes-client=1.34.3", "etcd=3.4.16"],
+    "oras": ["oras=1.2.3"],
     "postgresql": ["postgresql=18.6"],
+    "prometheus": ["prometheus=2.34.0"],
     "traefik": ["traefik=3.7.1"],
 }
+# conda-forge has no build of these.
+FROM_DEBIAN = {"docker-registry"}
 
 RATTLER_INSTALL = """
 import asyncio, os, sys
@@ -51,9 +57,9 @@ def programs_of(tool_set: str) -> Path:
             print(f"Installing {', '.join(specs)} into {prefix}", file=sys.stderr)
             shutil.rmtree(prefix, ignore_errors=True)
             try:
-                install(prefix, specs)
+                (unpack_debian if tool_set in FROM_DEBIAN else install)(prefix, specs)
             except subprocess.CalledProcessError:
-                sys.exit(f"Cannot install {', '.join(specs)}: check that conda-forge and PyPI can be reached.")
+                sys.exit(f"Cannot install {', '.join(specs)}: check that the package registries can be reached.")
             (prefix / ".complete").touch()
     return prefix / "bin"
 
@@ -70,8 +76,27 @@ def install(prefix: Path, specs: list[str]) -> None:
         run(f"{venv}/bin/python", "-c", RATTLER_INSTALL, prefix, *specs)
 
 
-def run(*command: str | Path) -> None:
-    subprocess.run(command, check=True, stdin=subprocess.DEVNULL, stdout=sys.stderr)
+def unpack_debian(prefix: Path, specs: list[str]) -> None:
+    """Needs no root, and leaves the system's packages and services as they are."""
+    (program,) = specs
+    (prefix / "bin").mkdir(parents=True)
+    if installed := shutil.which(program):
+        (prefix / "bin" / program).symlink_to(installed)
+        return
+    if not shutil.which("apt-get"):
+        sys.exit(f"{program} comes from Debian, and this machine has no apt-get: put a {program} on PATH.")
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "lists/partial").mkdir(parents=True)
+        places = [f"-oDir::State::Lists={folder}/lists", f"-oDir::Cache={folder}", "-oAPT::Sandbox::User=root"]
+        # A source that has nothing to do with this package may fail, so only the download has to succeed.
+        subprocess.run(["apt-get", "-qq", *places, "update"], check=False, stdout=sys.stderr)
+        run("apt-get", "-qq", *places, "download", program, cwd=folder)
+        run("dpkg", "--extract", next(Path(folder).glob("*.deb")), folder)
+        shutil.copy(Path(folder, "usr/bin", program), prefix / "bin")
+
+
+def run(*command: str | Path, cwd: str | None = None) -> None:
+    subprocess.run(command, check=True, cwd=cwd, stdin=subprocess.DEVNULL, stdout=sys.stderr)
 
 
 def control_plane_program(name: str) -> Path:

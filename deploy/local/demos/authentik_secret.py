@@ -30,6 +30,14 @@ def show(demo: Demo) -> None:
     show_value(demo, "greeting", "hello from the new module")
     show_source(demo, "ConfigMap")
 
+    demo.say("A module that forgets the Secret is tried on the live objects first, and is held")
+    demo.tenon("diff", "authentik-secret", module := build_with(demo, "drop(secret);"), status=1)
+    demo.tenon("push", "authentik-secret", module, status=1)
+
+    demo.say("One that crashes is refused, and the running module goes on")
+    demo.tenon("push", "authentik-secret", build_with(demo, 'assert!(secret.is_null(), "a bug");'), status=1)
+    show_value(demo, "token", "second-token")
+
     demo.say("Deleting the ConfigMap goes back to the bundled module")
     demo.kubectl("delete", *CONFIG_MAP)
     demo.wait("the greeting to go", lambda: "greeting" not in demo.get(*OUTPUT)["data"])

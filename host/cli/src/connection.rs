@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Args;
 use tenon_core::target::is_dns_label;
+use tenon_operator::source::Sources;
 use tenon_operator::{Api, connect};
 
 #[derive(Args)]
@@ -22,11 +23,23 @@ pub struct Connection {
     /// Where the modules' ConfigMaps are [default: the pod's namespace, or tenon-system]
     #[arg(long, global = true, value_name = "NAME", value_parser = dns_label)]
     host_namespace: Option<String>,
+    /// An OCI registry to reach with no TLS. Repeat it for more
+    #[arg(long, global = true, value_name = "HOST:PORT", value_delimiter = ',')]
+    pub plain_http: Vec<String>,
 }
 
 impl Connection {
     pub async fn open(&self) -> Result<Api> {
         Ok(connect::connect(self.kubeconfig.clone(), self.context.clone()).await?)
+    }
+
+    pub async fn sources(&self) -> Result<Sources> {
+        Ok(Sources {
+            api: self.open().await?,
+            host_namespace: self.host_namespace(),
+            bundle: crate::BUNDLE,
+            plain_http: self.plain_http.clone(),
+        })
     }
 
     pub fn host_namespace(&self) -> String {

@@ -78,6 +78,7 @@ impl Run {
             listen: self.listen,
             watch_timeout: self.watch_timeout,
             bundle: BUNDLE,
+            plain_http: connection.plain_http.clone(),
         };
         tenon_operator::run(api, sandbox, settings, stop).await?;
         Ok(ExitCode::SUCCESS)

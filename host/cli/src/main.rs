@@ -1,10 +1,13 @@
 //! The `tenon` command: the host, and the tools around it.
 
+mod cluster;
 mod connection;
+mod diff;
 mod host;
 mod install;
 mod local;
 mod output;
+mod rollout;
 
 use std::process::ExitCode;
 
@@ -33,6 +36,18 @@ enum Command {
     Install,
     /// Run the host
     Run(host::Run),
+    /// Store a module in a Plugin's ConfigMap, lift any pin, and wait for the verdict
+    ///
+    /// Exits with 0 once the module is active, and with 1 if the host refuses or holds it.
+    Push(rollout::Push),
+    /// Show what a module or config would change across the live cluster
+    ///
+    /// Exits with 0 if nothing would change, 1 if something would, and 2 on an error.
+    Diff(diff::Diff),
+    /// Let one revision past a hold or a failed trial
+    Approve(rollout::Approve),
+    /// Pin the revision before the active one
+    Rollback(rollout::Rollback),
     /// Run a plugin's YAML cases, with no cluster
     Test(local::Test),
     /// Print a plugin's plan for some objects, with no cluster
@@ -48,6 +63,10 @@ impl Command {
         match self {
             Self::Install => install::install(&connection).await,
             Self::Run(command) => command.run(&connection).await,
+            Self::Push(command) => command.run(&connection).await,
+            Self::Diff(command) => command.run(&connection).await,
+            Self::Approve(command) => command.run(&connection).await,
+            Self::Rollback(command) => command.run(&connection).await,
             Self::Test(command) => command.run().await,
             Self::Render(command) => command.run(&connection).await,
             Self::Crd => install::print_crd(),

@@ -102,6 +102,18 @@ impl ApiError {
         self.details.causes.iter().any(|cause| cause.reason == "NamespaceTerminating")
     }
 
+    /// Whether it complains that an object of this name is missing, as admission does of a pod's service account.
+    pub fn misses(&self, name: &str) -> bool {
+        self.message.contains(name)
+            && ["not found", "was found", "does not exist"].iter().any(|words| self.message.contains(words))
+    }
+
+    /// Whether the cause lies with the server or the caller's rights, and not with what was sent.
+    pub fn is_passing(&self) -> bool {
+        let is_malformed = self.message.contains("failed to create typed patch object");
+        matches!(self.code, 0 | 401 | 429 | 500..) && !is_malformed || self.message.contains("add the RBAC rule")
+    }
+
     /// The user and the verb, if it was RBAC that refused rather than an admission check.
     pub fn denial(&self) -> Option<(&str, &str)> {
         let (user, rest) = self.message.split_once("User \"")?.1.split_once("\" cannot ")?;

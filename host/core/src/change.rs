@@ -38,6 +38,16 @@ impl Change {
         }
     }
 
+    /// The object or the patch that it sends.
+    pub fn body(&self) -> Option<&Value> {
+        match self {
+            Self::Create(body) | Self::Update(Update { child: body, .. }) | Self::Patch { fields: body, .. } => {
+                Some(body)
+            }
+            Self::Delete { .. } => None,
+        }
+    }
+
     /// The object that it was decided on.
     pub fn live(&self) -> Option<&Arc<Object>> {
         match self {

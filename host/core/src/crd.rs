@@ -83,6 +83,7 @@ fn spec_schema() -> Value {
             "must be above 0 and at most 60s",
         )],
     );
+    validate("/properties/rollout/properties/maxDeletes", &[rule("self <= 1000000", "must be at most 1000000")]);
     validate(
         "/properties/limits/properties/memory",
         &[rule("quantity(self).compareTo(quantity('1Gi')) <= 0", "must be at most 1Gi")],
@@ -99,7 +100,7 @@ fn structural<T: JsonSchema>() -> Value {
     fn narrow(schema: &mut Value) {
         let Some(keywords) = schema.as_object_mut() else { return };
         keywords.retain(|keyword, _| {
-            !["$schema", "title", "default", "nullable", "additionalProperties"].contains(&keyword.as_str())
+            !["$schema", "title", "default", "nullable", "additionalProperties", "format"].contains(&keyword.as_str())
         });
         keywords.get_mut("items").into_iter().for_each(narrow);
         keywords

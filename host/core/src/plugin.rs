@@ -1,11 +1,14 @@
 //! The Plugin object. The doc comments here become the CRD's descriptions.
 
+mod status;
+
 use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+pub use self::status::{Condition, Failing, Objects, Revision, Source, Status, Stored};
 use crate::grants::{PROTECTED_GROUPS, matches_namespace};
 use crate::target::{group_of, is_dns_label, quote};
 use crate::{Kind, Object, Resource, Selector, units};
@@ -15,6 +18,7 @@ pub const MAX_TIMEOUT: Duration = Duration::from_secs(60);
 pub const MAX_MEMORY: usize = 1 << 30;
 
 const KIND: &str = "^[A-Z][A-Za-z0-9-]*$";
+const REVISION: &str = "^[0-9a-f]{16}$";
 const NAMESPACE_GLOB: &str = r"^([a-z0-9]([a-z0-9-]*[a-z0-9])?|([a-z0-9][a-z0-9-]*)?\*)$";
 
 #[derive(Clone, Debug, PartialEq)]
@@ -41,6 +45,17 @@ pub struct Spec {
     /// The limits of one call.
     #[serde(default)]
     pub limits: Limits,
+    /// A component in an OCI registry, by tag or digest. It takes the place of the ConfigMap and the bundled module.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 512))]
+    pub image: Option<String>,
+    /// A docker-registry Secret in the host's namespace.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 253), pattern("^[a-z0-9][a-z0-9.-]*$"))]
+    pub image_pull_secret: Option<String>,
+    /// How a new revision takes over.
+    #[serde(default)]
+    pub rollout: Rollout,
     /// Stops every run. Nothing is deleted, and finalizers stay.
     #[serde(default, skip_serializing_if = "is_false")]
     pub suspend: bool,
@@ -115,6 +130,21 @@ pub struct Limits {
     pub memory: String,
 }
 
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub struct Rollout {
+    /// How many live objects a new revision may delete or recreate without approval.
+    pub max_deletes: u32,
+    /// Lets exactly this revision past a hold or a failed trial.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(pattern(REVISION))]
+    pub approve: Option<String>,
+    /// Runs this stored revision, whatever the sources hold.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(pattern(REVISION))]
+    pub pin: Option<String>,
+}
+
 impl Default for Limits {
     fn default() -> Self {
         Self { timeout: "2s".into(), memory: "64Mi".into() }
@@ -154,6 +184,11 @@ impl Reconciles {
 }
 
 impl Plugin {
+    /// The same rights and limits, for another revision.
+    pub fn behaving(&self, behaviour: &Behaviour) -> Self {
+        let Behaviour { config, reconciles } = behaviour.clone();
+        Self { name: self.name.clone(), spec: Spec { config, reconciles, ..self.spec.clone() } }
+    }
     /// Reads a Plugin object, and checks what the CRD checks, since files and old CRDs do not.
     pub fn from_manifest(manifest: &Value) -> Result<Self, String> {
         if manifest["apiVersion"] != API_VERSION || manifest["kind"] != "Plugin" {
@@ -207,80 +242,27 @@ impl Spec {
         self.limits.parse().map(drop)
     }
 
-    /// Names a module together with the parts of the spec that change what it does.
-    pub fn revision(&self, digest: &str) -> String {
-        let behaviour = serde_json::json!({"config": self.config, "reconciles": self.reconciles}).to_string();
-        crate::hash::fingerprint(&[digest, &behaviour])
+    pub fn behaviour(&self) -> Behaviour {
+        Behaviour { config: self.config.clone(), reconciles: self.reconciles.clone() }
     }
 }
 
-/// What is running, and how its objects fare.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Status {
-    /// The revision that is running.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub active: Option<Revision>,
-    /// The revision that was asked for, while it is not running.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub candidate: Option<Revision>,
-    /// The reconciled objects.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub objects: Option<Objects>,
-    /// The generation that this status is about.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub observed_generation: Option<i64>,
-    /// Ready: a module is running. UpToDate: it is the one asked for. Stalled: a person must act.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
-    pub conditions: Vec<Condition>,
+/// The parts of a spec that change what a module does. Grants and limits are not among them, and take effect at once.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Behaviour {
+    pub config: Map<String, Value>,
+    pub reconciles: Vec<Reconciles>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Revision {
-    /// A hash of the module, config and reconciles.
-    pub revision: String,
-    /// The SHA-256 of the uncompressed component.
-    pub digest: String,
-    /// Where the module came from.
-    pub source: Source,
-}
+impl Behaviour {
+    /// One line with sorted keys. Revision ids are made from it, so a new field must be left out while it is unset.
+    pub fn canonical(&self) -> String {
+        serde_json::json!(self).to_string()
+    }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub enum Source {
-    Bundled,
-    ConfigMap,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Objects {
-    /// How many objects the plugin reconciles.
-    pub total: i64,
-    /// How many of them are ready.
-    pub ready: i64,
-    /// The first few that are in trouble.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub failing: Vec<Failing>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Failing {
-    /// Its kind, namespace and name.
-    pub object: String,
-    pub reason: String,
-    pub message: String,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct Condition {
-    pub r#type: String,
-    pub status: String,
-    pub reason: String,
-    pub message: String,
-    pub last_transition_time: String,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub observed_generation: Option<i64>,
+    pub fn revision(&self, digest: &str) -> String {
+        crate::hash::fingerprint(&[digest, &self.canonical()])
+    }
 }
 
 #[cfg(test)]
@@ -312,7 +294,7 @@ mod tests {
 
     #[test]
     fn a_revision_follows_config_but_not_grants_or_limits() {
-        let revision = |extra| read(extra).unwrap().spec.revision("sha256:0");
+        let revision = |extra| read(extra).unwrap().spec.behaviour().revision("sha256:0");
         assert_ne!(revision(json!({})), revision(json!({"config": {"a": 1}})));
         let granted = json!({"grants": [{"kind": "Secret", "access": "read"}], "limits": {"timeout": "1s"}});
         assert_eq!(revision(json!({})), revision(granted));

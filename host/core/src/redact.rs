@@ -51,6 +51,20 @@ pub fn cut_at_values(message: &str) -> String {
     }
 }
 
+/// Hides the values of two versions of one Secret, and still shows which of them changed.
+pub fn mask_pair(before: &mut Value, after: &mut Value) {
+    let (old, new) = (before["data"].clone(), after["data"].clone());
+    for (secret, other, side) in [(before, new, "before"), (after, old, "after")] {
+        for (key, value) in secret.get_mut("data").and_then(Value::as_object_mut).into_iter().flatten() {
+            *value = if other.get(key).is_none_or(|other| other == value) {
+                "***".into()
+            } else {
+                format!("*** ({side})").into()
+            };
+        }
+    }
+}
+
 /// The values of some Secrets, in each form in which a message might hold them.
 #[derive(Default)]
 pub struct Scrubber(Vec<String>);

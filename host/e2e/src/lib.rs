@@ -4,8 +4,8 @@
 
 mod host;
 mod plane;
-pub mod proxy;
 mod postgres;
+pub mod proxy;
 pub mod puppet;
 mod traefik;
 mod world;

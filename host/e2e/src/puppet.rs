@@ -22,6 +22,14 @@ pub fn module(version: u32) -> Vec<u8> {
     module
 }
 
+/// Version 0, with a custom section of noise that makes it too large for a ConfigMap.
+pub fn too_large() -> Vec<u8> {
+    const SIZE: usize = 75 << 14;
+    let noise = std::iter::repeat_with(rand::random::<u8>);
+    let header = [0, 0x80, 0x80, (SIZE >> 14) as u8, 1, b'n'];
+    module(0).into_iter().chain(header).chain(noise.take(SIZE - 2)).collect()
+}
+
 /// A grant to write one kind.
 pub fn write(group: &str, kind: &str) -> Value {
     json!({"apiGroup": group, "kind": kind, "access": "write"})

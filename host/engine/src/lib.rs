@@ -1,6 +1,7 @@
 //! One run of a plugin for one object, over a [`Cluster`]. Production, tests and previews all come through here.
 //!
 //! ```text
+//! Trial::compare propose twice -> dry runs     writes nothing
 //! Run::propose   call -> check -> decide        reads only
 //! Run::execute   propose -> write -> status -> Events
 //! ```
@@ -13,6 +14,8 @@ mod program;
 mod proposal;
 mod reads;
 mod run;
+mod still;
+mod trial;
 mod writer;
 
 pub use cluster::{Cluster, Query};
@@ -21,3 +24,5 @@ pub use program::Program;
 pub use proposal::{Checked, Decision, Proposal};
 pub use reads::Read;
 pub use run::{Ending, Finished, Memory, Run, release};
+pub use still::Still;
+pub use trial::{Comparison, Difference, Effect, Trial};

@@ -56,19 +56,26 @@ pub struct Collection {
     /// Empty is every namespace.
     pub namespace: String,
     pub field_selector: String,
+    pub label_selector: String,
     pub metadata_only: bool,
 }
 
 impl Collection {
     pub fn of(resource: Arc<Resource>) -> Self {
-        Self { resource, namespace: String::new(), field_selector: String::new(), metadata_only: false }
+        Self {
+            resource,
+            namespace: String::new(),
+            field_selector: String::new(),
+            label_selector: String::new(),
+            metadata_only: false,
+        }
     }
 
     fn url(&self, query: &str) -> String {
+        let (fields, labels) = (encode(&self.field_selector), encode(&self.label_selector));
         format!(
-            "{}?fieldSelector={}&{query}",
-            collection_path(&self.resource, &self.namespace),
-            encode(&self.field_selector)
+            "{}?fieldSelector={fields}&labelSelector={labels}&{query}",
+            collection_path(&self.resource, &self.namespace)
         )
     }
 }
@@ -130,7 +137,7 @@ fn unreadable(error: serde_json::Error) -> ApiError {
     ApiError::new(0, format!("the API server's answer is malformed at byte {}", error.column()))
 }
 
-fn absent_if_404<T>(result: Result<T, ApiError>) -> Result<Option<T>, ApiError> {
+pub(crate) fn absent_if_404<T>(result: Result<T, ApiError>) -> Result<Option<T>, ApiError> {
     match result {
         Err(error) if error.code == 404 => Ok(None),
         other => other.map(Some),

@@ -21,6 +21,7 @@ use crate::api::{self, Api, Collection};
 use crate::bundle::Bundle;
 use crate::discovery::Discovery;
 use crate::metrics::Metrics;
+use crate::source::Sources;
 use crate::store::{Interest, Key};
 use crate::watch::{Watch, Watches};
 use crate::{server, supervisor};
@@ -38,6 +39,8 @@ pub struct Settings {
     pub listen: SocketAddr,
     pub watch_timeout: Duration,
     pub bundle: Bundle,
+    /// The registries that have no TLS.
+    pub plain_http: Vec<String>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -57,6 +60,7 @@ pub(crate) struct Host {
     pub settings: Settings,
     pub api: Api,
     pub sandbox: Sandbox,
+    pub sources: Sources,
     pub discovery: Arc<Discovery>,
     pub watches: Watches,
     pub metrics: Metrics,
@@ -84,7 +88,14 @@ pub async fn run(api: Api, sandbox: Sandbox, settings: Settings, stop: Cancellat
     let crds = watches.on(crds);
     let (plugins, config_maps) = (watches.on(plugins), watches.on(config_maps));
     let (metrics, status_claims) = (Metrics::new(&api.requests), watch::channel(Vec::new()).0);
+    let sources = Sources {
+        api: api.clone(),
+        host_namespace: settings.namespace.clone(),
+        bundle: settings.bundle,
+        plain_http: settings.plain_http.clone(),
+    };
     let host = Arc::new(Host {
+        sources,
         settings,
         api,
         sandbox,

@@ -9,6 +9,7 @@
 pub mod api;
 pub mod bundle;
 pub mod connect;
+pub mod direct;
 pub mod discovery;
 mod events;
 pub mod holds;
@@ -17,6 +18,8 @@ pub mod install;
 mod metrics;
 mod plugin_status;
 mod queue;
+pub mod registry;
+mod revisions;
 mod rollout;
 mod server;
 pub mod source;

@@ -3,10 +3,10 @@
 use jiff::Timestamp;
 use serde_json::Value;
 use tenon_core::plan::{Cause, Event};
-use tenon_core::plugin::{Objects, Revision, Status};
+use tenon_core::plugin::{Objects, Status, Stored};
 use tenon_core::status::set_condition;
 
-use crate::rollout::Refusal;
+use crate::rollout::{Accepted, Refusal};
 
 /// Something that keeps a module from running as it should.
 #[derive(Clone)]
@@ -21,7 +21,11 @@ pub fn cause(reason: &str, message: impl Into<String>) -> Cause {
 
 pub struct Facts<'a> {
     pub generation: Option<i64>,
-    pub active: Option<&'a Revision>,
+    pub active: Option<&'a Accepted>,
+    pub history: Vec<Stored>,
+    pub is_deciding: bool,
+    /// Why the last good revision could not be restored.
+    pub lost: Option<&'a Cause>,
     pub refusal: Option<&'a Refusal>,
     pub obstacle: Option<&'a Obstacle>,
     /// `None` leaves the earlier counts.
@@ -30,32 +34,39 @@ pub struct Facts<'a> {
 
 pub fn status(before: &Status, facts: Facts, now: Timestamp) -> Status {
     let refused = facts.refusal.map(|refusal| &refusal.cause);
-    let running = cause(
-        "Running",
-        facts.active.map(|active| format!("revision {} is running", active.revision)).unwrap_or_default(),
-    );
-    let unready =
-        if facts.active.is_none() { refused } else { None }.or(facts.obstacle.map(|obstacle| &obstacle.cause));
-    let blocking =
-        facts.obstacle.filter(|obstacle| obstacle.cause.reason == "InvalidSpec").map(|obstacle| &obstacle.cause);
-    let outdated = blocking.or(refused);
-    let stalled = outdated.or(facts.obstacle.filter(|obstacle| obstacle.needs_person).map(|obstacle| &obstacle.cause));
+    let obstacle = facts.obstacle.map(|obstacle| &obstacle.cause);
+    let trying = cause("Trying", "a new revision is being loaded and tried");
+    let invalid_spec = obstacle.filter(|cause| cause.reason == "InvalidSpec");
+    let ready = match (facts.active, obstacle) {
+        (None, _) => (false, invalid_spec.or(facts.lost).or(refused).unwrap_or(&trying).clone()),
+        (Some(_), Some(cause)) => (false, cause.clone()),
+        (Some(active), None) => (true, cause("Running", format!("revision {} is running", active.revision.revision))),
+    };
+    let up_to_date = match invalid_spec.or(refused) {
+        Some(cause) => (Some(false), cause.clone()),
+        None if facts.is_deciding => (None, trying),
+        None if facts.active.is_some_and(|active| active.is_pinned) => {
+            (Some(true), cause("Pinned", "spec.rollout.pin is set, so the sources are ignored"))
+        }
+        None => (Some(true), cause("Current", "the revision that was asked for is the active one")),
+    };
+    let lasting = facts.refusal.filter(|refusal| !refusal.may_pass).map(|refusal| &refusal.cause);
+    let stalled = invalid_spec
+        .or(lasting)
+        .or(facts.obstacle.filter(|obstacle| obstacle.needs_person).map(|obstacle| &obstacle.cause));
 
     let mut conditions: Vec<Value> =
         before.conditions.iter().filter_map(|condition| serde_json::to_value(condition).ok()).collect();
     conditions.retain(|condition| condition["type"] != "Stalled" || stalled.is_some());
     let mut set =
-        |kind, holds, cause: &Cause| set_condition(&mut conditions, kind, Some(holds), cause, facts.generation, now);
-    set("Ready", unready.is_none(), unready.unwrap_or(&running));
-    set(
-        "UpToDate",
-        outdated.is_none(),
-        outdated.unwrap_or(&cause("Current", "the revision that was asked for is the active one")),
-    );
-    stalled.into_iter().for_each(|cause| set("Stalled", true, cause));
+        |kind, holds, cause: &Cause| set_condition(&mut conditions, kind, holds, cause, facts.generation, now);
+    set("Ready", Some(ready.0), &ready.1);
+    set("UpToDate", up_to_date.0, &up_to_date.1);
+    stalled.into_iter().for_each(|cause| set("Stalled", Some(true), cause));
     Status {
-        active: facts.active.cloned(),
+        active: facts.active.map(|active| active.revision.clone()),
         candidate: facts.refusal.and_then(|refusal| refusal.revision.clone()),
+        history: facts.history,
         objects: facts.objects.or_else(|| before.objects.clone()),
         observed_generation: facts.generation,
         conditions: serde_json::from_value(conditions.into()).unwrap_or_default(),
@@ -65,8 +76,9 @@ pub fn status(before: &Status, facts: Facts, now: Timestamp) -> Status {
 /// A swap, new trouble, or the end of trouble. A first success is not news.
 pub fn events(before: &Status, after: &Status) -> Vec<Event> {
     let trouble = |status: &Status| {
-        let failing =
-            status.conditions.iter().filter(|condition| condition.r#type != "Stalled" && condition.status == "False");
+        let failing = status.conditions.iter().filter(|condition| {
+            condition.r#type != "Stalled" && condition.status == "False" && condition.reason != "Trying"
+        });
         let mut causes: Vec<_> = failing.map(|condition| cause(&condition.reason, &condition.message)).collect();
         causes.dedup();
         causes
@@ -78,7 +90,11 @@ pub fn events(before: &Status, after: &Status) -> Vec<Event> {
         (Some(was), Some(is)) if was.revision != is.revision => {
             Some(cause("Swapped", format!("revision {} from {:?} replaces {}", is.revision, is.source, was.revision)))
         }
-        (_, Some(is)) if new.is_empty() && !old.is_empty() => {
+        (_, Some(is))
+            if !old.is_empty()
+                && after.conditions.iter().all(|condition| condition.status == "True")
+                && new.is_empty() =>
+        {
             Some(cause("Running", format!("revision {} is running", is.revision)))
         }
         _ => None,

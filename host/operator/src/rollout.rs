@@ -1,129 +1,251 @@
-//! Which revision a plugin runs. A candidate is loaded on the side while the active one keeps working.
+//! Which revision a plugin runs. Each candidate is loaded, tried and stored on the side, while the active one works.
+//!
+//! ```text
+//! restore the last good one -> attempt: read, load, trial, store -> accepted -> in the status -> active
+//!                                 ^                              -> refused
+//!                                 +--- the Plugin, its ConfigMap, or what failed the trial changes
+//! ```
+
+mod attempt;
+mod trial;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use tenon_core::plan::Cause;
-use tenon_core::plugin::{Revision, Source, Spec};
-use tenon_core::{Plugin, Version};
-use tenon_sandbox::{InvalidModule, Module, Wasm};
+use tenon_core::plugin::{Behaviour, Revision, Status, Stored};
+use tenon_core::{Object, Plugin, Version};
+use tenon_sandbox::Module;
 use tokio::sync::Notify;
+use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::host::Host;
-use crate::source;
-use crate::store::{Interest, Key};
+use self::attempt::{Attempt, Pulled};
+use crate::source::{self, Unavailable};
+use crate::store::{Change, Interest, Key, Listener};
 use crate::watch::Subscription;
+use crate::worker::Worker;
 
-const RETRY_AFTER: Duration = Duration::from_secs(2);
+const HISTORY: usize = 5;
+const FIRST_RETRY: Duration = Duration::from_secs(1);
+const LONGEST_RETRY: Duration = Duration::from_secs(60);
 
 /// A revision that may run.
 #[derive(Clone)]
 pub struct Accepted {
     pub revision: Revision,
     pub module: Arc<Module>,
-    /// Only its `config` and `reconciles` count. Grants and limits are always the Plugin's latest.
-    pub spec: Spec,
+    pub behaviour: Behaviour,
+    pub is_stored: bool,
+    pub is_pinned: bool,
 }
 
 /// Why the revision that was asked for is not running.
-#[derive(Clone)]
 pub struct Refusal {
     /// Missing if there was no module to name.
     pub revision: Option<Revision>,
     pub cause: Cause,
+    /// Whether to try again after a while.
+    pub may_pass: bool,
+    /// On all that the objects which stood in its way have read.
+    _grounds: Vec<Subscription>,
 }
 
-/// All that decides the candidate. A new one is tried whenever this changes.
-#[derive(Clone, PartialEq)]
-struct Request {
-    config_map: Option<Version>,
-    behaviour: String,
+impl Refusal {
+    fn of(revision: Option<&Revision>, Unavailable { cause, may_pass }: Unavailable) -> Self {
+        Self { revision: revision.cloned(), cause, may_pass, _grounds: Vec::new() }
+    }
+}
+
+type Task = AbortOnDropHandle<Result<Accepted, Refusal>>;
+
+enum Phase {
+    /// Nothing else is tried until it is known whether the last good revision can run.
+    Restoring(Task),
+    Attempting(Task),
+    Resting,
 }
 
 pub struct Rollout {
     pub active: Option<Accepted>,
+    /// It becomes the active one once the status names it, so that a restart cannot go back past it.
+    pub accepted: Option<Accepted>,
     pub refusal: Option<Refusal>,
-    host: Arc<Host>,
-    request: Option<Request>,
-    attempt: Option<AbortOnDropHandle<Result<Accepted, Refusal>>>,
+    /// Why the last good revision could not be restored.
+    pub lost: Option<Cause>,
+    history: Vec<Stored>,
+    worker: Arc<Worker>,
+    phase: Phase,
+    /// The Plugin's generation and the ConfigMap's version that the latest attempt is for.
+    request: Option<(Option<i64>, Option<Version>)>,
+    /// Whether that request has had no verdict yet.
+    is_open: bool,
+    started: Instant,
+    /// When a refused candidate may next be tried. `None` once that is due.
+    next_try: Option<Instant>,
+    pause: Duration,
+    grounds_changed: Arc<Notify>,
+    pulled: Pulled,
     config_map: Key,
     _subscription: Subscription,
 }
 
+/// Listens to all ConfigMaps rather than to one by name, which would keep the module's bytes in the cache.
+struct ConfigMapListener(String, Arc<Notify>);
+
+impl Listener for ConfigMapListener {
+    fn changed(&self, change: &Change) {
+        if change.object().is_some_and(|object| *object.name == self.0) {
+            self.1.notify_one();
+        }
+    }
+}
+
 impl Rollout {
-    pub fn new(host: Arc<Host>, plugin: &str, wake: Arc<Notify>) -> Self {
-        let target = source::config_map_of(&host.settings.namespace, plugin);
+    pub fn new(worker: Arc<Worker>, before: Status, wake: Arc<Notify>) -> Self {
+        let host = &worker.host;
+        let target = source::config_map_of(&host.settings.namespace, &worker.plugin);
         let config_map = Key::new(&target.namespace, &target.name);
-        let _subscription = host.config_maps.subscribe(Interest::Object(config_map.clone()), wake);
-        Self { active: None, refusal: None, host, request: None, attempt: None, config_map, _subscription }
+        let _subscription =
+            host.config_maps.subscribe(Interest::Everything, Arc::new(ConfigMapListener(target.name, wake)));
+        let is_last = |stored: &&Stored| before.active.as_ref().is_none_or(|active| active.revision == stored.revision);
+        let restoring = before
+            .history
+            .iter()
+            .find(is_last)
+            .map(|last| tokio::spawn(attempt::restore_patiently(worker.clone(), last.clone())));
+        Self {
+            active: None,
+            accepted: None,
+            refusal: None,
+            lost: None,
+            history: before.history,
+            worker,
+            phase: restoring.map_or(Phase::Resting, |task| Phase::Restoring(AbortOnDropHandle::new(task))),
+            request: None,
+            is_open: true,
+            started: Instant::now(),
+            next_try: None,
+            pause: FIRST_RETRY,
+            grounds_changed: Arc::default(),
+            pulled: Pulled::default(),
+            config_map,
+            _subscription,
+        }
     }
 
+    /// Whether what is asked for now has had no verdict yet.
     pub fn is_deciding(&self) -> bool {
-        self.attempt.is_some()
+        self.is_open
     }
 
-    /// Starts on a new candidate if the Plugin or its ConfigMap asks for one. That cancels any earlier candidate.
-    pub fn consider(&mut self, plugin: &Plugin) {
+    pub fn is_slow(&self) -> bool {
+        self.started.elapsed() > FIRST_RETRY
+    }
+
+    /// What the status should name: the active revision, or the one about to be.
+    pub fn leading(&self) -> Option<&Accepted> {
+        self.accepted.as_ref().or(self.active.as_ref())
+    }
+
+    /// The latest first. A pin leaves the order alone, so that each further rollback goes further back.
+    pub fn history(&self) -> Vec<Stored> {
+        let entry = |accepted: &Accepted| Stored::of(&accepted.revision, &accepted.behaviour);
+        let promoted = self.leading().filter(|leading| !leading.is_pinned && self.accepted.is_some());
+        let front = promoted
+            .into_iter()
+            .chain(promoted.and(self.active.as_ref()))
+            .filter(|accepted| accepted.is_stored)
+            .map(entry);
+        let mut history: Vec<Stored> = Vec::new();
+        for stored in front.chain(self.history.iter().cloned()) {
+            if history.len() < HISTORY && history.iter().all(|earlier| earlier.revision != stored.revision) {
+                history.push(stored);
+            }
+        }
+        history
+    }
+
+    /// Call it once the status names the accepted revision. Returns whether there was one.
+    pub async fn switch(&mut self) -> bool {
+        let history = self.history();
+        let Some(accepted) = self.accepted.take() else { return false };
+        let has_dropped = self.history.iter().any(|old| history.iter().all(|kept| kept.revision != old.revision));
+        (self.active, self.history, self.lost) = (Some(accepted), history, None);
+        // No attempt is under way, so none of these can be a candidate's.
+        if has_dropped && let Err(error) = self.worker.host.sources.keep_only(&self.worker.plugin, &self.history).await
+        {
+            tracing::warn!(plugin = self.worker.plugin, %error, "cannot delete an old stored revision");
+        }
+        true
+    }
+
+    /// Starts on a new candidate if the Plugin or its ConfigMap has changed. That cancels any earlier candidate.
+    pub fn consider(&mut self, object: &Arc<Object>, plugin: &Plugin) {
         let config_map =
-            self.host.config_maps.peek(|store| store.get(&self.config_map)).map(|object| object.version.clone());
-        let request = Some(Request { config_map, behaviour: plugin.spec.revision("") });
-        if request != self.request {
-            self.request = request;
-            let attempt = attempt(self.host.clone(), plugin.clone(), self.active.clone());
-            self.attempt = Some(AbortOnDropHandle::new(tokio::spawn(attempt)));
+            self.worker.host.config_maps.peek(|store| store.get(&self.config_map)).map(|object| object.version.clone());
+        let request = Some((object.generation, config_map));
+        let is_new = request != self.request;
+        let is_retry = matches!(self.phase, Phase::Resting) && self.refusal.is_some() && self.next_try.is_none();
+        if matches!(self.phase, Phase::Restoring(_)) || self.accepted.is_some() || !(is_new || is_retry) {
+            return;
+        }
+        if is_new {
+            (self.request, self.is_open, self.pause) = (request, true, FIRST_RETRY);
+        }
+        (self.started, self.grounds_changed) = (Instant::now(), Arc::default());
+        let attempt = Attempt {
+            worker: self.worker.clone(),
+            object: object.clone(),
+            plugin: plugin.clone(),
+            active: self.active.clone(),
+            history: self.history.clone(),
+            grounds_changed: self.grounds_changed.clone(),
+            pulled: self.pulled.clone(),
+        };
+        self.phase = Phase::Attempting(AbortOnDropHandle::new(tokio::spawn(attempt.run())));
+    }
+
+    /// Something that a refused candidate may depend on has changed.
+    pub fn reconsider(&self) {
+        self.grounds_changed.notify_one();
+    }
+
+    /// Returns when there is a verdict, or when a refused candidate is due to be tried again.
+    pub async fn progress(&mut self) {
+        let is_restoring = matches!(self.phase, Phase::Restoring(_));
+        let (Phase::Restoring(task) | Phase::Attempting(task)) = &mut self.phase else { return self.retry_due().await };
+        let verdict =
+            task.await.unwrap_or_else(|error| Err(Refusal::of(None, Unavailable::invalid("the module", error))));
+        self.phase = Phase::Resting;
+        match verdict {
+            Ok(restored) if is_restoring => self.active = Some(restored),
+            Err(refusal) if is_restoring => {
+                tracing::warn!(
+                    plugin = self.worker.plugin,
+                    detail = refusal.cause.message,
+                    "the last good revision is not run"
+                );
+                self.lost = Some(refusal.cause);
+            }
+            Ok(accepted) => (self.accepted, self.refusal, self.is_open) = (Some(accepted), None, false),
+            Err(refusal) => {
+                // A long trial waits longer for its next try, however often the objects change.
+                let least = if refusal.may_pass { self.pause } else { FIRST_RETRY };
+                self.next_try = Some(Instant::now() + (self.started.elapsed() * 4).clamp(least, LONGEST_RETRY));
+                (self.refusal, self.is_open, self.pause) = (Some(refusal), false, LONGEST_RETRY.min(self.pause * 2));
+            }
         }
     }
 
-    /// Returns when a candidate is accepted or refused.
-    pub async fn decided(&mut self) {
-        let Some(attempt) = &mut self.attempt else { return std::future::pending().await };
-        let verdict = attempt
-            .await
-            .unwrap_or_else(|error| Err(invalid(None, "the module", InvalidModule::new(error.to_string()))));
-        self.attempt = None;
-        self.refusal = verdict.map(|accepted| self.active = Some(accepted)).err();
+    async fn retry_due(&mut self) {
+        let Some((refusal, due)) = self.refusal.as_ref().zip(self.next_try) else {
+            return std::future::pending().await;
+        };
+        tokio::time::sleep_until(due).await;
+        if !refusal.may_pass {
+            self.grounds_changed.notified().await;
+        }
+        self.next_try = None;
     }
-}
-
-fn invalid(revision: Option<Revision>, subject: &str, error: InvalidModule) -> Refusal {
-    Refusal {
-        revision,
-        cause: Cause { reason: "InvalidModule".into(), message: format!("{subject} cannot be run: {error}") },
-    }
-}
-
-async fn attempt(host: Arc<Host>, plugin: Plugin, active: Option<Accepted>) -> Result<Accepted, Refusal> {
-    let target = source::config_map_of(&host.settings.namespace, &plugin.name);
-    let config_map = loop {
-        match host.config_maps.get(&target).await {
-            Ok(config_map) => break config_map,
-            Err(error) => tracing::warn!(plugin = plugin.name, %error, "cannot read the module's ConfigMap yet"),
-        }
-        tokio::time::sleep(RETRY_AFTER).await;
-    };
-    let (source, subject, unpacking) = match (config_map, host.settings.bundle.module(&plugin.name)) {
-        (Some(object), _) => (
-            Source::ConfigMap,
-            target.to_string(),
-            tokio::task::spawn_blocking(move || source::unpack_config_map(&object)),
-        ),
-        (None, Some(module)) => {
-            (Source::Bundled, "the bundled module".into(), tokio::task::spawn_blocking(|| Wasm::unpack(module)))
-        }
-        (None, None) => {
-            let command =
-                format!("kubectl -n {} create configmap {} --from-file=plugin.wasm", target.namespace, target.name);
-            let message = format!("no module of this name is bundled, and its ConfigMap does not exist: {command}");
-            return Err(Refusal { revision: None, cause: Cause { reason: "NoModule".into(), message } });
-        }
-    };
-    let unpacked = unpacking.await.unwrap_or_else(|error| Err(InvalidModule::new(error.to_string())));
-    let wasm = unpacked.map_err(|error| invalid(None, &subject, error))?;
-    let revision = Revision { revision: plugin.spec.revision(&wasm.digest), digest: wasm.digest.clone(), source };
-    let module = match active.filter(|active| active.module.digest == wasm.digest) {
-        Some(active) => active.module,
-        None => host.sandbox.load(wasm).await.map_err(|error| invalid(Some(revision.clone()), &subject, error))?.into(),
-    };
-    Ok(Accepted { revision, module, spec: plugin.spec })
 }

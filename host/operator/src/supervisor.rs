@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 use tenon_core::api::{ApiError, Verb, only_on};
 use tenon_core::intent::not_served;
-use tenon_core::plugin::{Reconciles, Spec, Status};
+use tenon_core::plugin::{Reconciles, Status};
 use tenon_core::target::group_of;
 use tenon_core::{Kind, Object, Plugin, json};
 use tenon_engine::{Origin, Program};
@@ -35,13 +35,15 @@ struct Supervisor {
     object: Arc<Object>,
     /// What the cluster or the spec puts in the way, apart from the watches' health.
     obstacle: Option<Obstacle>,
+    has_published: bool,
 }
 
 /// Returns when the host stops, or the Plugin is deleted or is no longer this host's.
 pub async fn supervise(host: Arc<Host>, object: Arc<Object>, stop: CancellationToken) {
     let (name, edited, sources) = (object.name.to_string(), Arc::new(Notify::new()), Arc::new(Notify::new()));
     let _subscription = host.plugins.subscribe(Interest::Object(Key::of(&object)), edited.clone());
-    let has_run_before = object.field("status").get("active").is_some();
+    let status: Status = serde_json::from_value(object.field("status")).unwrap_or_default();
+    let has_run_before = status.active.is_some();
     let recalled = if has_run_before { events::recall(&host, &name).await } else { Ok(Default::default()) };
     let recalled = recalled
         .inspect_err(|error| tracing::warn!(plugin = name, %error, "cannot read earlier Events, so some may repeat"));
@@ -49,8 +51,9 @@ pub async fn supervise(host: Arc<Host>, object: Arc<Object>, stop: CancellationT
     let worker = Worker::new(&name, host.clone(), recalled.unwrap_or_default());
     let stop_worker = stop.child_token();
     let serving = tokio::spawn(worker.clone().serve(stop_worker.clone()));
-    let rollout = Rollout::new(host.clone(), &name, sources.clone());
-    let mut supervisor = Supervisor { host: host.clone(), worker, rollout, object, obstacle: None };
+    let rollout = Rollout::new(worker.clone(), status, sources.clone());
+    let mut supervisor =
+        Supervisor { host: host.clone(), worker, rollout, object, obstacle: None, has_published: false };
     stop.run_until_cancelled(supervisor.attend(&edited, &sources)).await;
 
     stop_worker.cancel();
@@ -88,12 +91,18 @@ impl Supervisor {
             let synced = self.sync().await;
             if std::mem::take(&mut kinds_changed) {
                 self.worker.wake_all();
+                self.rollout.reconsider();
             }
-            let result = self.publish().await.and(synced);
+            let published = self.publish().await;
+            if matches!(published, Ok(true)) && self.rollout.switch().await {
+                continue;
+            }
+            let result = published.and(synced);
             let _ = result.as_ref().inspect_err(
                 |error| tracing::warn!(plugin = %self.object.name, %error, "cannot attend to the Plugin yet"),
             );
 
+            let is_undecided = self.rollout.is_deciding();
             let next_tally = Instant::now() + TALLY_EVERY;
             let worker = self.worker.clone();
             let group_changes =
@@ -108,11 +117,11 @@ impl Supervisor {
             tokio::select! {
                 () = edits => {}
                 () = sources.notified() => {}
-                () = self.rollout.decided() => {}
+                () = self.rollout.progress() => {}
                 _ = claims.changed() => {}
                 () = group_changes => kinds_changed = true,
                 () = async { tokio::time::sleep_until(next_tally).await; worker.news.notified().await } => {}
-                () = tokio::time::sleep(RETRY_AFTER), if result.is_err() => {}
+                () = tokio::time::sleep(RETRY_AFTER), if result.is_err() || is_undecided => {}
             }
         }
     }
@@ -123,13 +132,14 @@ impl Supervisor {
             Ok(plugin) => plugin,
             Err(problem) => return Ok(self.halt("InvalidSpec", problem, true)),
         };
-        self.rollout.consider(&plugin);
+        self.rollout.consider(&self.object, &plugin);
         if plugin.spec.suspend {
             return Ok(self.halt("Suspended", "nothing runs until spec.suspend is removed".into(), false));
         }
-        let active = self.rollout.active.as_ref();
-        if let Some(Spec { config, reconciles, .. }) = active.map(|active| active.spec.clone()) {
-            (plugin.spec.config, plugin.spec.reconciles) = (config, reconciles);
+        // With nothing running there is nothing to go back past, so a first revision need not wait for the status.
+        let active = self.rollout.active.as_ref().or(self.rollout.accepted.as_ref());
+        if let Some(active) = active {
+            plugin = plugin.behaving(&active.behaviour);
         } else if self.rollout.is_deciding() {
             return Ok(());
         }
@@ -228,31 +238,39 @@ impl Supervisor {
             })
     }
 
-    async fn publish(&mut self) -> Result<(), ApiError> {
-        if self.rollout.is_deciding() {
-            return Ok(());
+    /// Returns whether the stored status is now the true one.
+    async fn publish(&mut self) -> Result<bool, ApiError> {
+        // Most verdicts come at once. A wait is told only if it is long, and never after a restart that changes nothing.
+        let is_halted = self.obstacle.as_ref().is_some_and(|obstacle| obstacle.cause.reason == "InvalidSpec");
+        let is_deciding = self.rollout.is_deciding() && !is_halted;
+        if is_deciding && !(self.has_published && self.rollout.is_slow()) {
+            return Ok(false);
         }
+        self.has_published = true;
         let stored = self.object.field("status");
         let before: Status = serde_json::from_value(stored.clone()).unwrap_or_default();
         let obstacle = self.obstacle.clone().or_else(|| self.failed_watch());
         let facts = Facts {
             generation: self.object.generation,
-            active: self.rollout.active.as_ref().map(|active| &active.revision),
-            refusal: self.rollout.refusal.as_ref(),
+            active: self.rollout.leading(),
+            history: self.rollout.history(),
+            is_deciding,
+            lost: self.rollout.lost.as_ref(),
+            refusal: self.rollout.refusal.as_ref().filter(|_| !is_deciding),
             obstacle: obstacle.as_ref(),
             objects: self.worker.tally(),
         };
         let after = plugin_status::status(&before, facts, Timestamp::now());
         self.worker.metrics.note_status(&after);
         if after == before {
-            return Ok(());
+            return Ok(true);
         }
         let target = api::plugins().target("", &self.object.name);
         let patch =
             json!({"status": json::patch_between(&stored, &serde_json::to_value(&after).unwrap_or(Value::Null))});
         let written = match self.host.api.send(&target, Verb::MergeStatus(only_on(patch, &self.object, true))).await {
             Err(error) if error.is_mismatch() || error.code == 404 => {
-                return self.host.plugins.fetch(&target).await.map(drop);
+                return self.host.plugins.fetch(&target).await.map(|_| false);
             }
             written => written?,
         };
@@ -262,8 +280,12 @@ impl Supervisor {
         for event in plugin_status::events(&before, &after) {
             tracing::info!(plugin = %target.name, reason = event.cause.reason, detail = event.cause.message, "the Plugin changed state");
             self.worker.metrics.count_swap(&event.cause.reason);
-            events::send(&self.host, &target.name, &target, &self.object.uid, &event, Origin::Verdict).await?;
+            if let Err(error) =
+                events::send(&self.host, &target.name, &target, &self.object.uid, &event, Origin::Verdict).await
+            {
+                tracing::warn!(plugin = %target.name, %error, "cannot send an Event");
+            }
         }
-        Ok(())
+        Ok(true)
     }
 }

@@ -58,6 +58,17 @@ pub struct Module {
     calls: Semaphore,
 }
 
+impl Module {
+    /// The names of its imports, and of its exports.
+    pub fn interfaces(&self) -> (Vec<String>, Vec<String>) {
+        let (component, engine) = (self.linked.instance_pre().component().component_type(), &self.sandbox.0.engine);
+        (
+            component.imports(engine).map(|(name, _)| name.into()).collect(),
+            component.exports(engine).map(|(name, _)| name.into()).collect(),
+        )
+    }
+}
+
 impl Sandbox {
     /// A cache folder that is unusable or not private is reported and left alone.
     pub fn new(compiler: Compiler, cache: Option<&Path>) -> Result<Self, StartError> {

@@ -55,7 +55,15 @@ impl Wasm {
 
     /// As small as it gets, for a ConfigMap.
     pub fn compress(&self) -> std::io::Result<Vec<u8>> {
-        let mut encoder = zstd::Encoder::new(Vec::new(), 19)?;
+        self.compress_at(19)
+    }
+
+    pub fn compress_quickly(&self) -> std::io::Result<Vec<u8>> {
+        self.compress_at(3)
+    }
+
+    fn compress_at(&self, level: i32) -> std::io::Result<Vec<u8>> {
+        let mut encoder = zstd::Encoder::new(Vec::new(), level)?;
         encoder.set_pledged_src_size(Some(self.bytes.len() as u64))?;
         encoder.write_all(&self.bytes)?;
         encoder.finish()

@@ -3,22 +3,11 @@
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
-use serde_json::{Value, json};
 use tenon_core::json;
 
+use crate::diff::essence;
 use crate::memory::MemoryCluster;
 use crate::stage::{Snapshot, Stage};
-
-/// Leaves out what only counts writes, or follows from the rest.
-pub fn essence(object: &Value) -> Value {
-    let bookkeeping = json!({"resourceVersion": null, "generation": null, "uid": null, "creationTimestamp": null});
-    let mut essence = json::merged(object, &json!({"metadata": bookkeeping}));
-    essence
-        .pointer_mut("/metadata/annotations")
-        .and_then(Value::as_object_mut)
-        .map(|marks| marks.remove(tenon_core::child::APPLIED_MARK));
-    essence
-}
 
 /// Each field that differs, as `Kind namespace/name: path`.
 pub fn differences(one: &Snapshot, other: &Snapshot) -> Vec<String> {

@@ -9,7 +9,7 @@ use tenon_engine::describe;
 
 use crate::case::{self, Case, Step};
 use crate::stage::{Snapshot, Stage};
-use crate::{checks, diff, matching};
+use crate::{diff, matching};
 
 pub struct Judge<'a> {
     pub case: &'a Case,
@@ -108,7 +108,7 @@ impl Judge<'_> {
             .filter(|target| !after.contains_key(target))
             .map(|target| (self.name(target), "deleted".into()));
         let actual = Value::Object(
-            changed.map(|(target, object)| (self.name(target), checks::essence(object))).chain(deleted).collect(),
+            changed.map(|(target, object)| (self.name(target), diff::essence(object))).chain(deleted).collect(),
         );
         if self.update {
             let written = std::fs::create_dir_all(file.parent().unwrap_or(file))

@@ -48,9 +48,7 @@ fn one_plugins_trouble_reaches_no_other() {
     rule["labelSelector"] = "a in b".into();
     world.add_puppet_plugin(&misspelt, json!({"reconciles": [rule]}));
     let _host = world.run_puppet(json!({}));
-    assert!(
-        world.wait_reason(&format!("Plugin/{empty}"), "NoModule").contains(&format!("create configmap plugin-{empty}"))
-    );
+    assert!(world.wait_reason(&format!("Plugin/{empty}"), "NoModule").contains(&format!("tenon push {empty} FILE")));
     assert!(
         world.wait_condition(&format!("Plugin/{misspelt}"), "Stalled", "InvalidSpec").contains("spec.reconciles[0]")
     );

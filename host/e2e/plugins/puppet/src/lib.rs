@@ -1,7 +1,8 @@
 //! A test plugin that does whatever its object's `spec.script` says, or else its config's.
 //!
 //! It calls the bindings directly, since it must be able to send what the SDK never would. A string such as
-//! `$source/data/key` stands for that part of a variable. `{i}` is the count of the innermost `repeat`.
+//! `$source/data/key` stands for that part of a variable. Inside a string, `{i}` is the count of the innermost `repeat`,
+//! and `{version}` the module's version.
 
 use std::hint::black_box;
 
@@ -61,7 +62,10 @@ impl Puppet {
         match value {
             Value::String(text) => match text.strip_prefix('$') {
                 Some(path) => self.0.pointer(&format!("/{path}")).cloned().unwrap_or_default(),
-                None => text.replace("{i}", &self.0["i"].to_string()).into(),
+                None => ["i", "version"]
+                    .iter()
+                    .fold(text.clone(), |text, name| text.replace(&format!("{{{name}}}"), &self.0[name].to_string()))
+                    .into(),
             },
             Value::Array(items) => items.iter().map(|item| self.fill(item)).collect(),
             Value::Object(fields) => {

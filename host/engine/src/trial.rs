@@ -1,0 +1,303 @@
+//! Compares two revisions on one live object: the same reads, clock and seed, and dry runs in place of writes.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+use tenon_core::api::{ApiError, Verb, Write, only_if_absent};
+use tenon_core::change::{Change, Update};
+use tenon_core::plan::{Cause, Outcome};
+use tenon_core::status::{self, Report, Verdict};
+use tenon_core::{Kind, Object, Reason, Target, json, parent};
+use tenon_sandbox::Moment;
+
+use crate::reads::{self, read_failed};
+use crate::still::Still;
+use crate::{Cluster, Program, Proposal, Query, Run};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effect {
+    Create,
+    Change,
+    Recreate,
+    Delete,
+}
+
+/// Something that the candidate would do and the active revision would not.
+pub struct Difference {
+    pub target: Target,
+    pub effect: Effect,
+    pub before: Option<Arc<Object>>,
+    /// As the API server would store it, where a dry run could tell. Null once deleted.
+    pub after: Value,
+}
+
+#[derive(Default)]
+pub struct Comparison {
+    pub differences: Vec<Difference>,
+    /// Why the candidate fails, if the active revision does not.
+    pub failure: Option<Cause>,
+    /// Whether the failure may be the cluster's, and so may pass by itself.
+    pub may_pass: bool,
+}
+
+impl Comparison {
+    /// The live objects that would be deleted or recreated.
+    pub fn losses(&self) -> impl Iterator<Item = &Target> {
+        self.differences
+            .iter()
+            .filter(|one| matches!(one.effect, Effect::Delete | Effect::Recreate))
+            .map(|one| &one.target)
+    }
+}
+
+pub struct Trial {
+    /// With none, every failure and every deletion is the candidate's.
+    pub active: Option<Arc<Program>>,
+    pub candidate: Arc<Program>,
+}
+
+/// One revision's run for one object.
+struct Side {
+    run: Run,
+    proposal: Proposal,
+    changes: Vec<(Target, Change)>,
+    status: Option<Value>,
+}
+
+impl Trial {
+    /// The objects that the candidate would run for.
+    pub async fn parents(&self, cluster: &dyn Cluster) -> Result<Vec<Target>, tenon_core::Fault> {
+        let mut parents = Vec::new();
+        for kind in self
+            .candidate
+            .plugin
+            .spec
+            .reconciles
+            .iter()
+            .filter_map(|rule| Kind::parse(&rule.api_version, &rule.kind).ok())
+        {
+            let Some(resource) = reads::resource(cluster, &kind).await? else { continue };
+            let objects = cluster
+                .list(&resource, &Query::default())
+                .await
+                .map_err(|error| read_failed(&resource.plural, error))?;
+            let selected = objects.iter().filter(|object| self.candidate.rule_for(&resource, object).is_some());
+            parents.extend(selected.map(|object| resource.target(&object.namespace, &object.name)));
+        }
+        Ok(parents)
+    }
+
+    pub async fn compare(&self, cluster: Arc<dyn Cluster>, parent: &Target) -> Comparison {
+        let (cluster, moment) = (Arc::new(Still::new(cluster)), Moment::now());
+        let sides = async {
+            let new = Side::of(&self.candidate, cluster.clone(), parent, moment).await?;
+            let old = match self.active.as_ref().filter(|_| new.is_some()) {
+                Some(active) => Side::of(active, cluster.clone(), parent, moment).await?,
+                None => None,
+            };
+            Ok((old, new))
+        };
+        let (old, new) = match sides.await {
+            Ok((old, Some(new))) => (old, new),
+            Ok((_, None)) => return Comparison::default(),
+            Err(fault) => {
+                return Comparison {
+                    failure: Some(Verdict::Host(fault).cause()),
+                    may_pass: true,
+                    ..Comparison::default()
+                };
+            }
+        };
+        let mut comparison = new.rehearse(old.as_ref()).await;
+        if let Some(old) = old.filter(|_| comparison.failure.is_some() && !comparison.may_pass)
+            && old.rehearse(None).await.failure.is_some()
+        {
+            comparison.failure = None;
+        }
+        comparison
+    }
+}
+
+impl Side {
+    /// `None` if the program would not be called for this object.
+    async fn of(
+        program: &Arc<Program>,
+        cluster: Arc<dyn Cluster>,
+        parent: &Target,
+        moment: Moment,
+    ) -> Result<Option<Self>, tenon_core::Fault> {
+        // Each revision sees the object in the version that it asks for.
+        let rule = program.plugin.spec.reconciles.iter().find(|rule| rule.covers(&parent.resource));
+        let Some(kind) = rule.and_then(|rule| Kind::parse(&rule.api_version, &rule.kind).ok()) else { return Ok(None) };
+        let Some(resource) = reads::resource(&*cluster, &kind).await? else { return Ok(None) };
+        let target = resource.target(&parent.namespace, &parent.name);
+        let Some(parent) = reads::get(&*cluster, &target).await? else { return Ok(None) };
+        let is_held = parent.has_finalizer(&parent::finalizer(&program.plugin.name));
+        let rule = program.rule_for(&resource, &parent).filter(|rule| !parent.deleting || (rule.finalize && is_held));
+        let (Some(rule), Some(module)) = (rule, &program.module) else { return Ok(None) };
+
+        let run = Run { program: program.clone(), cluster, target, parent, moment, orphaning: false };
+        let proposal = run.propose(module).await;
+        let (mut changes, mut status, verdict) = (Vec::new(), None, proposal.verdict());
+        if let Ok(checked) = &proposal.result {
+            changes.extend(
+                checked
+                    .decisions
+                    .iter()
+                    .filter_map(|decision| Some((decision.target.clone(), decision.change.clone().ok()??))),
+            );
+            changes.extend(
+                checked
+                    .prunes
+                    .iter()
+                    .map(|(target, live)| (target.clone(), Change::Delete { live: live.clone(), pinned: false })),
+            );
+            let is_complete = checked.intent.outcome.is_complete() && !run.parent.deleting;
+            let owners = parent::own(&run.parent, &program.plugin.name, &checked.owners, is_complete);
+            changes.extend(
+                owners.map(|fields| {
+                    (run.target.clone(), Change::Patch { fields, live: run.parent.clone(), pinned: false })
+                }),
+            );
+            if rule.status && resource.has_status && verdict.host_reason().is_none() {
+                let schema =
+                    run.cluster.status_schema(&resource).await.map_err(|error| read_failed(&resource.plural, error))?;
+                let now = Timestamp::UNIX_EPOCH.checked_add(moment.since_epoch).unwrap_or_default();
+                let report = Report {
+                    plugin: &program.plugin.name,
+                    verdict: &verdict,
+                    intent: Some(&checked.intent),
+                    schema: &schema,
+                    now,
+                };
+                status = status::decide(&run.parent, &report).patch;
+            }
+        }
+        Ok(Some(Self { run, proposal, changes, status }))
+    }
+
+    /// Sends as dry runs the changes that `baseline` does not have.
+    async fn rehearse(&self, baseline: Option<&Self>) -> Comparison {
+        let verdict = self.proposal.verdict();
+        let fails =
+            !matches!(&verdict, Verdict::Plugin(Outcome::Ready(_) | Outcome::Progressing(_) | Outcome::Waiting(_)));
+        let may_pass = verdict.host_reason() == Some(Reason::ReadFailed);
+        let mut comparison = Comparison { failure: fails.then(|| verdict.cause()), may_pass, differences: Vec::new() };
+        let mut refusals = Vec::new();
+        for (index, (target, change)) in self.changes.iter().enumerate() {
+            let planned = baseline
+                .iter()
+                .flat_map(|baseline| &baseline.changes)
+                .find(|(other, _)| other == target)
+                .map(|(_, change)| change);
+            if planned.is_some_and(|planned| (planned.verb(), planned.body()) == (change.verb(), change.body())) {
+                continue;
+            }
+            let (mut effect, answer) = self.dry_run(target, change).await;
+            if let (Effect::Recreate, Some(baseline), Some(planned)) = (effect, baseline, planned)
+                && matches!(baseline.dry_run(target, planned).await.0, Effect::Recreate | Effect::Delete)
+            {
+                effect = Effect::Change;
+            }
+            let before = change.live().cloned();
+            let guess = || {
+                change
+                    .body()
+                    .map(|body| json::merged(&before.as_ref().map(|live| live.value()).unwrap_or_default(), body))
+            };
+            let after = answer.as_ref().ok().cloned().flatten().or_else(guess).unwrap_or_default();
+            refusals.extend(
+                answer
+                    .err()
+                    .filter(|error| !is_excused(target, error, &self.changes[..index]))
+                    .map(|error| (change.verb(), target, error)),
+            );
+            comparison.differences.push(Difference { target: target.clone(), effect, before, after });
+        }
+        if let Some(patch) =
+            self.status.as_ref().filter(|_| baseline.is_none_or(|baseline| baseline.status != self.status))
+        {
+            let Run { target, parent, .. } = &self.run;
+            let answer = self.send(target, Verb::MergeStatus(patch.clone())).await;
+            refusals.extend(
+                answer
+                    .err()
+                    .filter(|error| !is_excused(target, error, &[]))
+                    .map(|error| ("write the status of", target, error)),
+            );
+            let after = json::merged(&parent.value(), patch);
+            comparison.differences.push(Difference {
+                target: target.clone(),
+                effect: Effect::Change,
+                before: Some(parent.clone()),
+                after,
+            });
+        }
+        if let Some((verb, target, error)) = refusals.first().filter(|_| !fails) {
+            comparison.may_pass = error.is_passing();
+            comparison.failure =
+                Some(Verdict::Host(Reason::WriteFailed.because(format!("cannot {verb} {target}: {error}"))).cause());
+        }
+        comparison.failure.iter_mut().for_each(|cause| cause.message = self.proposal.scrubber().scrub(&cause.message));
+        comparison
+    }
+
+    /// They carry no preconditions, so that an object which changes all the time can still be tried.
+    async fn dry_run(&self, target: &Target, change: &Change) -> (Effect, Result<Option<Value>, ApiError>) {
+        match change {
+            Change::Create(child) => {
+                (Effect::Create, self.send(target, Verb::Apply(only_if_absent(child.clone()))).await)
+            }
+            Change::Patch { fields, .. } => (Effect::Change, self.send(target, Verb::Merge(fields.clone())).await),
+            Change::Delete { live, .. } => (
+                Effect::Delete,
+                self.send(target, Verb::Delete { uid: live.uid.to_string(), version: None }).await.map(|_| None),
+            ),
+            Change::Update(Update { child, recreate, adopt, reclaim, .. }) => {
+                // A real run replaces an outdated owner first, which a dry run cannot.
+                let child = if reclaim.is_some() {
+                    &json::merged(child, &json!({"metadata": {"ownerReferences": null}}))
+                } else {
+                    child
+                };
+                match self.send(target, Verb::Apply(child.clone())).await {
+                    Err(error) if *recreate && self.run.recreating_cures(target, child, &error).await => {
+                        (Effect::Recreate, Ok(None))
+                    }
+                    // Nor can it take the old fields over, which may be all that is in the way.
+                    Err(error) if *adopt && error.code == 422 && !error.tells_of_immutability() => {
+                        let as_new = self.send(target, Verb::Create(child.clone())).await;
+                        (
+                            Effect::Change,
+                            if as_new.is_err_and(|error| error.is_only_in_the_way()) { Ok(None) } else { Err(error) },
+                        )
+                    }
+                    answer => (Effect::Change, answer),
+                }
+            }
+        }
+    }
+
+    async fn send(&self, target: &Target, verb: Verb) -> Result<Option<Value>, ApiError> {
+        let after = self
+            .run
+            .cluster
+            .write(&self.run.program.manager, Write { target: target.clone(), verb, dry_run: true })
+            .await?;
+        Ok(after.map(|object| object.value()))
+    }
+}
+
+/// Whether a dry run failed only because the cluster has moved on, or because the earlier entries were not written.
+fn is_excused(target: &Target, error: &ApiError, earlier: &[(Target, Change)]) -> bool {
+    let explains = |(other, change): &(Target, Change)| match change {
+        Change::Create(_) if other.resource.is("", "Namespace") && error.is_namespace_missing() => {
+            other.name == target.namespace
+        }
+        Change::Create(_) => error.misses(&other.name),
+        _ => other.resource.kind == target.resource.kind && error.is_only_in_the_way(),
+    };
+    let has_moved_on = error.is_mismatch() || (error.code == 404 && !error.is_namespace_missing());
+    has_moved_on || error.is_namespace_terminating() || earlier.iter().any(explains)
+}

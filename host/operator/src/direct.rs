@@ -1,0 +1,87 @@
+//! The cluster with no watches, for commands that run the engine with the caller's own credentials.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use serde_json::Value;
+use tenon_core::api::{ApiError, Write};
+use tenon_core::child::{PARENT_MARK, PLUGIN_LABEL};
+use tenon_core::plan::Event;
+use tenon_core::{Kind, Object, Resource, Target};
+use tenon_engine::{Cluster, Origin, Query};
+use tokio::sync::Mutex;
+
+use crate::api::{Api, Collection};
+use crate::discovery::Discovery;
+
+/// Each list is made once, and again only after a write.
+pub struct Direct {
+    api: Api,
+    pub discovery: Discovery,
+    lists: Mutex<HashMap<Collection, Arc<[Arc<Object>]>>>,
+}
+
+impl Direct {
+    pub fn new(api: Api) -> Self {
+        Self { discovery: Discovery::new(api.clone()), api, lists: Mutex::default() }
+    }
+
+    async fn select(
+        &self,
+        collection: Collection,
+        is_wanted: impl Fn(&Object) -> bool,
+    ) -> Result<Vec<Arc<Object>>, ApiError> {
+        let mut lists = self.lists.lock().await;
+        if !lists.contains_key(&collection) {
+            let mut objects = self.api.list(&collection, usize::MAX).await?;
+            objects.sort_by(|one, other| (&one.namespace, &one.name).cmp(&(&other.namespace, &other.name)));
+            lists.insert(collection.clone(), objects.into_iter().map(Arc::new).collect());
+        }
+        Ok(lists[&collection].iter().filter(|object| is_wanted(object)).cloned().collect())
+    }
+}
+
+#[async_trait]
+impl Cluster for Direct {
+    async fn resource(&self, kind: &Kind) -> Result<Option<Arc<Resource>>, ApiError> {
+        self.discovery.resource(kind).await
+    }
+
+    async fn status_schema(&self, resource: &Resource) -> Result<Arc<Value>, ApiError> {
+        self.discovery.status_schema(resource).await
+    }
+
+    async fn get(&self, target: &Target) -> Result<Option<Arc<Object>>, ApiError> {
+        Ok(self.api.get(target).await?.map(Arc::new))
+    }
+
+    async fn list(&self, resource: &Arc<Resource>, query: &Query) -> Result<Vec<Arc<Object>>, ApiError> {
+        let namespace = query.namespace.clone().unwrap_or_default();
+        let collection =
+            Collection { namespace, metadata_only: resource.is_bulky(), ..Collection::of(resource.clone()) };
+        self.select(collection, |object| query.matches(object)).await
+    }
+
+    async fn marked(&self, resource: &Arc<Resource>, mark: &str) -> Result<Vec<Arc<Object>>, ApiError> {
+        let collection =
+            Collection { label_selector: PLUGIN_LABEL.into(), metadata_only: true, ..Collection::of(resource.clone()) };
+        self.select(collection, |object| object.marks.get(PARENT_MARK) == Some(mark)).await
+    }
+
+    async fn fetch(&self, target: &Target) -> Result<Option<Arc<Object>>, ApiError> {
+        self.get(target).await
+    }
+
+    async fn write(&self, manager: &str, write: Write) -> Result<Option<Arc<Object>>, ApiError> {
+        if !write.dry_run {
+            self.lists.lock().await.clear();
+        }
+        Ok(self.api.write(manager, &write).await?.map(Arc::new))
+    }
+
+    /// Events are the host's to send.
+    async fn emit(&self, _: &Target, _: &str, _: &Event, _: Origin) -> Result<(), ApiError> {
+        Ok(())
+    }
+}

@@ -1,0 +1,144 @@
+//! One try at the revision that a Plugin asks for.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tenon_core::plugin::{Revision, Source, Stored};
+use tenon_core::{Object, Plugin};
+use tenon_sandbox::{Module, Wasm};
+use tokio::sync::Notify;
+
+use super::{Accepted, Refusal};
+use crate::plugin_status::cause;
+use crate::source::{Packed, Unavailable};
+use crate::worker::Worker;
+
+/// The last image that was pulled, compressed, so that a tag is resolved once and not at every edit of the Plugin.
+pub type Pulled = Arc<Mutex<Option<(String, Packed)>>>;
+
+pub struct Attempt {
+    pub worker: Arc<Worker>,
+    pub object: Arc<Object>,
+    pub plugin: Plugin,
+    pub active: Option<Accepted>,
+    pub history: Vec<Stored>,
+    pub grounds_changed: Arc<Notify>,
+    pub pulled: Pulled,
+}
+
+async fn restore(worker: &Worker, stored: &Stored) -> Result<Accepted, Refusal> {
+    let revision = stored.revision();
+    let refuse = |problem| Refusal::of(Some(&revision), problem);
+    let (behaviour, wasm) = worker.host.sources.restore(&worker.plugin, stored).await.map_err(refuse)?;
+    let loaded = worker.host.sandbox.load(wasm).await;
+    let module = loaded.map_err(|error| {
+        refuse(Unavailable::invalid(format_args!("the stored revision {}", stored.revision), error))
+    })?;
+    Ok(Accepted { revision, module: module.into(), behaviour, is_stored: true, is_pinned: false })
+}
+
+/// Outlasts a failing API server: giving up would let a candidate start with nothing to be compared with.
+pub async fn restore_patiently(worker: Arc<Worker>, stored: Stored) -> Result<Accepted, Refusal> {
+    loop {
+        match restore(&worker, &stored).await {
+            Err(refusal) if refusal.may_pass => {
+                tracing::warn!(plugin = worker.plugin, detail = refusal.cause.message, "cannot restore yet")
+            }
+            verdict => return verdict,
+        }
+        tokio::time::sleep(Duration::from_secs(1)).await;
+    }
+}
+
+impl Attempt {
+    pub async fn run(self) -> Result<Accepted, Refusal> {
+        if let Some(pin) = &self.plugin.spec.rollout.pin {
+            return self.pinned(pin).await;
+        }
+        let (packed, wasm) = self.read().await.map_err(|problem| Refusal::of(None, problem))?;
+        let behaviour = self.plugin.spec.behaviour();
+        let revision =
+            Revision { revision: behaviour.revision(&wasm.digest), digest: wasm.digest.clone(), source: packed.source };
+        let refuse = |problem| Refusal::of(Some(&revision), problem);
+        let module = self.load(wasm).await.map_err(|error| refuse(Unavailable::invalid(&packed.subject, error)))?;
+        let mut candidate =
+            Accepted { revision: revision.clone(), module, behaviour, is_stored: true, is_pinned: false };
+        if self.active.as_ref().is_some_and(|active| active.revision.revision == revision.revision && active.is_stored)
+        {
+            return Ok(candidate);
+        }
+
+        // A first revision has nothing to be compared with, and the last good one needs no second trial.
+        let last = self
+            .active
+            .as_ref()
+            .map(|active| &active.revision.revision)
+            .or(self.history.first().map(|stored| &stored.revision));
+        if last.is_some_and(|last| *last != revision.revision)
+            && self.plugin.spec.rollout.approve.as_ref() != Some(&revision.revision)
+        {
+            self.trial(&candidate).await?;
+        }
+        if let Err(error) =
+            self.worker.host.sources.store(&self.object, &revision.revision, &candidate.behaviour, &packed).await
+        {
+            let message = format!("cannot store revision {}: {error}", revision.revision);
+            if last.is_some_and(|last| *last != revision.revision) {
+                return Err(refuse(Unavailable { cause: cause("WriteFailed", message), may_pass: error.code != 413 }));
+            }
+            tracing::warn!(
+                plugin = self.plugin.name,
+                detail = message,
+                "running a revision that a restart could not go back to"
+            );
+            candidate.is_stored = false;
+        }
+        Ok(candidate)
+    }
+
+    async fn pinned(&self, pin: &str) -> Result<Accepted, Refusal> {
+        let accepted = match (
+            self.active.as_ref().filter(|active| active.revision.revision == pin),
+            self.history.iter().find(|stored| stored.revision == pin),
+        ) {
+            (Some(active), _) => active.clone(),
+            (None, Some(stored)) => restore(&self.worker, stored).await?,
+            (None, None) => {
+                let stored: Vec<_> = self.history.iter().map(|stored| stored.revision.as_str()).collect();
+                let problem =
+                    format!("it is not stored: remove spec.rollout.pin, or set it to one of [{}]", stored.join(", "));
+                return Err(Refusal::of(
+                    None,
+                    Unavailable::invalid(format_args!("the pinned revision {pin}"), problem),
+                ));
+            }
+        };
+        Ok(Accepted { is_pinned: true, ..accepted })
+    }
+
+    async fn read(&self) -> Result<(Packed, Wasm), Unavailable> {
+        let image = self.plugin.spec.image.as_ref();
+        let earlier = self.pulled.lock().take().filter(|(pulled, _)| Some(pulled) == image);
+        let is_fresh = earlier.is_none();
+        let mut packed = match earlier {
+            Some((_, packed)) => packed,
+            None => self.worker.host.sources.read(&self.plugin).await?,
+        };
+        let wasm = packed.unpack().await?;
+        if is_fresh && packed.source == Source::Image {
+            let copy = wasm.clone();
+            let compressed = tokio::task::spawn_blocking(move || copy.compress_quickly()).await;
+            packed.bytes = compressed.ok().and_then(Result::ok).map_or(packed.bytes, Into::into);
+        }
+        *self.pulled.lock() = image.map(|image| (image.clone(), packed.clone()));
+        Ok((packed, wasm))
+    }
+
+    async fn load(&self, wasm: Wasm) -> Result<Arc<Module>, tenon_sandbox::InvalidModule> {
+        match self.active.as_ref().filter(|active| active.module.digest == wasm.digest) {
+            Some(active) => Ok(active.module.clone()),
+            None => self.worker.host.sandbox.load(wasm).await.map(Arc::new),
+        }
+    }
+}
