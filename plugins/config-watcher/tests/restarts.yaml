@@ -1,0 +1,102 @@
+name: a Deployment rolls once for each real change
+given: [../examples/watch.yaml]
+steps:
+  - expect:
+      Deployment/web:
+        metadata: {generation: 2, ownerReferences: null}
+        spec: {template: {metadata: {annotations: {config.tenon.dev/web: {$any: true}}}}}
+  - patch:
+      Secret/web-config:
+        stringData:
+          config.yaml: |
+            apiVersion: web.fluxcd.controlplane.io/v1
+            kind: Config
+            spec:
+              insecure: true
+    expect:
+      Deployment/web: {metadata: {generation: 3}}
+  - patch:
+      Secret/web-config:
+        stringData:
+          config.yaml: |
+            apiVersion: web.fluxcd.controlplane.io/v1
+            kind: Config
+            spec:
+              insecure: maybe
+    expect:
+      Deployment/web: {metadata: {generation: 3}}
+  - patch:
+      Secret/web-config:
+        stringData:
+          config.yaml: |
+            apiVersion: web.fluxcd.controlplane.io/v1
+            kind: Config
+            spec:
+              insecure: true  # mended
+    expect:
+      Deployment/web: {metadata: {generation: 3}}
+  - patch:
+      Secret/web-config:
+        stringData:
+          config.yaml: |
+            apiVersion: web.fluxcd.controlplane.io/v1
+            kind: Config
+            spec:
+              baseURL: https://flux.example.test
+    expect:
+      Deployment/web: {metadata: {generation: 4}}
+---
+name: a missing Deployment is reported, and holds up neither the target nor the others
+given: [../examples/watch.yaml]
+steps:
+  - patch:
+      ConfigWatch/web: {spec: {restart: [late, web, web]}}
+    outcome:
+      ConfigWatch/web: {is: progressing, reason: DeploymentMissing, message: {$contains: no Deployment late}}
+  - patch:
+      Secret/web-config:
+        stringData:
+          config.yaml: |
+            apiVersion: web.fluxcd.controlplane.io/v1
+            kind: Config
+            spec:
+              insecure: true
+    changed: [Secret/web-active, Deployment/web]
+  - apply:
+      - {apiVersion: apps/v1, kind: Deployment, metadata: {name: late}, spec: {template: {spec: {}}}}
+    outcome: {ConfigWatch/web: ready}
+    changed: [Deployment/late]
+    unchanged: [Secret/web-active, Deployment/web]
+---
+name: a restart that is still owed is made while the source is bad
+given: [../examples/watch.yaml]
+steps:
+  - patch:
+      Secret/web-config:
+        stringData:
+          config.yaml: |
+            apiVersion: web.fluxcd.controlplane.io/v1
+            kind: Config
+            spec:
+              insecure: maybe
+  - apply:
+      - {apiVersion: apps/v1, kind: Deployment, metadata: {name: late}, spec: {template: {spec: {}}}}
+    patch:
+      ConfigWatch/web: {spec: {restart: [web, late]}}
+    outcome: {ConfigWatch/web: invalid InvalidConfig}
+    changed: [Deployment/late]
+    unchanged: [Secret/web-active, Deployment/web]
+    events: []
+---
+name: two watches share a Deployment, whatever the length of their names
+given: [../examples/watch.yaml]
+steps:
+  - apply:
+      - apiVersion: config.tenon.dev/v1
+        kind: ConfigWatch
+        metadata: {name: a-name.that-is-far-longer-than-the-sixty-three-characters-of-an-annotation}
+        spec: {secretName: web-config, format: YAML, restart: [web]}
+    expect:
+      Deployment/web: {metadata: {generation: 3}}
+    outcome: {ConfigWatch/web: ready}
+  - writes: 0

@@ -1,0 +1,492 @@
+name: apiVersion and kind must match exactly
+given: [../examples/watch.yaml]
+steps:
+  - patch:
+      Secret/web-config:
+        stringData:
+          config.yaml: |
+            apiVersion: web.fluxcd.controlplane.io/v2
+            kind: config
+    outcome:
+      ConfigWatch/web:
+        is: invalid
+        reason: InvalidConfig
+        message:
+          $contains:
+            - '.apiVersion must be web.fluxcd.controlplane.io/v1; .kind must be Config'
+    unchanged: [Secret/web-active]
+  - patch:
+      Secret/web-config:
+        stringData:
+          config.yaml: |
+            [a list]
+    outcome:
+      ConfigWatch/web:
+        is: invalid
+        reason: InvalidConfig
+        message:
+          $contains:
+            - '): the document must be a mapping. Secret'
+    unchanged: [Secret/web-active]
+---
+name: unknown keys are listed shallowest first, and their insides are not
+given: [../examples/watch.yaml]
+steps:
+  - patch:
+      Secret/web-config:
+        stringData:
+          config.yaml: |
+            apiVersion: web.fluxcd.controlplane.io/v1
+            kind: Config
+            metadata: {name: inside}
+            spec:
+              version: 1
+              baseUrl: x
+              authentication:
+                oauth2:
+                  variables: [{x: 1}]
+                  zone:
+              search: {Cached: true}
+    outcome:
+      ConfigWatch/web:
+        is: invalid
+        reason: InvalidConfig
+        message:
+          $contains:
+            - '.metadata is not a known key; .spec.baseUrl is not a known key; .spec.version is not a known key'
+            - '.spec.version is not a known key; .spec.search.Cached is not a known key'
+            - 'Cached is not a known key; .spec.authentication.oauth2.zone is not a known key; .spec.authentication.oauth2.variables[0].x is not'
+          $not: {$contains: metadata.name}
+    unchanged: [Secret/web-active]
+---
+name: a value that was typed into a key is not quoted
+given: [../examples/watch.yaml]
+steps:
+  - patch:
+      Secret/web-config:
+        stringData:
+          config.yaml: |
+            apiVersion: web.fluxcd.controlplane.io/v1
+            kind: Config
+            spec:
+              authentication: {type: OAuth2, oauth2: {clientSecret:hunter2}}
+    outcome:
+      ConfigWatch/web:
+        is: invalid
+        reason: InvalidConfig
+        message:
+          $contains:
+            - '.spec.authentication.oauth2.clientSecret… is not a known key'
+          $not: {$contains: hunter2}
+    unchanged: [Secret/web-active]
+---
+name: each wrong type is named once
+given: [../examples/watch.yaml]
+steps:
+  - patch:
+      Secret/web-config:
+        stringData:
+          config.yaml: |
+            apiVersion: web.fluxcd.controlplane.io/v1
+            kind: Config
+            spec:
+              baseURL: [hunter2]
+              insecure: hunter2
+              search: hunter2
+              userActions: {audit: hunter2}
+              authentication: {type: OAuth2, userCacheSize: 1.5, oauth2: hunter2}
+    outcome:
+      ConfigWatch/web:
+        is: invalid
+        reason: InvalidConfig
+        message:
+          $contains:
+            - '.spec.baseURL must be a string'
+            - '.spec.insecure must be true or false'
+            - '.spec.search must be a mapping'
+            - '.spec.userActions.audit must be a list'
+            - '.spec.authentication.userCacheSize must be a whole number'
+            - '.spec.authentication.oauth2 must be a mapping'
+          $not: {$contains: required}
+    unchanged: [Secret/web-active]
+---
+name: URLs must be absolute, and http or https
+given: [../examples/watch.yaml]
+steps:
+  - patch:
+      Secret/web-config:
+        stringData:
+          config.yaml: |
+            apiVersion: web.fluxcd.controlplane.io/v1
+            kind: Config
+            spec:
+              baseURL: 'flux.example.test/ui'
+    outcome:
+      ConfigWatch/web:
+        is: invalid
+        reason: InvalidConfig
+        message:
+          $contains:
+            - '.spec.baseURL must be an absolute http or https URL'
+    unchanged: [Secret/web-active]
+  - patch:
+      Secret/web-config:
+        stringData:
+          config.yaml: |
+            apiVersion: web.fluxcd.controlplane.io/v1
+            kind: Config
+            spec:
+              baseURL: 'ftp://flux.example.test'
+    outcome:
+      ConfigWatch/web:
+        is: invalid
+        reason: InvalidConfig
+        message:
+          $contains:
+            - '.spec.baseURL must be an absolute http or https URL'
+    unchanged: [Secret/web-active]
+  - patch:
+      Secret/web-config:
+        stringData:
+          config.yaml: |
+            apiVersion: web.fluxcd.controlplane.io/v1
+            kind: Config
+            spec:
+              baseURL: 'https://'
+    outcome:
+      ConfigWatch/web:
+        is: invalid
+        reason: InvalidConfig
+        message:
+          $contains:
+            - '.spec.baseURL must be an absolute http or https URL'
+    unchanged: [Secret/web-active]
+  - patch:
+      Secret/web-config:
+        stringData:
+          config.yaml: |
+            apiVersion: web.fluxcd.controlplane.io/v1
+            kind: Config
+            spec:
+              baseURL: 'https://flux.example.test:port'
+    outcome:
+      ConfigWatch/web:
+        is: invalid
+        reason: InvalidConfig
+        message:
+          $contains:
+            - '.spec.baseURL must be an absolute http or https URL'
+    unchanged: [Secret/web-active]
+  - patch:
+      Secret/web-config:
+        stringData:
+          config.yaml: |
+            apiVersion: web.fluxcd.controlplane.io/v1
+            kind: Config
+            spec:
+              baseURL: 'http://[::1]:8080/ui?a=b'
+    outcome: {ConfigWatch/web: ready}
+    expect:
+      Secret/web-active:
+        stringData:
+          resolved.json:
+            $contains:
+              - 'http://[::1]:8080/ui?a=b'
+---
+name: durations are Go's, and the scrape interval is not negative
+given: [../examples/watch.yaml]
+steps:
+  - patch:
+      Secret/web-config:
+        stringData:
+          config.yaml: |
+            apiVersion: web.fluxcd.controlplane.io/v1
+            kind: Config
+            spec:
+              metrics: {scrapeInterval: -1s}
+    outcome:
+      ConfigWatch/web:
+        is: invalid
+        reason: InvalidConfig
+        message:
+          $contains:
+            - '.spec.metrics.scrapeInterval must not be negative'
+    unchanged: [Secret/web-active]
+  - patch:
+      Secret/web-config:
+        stringData:
+          config.yaml: |
+            apiVersion: web.fluxcd.controlplane.io/v1
+            kind: Config
+            spec:
+              metrics: {scrapeInterval: 30}
+              authentication: {sessionDuration: 7d}
+    outcome:
+      ConfigWatch/web:
+        is: invalid
+        reason: InvalidConfig
+        message:
+          $contains:
+            - 'scrapeInterval must be a duration'
+            - 'sessionDuration must be a duration'
+    unchanged: [Secret/web-active]
+  - patch:
+      Secret/web-config:
+        stringData:
+          config.yaml: |
+            apiVersion: web.fluxcd.controlplane.io/v1
+            kind: Config
+            spec:
+              metrics: {scrapeInterval: 1h 30m}
+              authentication: {sessionDuration: 9999999h}
+    outcome:
+      ConfigWatch/web:
+        is: invalid
+        reason: InvalidConfig
+        message:
+          $contains:
+            - 'scrapeInterval must be a duration'
+            - 'sessionDuration must be a duration'
+    unchanged: [Secret/web-active]
+  - patch:
+      Secret/web-config:
+        stringData:
+          config.yaml: |
+            apiVersion: web.fluxcd.controlplane.io/v1
+            kind: Config
+            spec:
+              metrics: {scrapeInterval: 1.2.3s}
+              authentication: {sessionDuration: ''}
+    outcome:
+      ConfigWatch/web:
+        is: invalid
+        reason: InvalidConfig
+        message:
+          $contains:
+            - 'scrapeInterval must be a duration'
+            - 'sessionDuration must be a duration'
+    unchanged: [Secret/web-active]
+---
+name: audit entries are known, unique, and * stands alone
+given: [../examples/watch.yaml]
+steps:
+  - patch:
+      Secret/web-config:
+        stringData:
+          config.yaml: |
+            apiVersion: web.fluxcd.controlplane.io/v1
+            kind: Config
+            spec:
+              userActions: {audit: [resume, hunter2, resume, '*'], access: Everyone}
+    outcome:
+      ConfigWatch/web:
+        is: invalid
+        reason: InvalidConfig
+        message:
+          $contains:
+            - '.spec.userActions.audit[1] must be one of reconcile, suspend'
+            - '.spec.userActions.audit[2] repeats'
+            - '.spec.userActions.audit[3] stands for all actions'
+            - '.spec.userActions.access must be one of Impersonated, FineGrained'
+          $not: {$contains: hunter2}
+    unchanged: [Secret/web-active]
+---
+name: the type needs its own block and no other
+given: [../examples/watch.yaml]
+steps:
+  - patch:
+      Secret/web-config:
+        stringData:
+          config.yaml: |
+            apiVersion: web.fluxcd.controlplane.io/v1
+            kind: Config
+            spec:
+              authentication: {}
+    outcome:
+      ConfigWatch/web:
+        is: invalid
+        reason: InvalidConfig
+        message:
+          $contains:
+            - '.spec.authentication.type must be one of Anonymous, OAuth2'
+    unchanged: [Secret/web-active]
+  - patch:
+      Secret/web-config:
+        stringData:
+          config.yaml: |
+            apiVersion: web.fluxcd.controlplane.io/v1
+            kind: Config
+            spec:
+              authentication: {type: Anonymous}
+    outcome:
+      ConfigWatch/web:
+        is: invalid
+        reason: InvalidConfig
+        message:
+          $contains:
+            - '.spec.authentication.anonymous is required'
+    unchanged: [Secret/web-active]
+  - patch:
+      Secret/web-config:
+        stringData:
+          config.yaml: |
+            apiVersion: web.fluxcd.controlplane.io/v1
+            kind: Config
+            spec:
+              authentication: {type: OAuth2}
+    outcome:
+      ConfigWatch/web:
+        is: invalid
+        reason: InvalidConfig
+        message:
+          $contains:
+            - '.spec.authentication.oauth2 is required'
+            - '.spec.baseURL is required for OAuth2'
+    unchanged: [Secret/web-active]
+  - patch:
+      Secret/web-config:
+        stringData:
+          config.yaml: |
+            apiVersion: web.fluxcd.controlplane.io/v1
+            kind: Config
+            spec:
+              authentication: {type: Anonymous, anonymous: {username: a}, oauth2: {}}
+    outcome:
+      ConfigWatch/web:
+        is: invalid
+        reason: InvalidConfig
+        message:
+          $contains:
+            - '.spec.authentication must not have both'
+            - '.spec.authentication.oauth2.clientID is required'
+    unchanged: [Secret/web-active]
+---
+name: an anonymous user needs a name or a group
+given: [../examples/watch.yaml]
+steps:
+  - patch:
+      Secret/web-config:
+        stringData:
+          config.yaml: |
+            apiVersion: web.fluxcd.controlplane.io/v1
+            kind: Config
+            spec:
+              authentication: {type: Anonymous, anonymous: {username: '  '}}
+    outcome:
+      ConfigWatch/web:
+        is: invalid
+        reason: InvalidConfig
+        message:
+          $contains:
+            - '.spec.authentication.anonymous needs a username or at least one group'
+    unchanged: [Secret/web-active]
+  - patch:
+      Secret/web-config:
+        stringData:
+          config.yaml: |
+            apiVersion: web.fluxcd.controlplane.io/v1
+            kind: Config
+            spec:
+              authentication: {type: Anonymous, anonymous: {groups: [a, ' ']}}
+    outcome:
+      ConfigWatch/web:
+        is: invalid
+        reason: InvalidConfig
+        message:
+          $contains:
+            - '.spec.authentication.anonymous.groups[1] must not be empty'
+    unchanged: [Secret/web-active]
+---
+name: every broken OAuth2 rule is listed at once
+given: [../examples/watch.yaml]
+steps:
+  - patch:
+      Secret/web-config:
+        stringData:
+          config.yaml: |
+            apiVersion: web.fluxcd.controlplane.io/v1
+            kind: Config
+            spec:
+              authentication:
+                type: OAuth2
+                oauth2:
+                  provider: GitHub
+                  variables: [{}]
+                  validations: [{}]
+                  impersonation: {username: '', groups: ''}
+    outcome:
+      ConfigWatch/web:
+        is: invalid
+        reason: InvalidConfig
+        message:
+          $contains:
+            - '.spec.authentication.oauth2.provider must be OIDC'
+            - '.spec.authentication.oauth2.clientID is required'
+            - '.spec.authentication.oauth2.clientSecret is required'
+            - '.spec.authentication.oauth2.issuerURL is required'
+            - '.spec.authentication.oauth2.variables[0].name is required'
+            - '.spec.authentication.oauth2.variables[0].expression is required'
+            - '.spec.authentication.oauth2.validations[0].message is required'
+            - '.spec.authentication.oauth2.validations[0].expression is required'
+            - '.spec.authentication.oauth2.impersonation needs a username or groups'
+    unchanged: [Secret/web-active]
+  - patch:
+      Secret/web-config:
+        stringData:
+          config.yaml: |
+            apiVersion: web.fluxcd.controlplane.io/v1
+            kind: Config
+            spec:
+              baseURL: https://flux.example.test
+              authentication:
+                type: OAuth2
+                oauth2:
+                  provider: OIDC
+                  clientID: flux
+                  clientSecret: hunter2
+                  issuerURL: https://sso.example.test
+                  issuerURL: /relative
+    outcome:
+      ConfigWatch/web:
+        is: invalid
+        reason: InvalidConfig
+        message:
+          $contains:
+            - '.spec.authentication.oauth2.issuerURL must be an absolute'
+    unchanged: [Secret/web-active]
+---
+name: every CEL expression must parse
+given: [../examples/watch.yaml]
+steps:
+  - patch:
+      Secret/web-config:
+        stringData:
+          config.yaml: |
+            apiVersion: web.fluxcd.controlplane.io/v1
+            kind: Config
+            spec:
+              baseURL: https://flux.example.test
+              authentication:
+                type: OAuth2
+                oauth2:
+                  provider: OIDC
+                  clientID: flux
+                  clientSecret: hunter2
+                  issuerURL: https://sso.example.test
+                  variables: [{name: a, expression: hunter2 +}]
+                  validations: [{message: m, expression: "'hunter2"}]
+                  profile: {name: hunter2 hunter2}
+                  impersonation: {username: (hunter2, groups: "[hunter2"}
+    outcome:
+      ConfigWatch/web:
+        is: invalid
+        reason: InvalidConfig
+        message:
+          $contains:
+            - '.spec.authentication.oauth2.profile.name is not valid CEL, at its line 1, column 9'
+            - '.spec.authentication.oauth2.variables[0].expression is not valid CEL'
+            - '.spec.authentication.oauth2.validations[0].expression is not valid CEL'
+            - '.spec.authentication.oauth2.impersonation.username is not valid CEL'
+            - '.spec.authentication.oauth2.impersonation.groups is not valid CEL'
+          $not: {$contains: hunter2}
+    unchanged: [Secret/web-active]

@@ -1,0 +1,121 @@
+//! Keeps the shared flagd-proxy of OpenFeature running.
+
+mod children;
+mod demand;
+mod spec;
+
+use serde::Deserialize;
+use tenon_sdk::Metadata;
+use tenon_sdk::prelude::*;
+use tenon_sdk::workload::Rollout;
+
+use crate::children::{BUDGET, MANAGED_BY, MANAGER, NAME, SERVICE, SPEC_HASH};
+use crate::spec::Spec;
+
+/// The Deployment that owns all that the OpenFeature Operator makes.
+const ORIGINAL_OWNER: &str = "open-feature-operator-controller-manager";
+const BUDGET_KIND: Kind = Kind::new("policy/v1", "PodDisruptionBudget");
+const ACCOUNT_KIND: Kind = Kind::new("v1", "ServiceAccount");
+
+type Proxy = Object<Spec>;
+
+#[derive(Deserialize)]
+struct Existing {
+    metadata: Metadata,
+}
+
+fn metadata_of(target: &Ref) -> Result<Option<Metadata>> {
+    Ok(cluster::get::<Existing>(target)?.map(|existing| existing.metadata))
+}
+
+struct FlagdProxy;
+
+impl Plugin for FlagdProxy {
+    type Object = Proxy;
+    type Config = NoConfig;
+
+    fn reconcile(proxy: Proxy, _: NoConfig) -> Result<Outcome> {
+        let spec = &proxy.spec;
+        spec.check()?;
+        tie_to_owner(spec)?;
+
+        let [deployment, service, budget] =
+            [Kind::DEPLOYMENT.named(NAME), Kind::SERVICE.named(SERVICE), BUDGET_KIND.named(BUDGET)];
+        let rollout = Rollout::read(&deployment)?;
+        if rollout.as_ref().is_some_and(|rollout| !has_managed_label(rollout.metadata())) {
+            [&deployment, &service, &budget].into_iter().for_each(plan::keep);
+            let message = format!(
+                "someone else runs {deployment}, so nothing is touched: to hand it over, label it {MANAGED_BY}={MANAGER}"
+            );
+            return Ok(Outcome::ready_because("Unmanaged", message));
+        }
+        let companions = [
+            (metadata_of(&service)?, service, children::service(spec)),
+            (metadata_of(&budget)?, budget, children::budget(spec)),
+        ];
+        let has_started = rollout.is_some()
+            || companions.iter().filter_map(|(live, ..)| live.as_ref()).any(|live| live.is_child_of(&proxy));
+        if spec.on_demand && !has_started {
+            demand::require()?;
+        }
+
+        let planned = children::deployment(spec);
+        plan::apply(&planned)?;
+        let mut foreign = Vec::new();
+        for (live, target, child) in companions {
+            if live.is_none_or(|live| may_take(&live, &proxy)) {
+                plan::apply(&child)?;
+            } else {
+                foreign.push(format!(
+                    "{target} is someone else's: delete it, or label it {MANAGED_BY}={MANAGER} to hand it over"
+                ));
+            }
+        }
+        if !foreign.is_empty() {
+            return Err(waiting("Conflict", foreign.join("; ")));
+        }
+        let address = format!("{SERVICE}.{}.svc:{}", proxy.namespace(), spec.port());
+        plan::set_status(&json!({"address": address, "image": spec.image_reference()}))?;
+        Ok(health(spec, &planned, rollout.as_ref()))
+    }
+}
+
+fn tie_to_owner(spec: &Spec) -> Result<()> {
+    let Some(owner) = spec.owner().map(|name| Kind::DEPLOYMENT.named(name)) else { return Ok(()) };
+    if metadata_of(&owner)?.is_none_or(|owner| owner.is_deleting()) {
+        let message = format!("{owner} is not in this namespace: install it, or remove spec.ownerDeployment");
+        return Err(waiting("OwnerMissing", message));
+    }
+    plan::owned_by(&owner);
+    Ok(())
+}
+
+fn has_managed_label(live: &Metadata) -> bool {
+    live.label(MANAGED_BY) == Some(MANAGER)
+}
+
+/// The grants would adopt any object of the right name. Older operators left their Service with an owner and no label.
+fn may_take(live: &Metadata, proxy: &Proxy) -> bool {
+    let is_operator = |name: &str| name == ORIGINAL_OWNER || Some(name) == proxy.spec.owner();
+    live.is_child_of(proxy)
+        || has_managed_label(live)
+        || live.annotation("tenon.dev/adopt") == Some("flagd-proxy")
+        || live.owner_references.iter().any(|owner| owner.kind == "Deployment" && is_operator(&owner.name))
+}
+
+fn health(spec: &Spec, planned: &Value, rollout: Option<&Rollout>) -> Outcome {
+    let account = ACCOUNT_KIND.named(spec.service_account());
+    if !cluster::exists(&account) {
+        let message = format!("no pod can start without {account}: create it, or set spec.serviceAccountName");
+        return Outcome::progressing("ServiceAccountMissing", message);
+    }
+    // Until this plan is written, the live status tells of the spec before it.
+    let planned_hash = planned["metadata"]["annotations"][SPEC_HASH].as_str();
+    let current = rollout.filter(|rollout| rollout.metadata().annotation(SPEC_HASH) == planned_hash);
+    match current.map_or_else(|| Some("the latest change is not observed yet".into()), Rollout::pending) {
+        Some(pending) => Outcome::progressing("RollingOut", format!("Deployment {NAME}: {pending}")),
+        None => Outcome::ready(),
+    }
+}
+
+tenon_sdk::export!(FlagdProxy);
