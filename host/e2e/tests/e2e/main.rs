@@ -15,3 +15,5 @@ mod settling;
 mod status;
 mod swap;
 mod upgrades;
+mod config_watcher;
+mod flagd_proxy;
