@@ -15,7 +15,7 @@ def show(demo: Demo) -> None:
 
         demo.wait(f"the ConfigWatch to be {reason}", holds)
         demo.kubectl("-n", "default", "get", "configwatch", "-o", "wide")
-        demo.kubectl("-n", "default", "get", "deployment", "web", "-o", "custom-columns=GENERATION:.metadata.generation")
+        demo.kubectl("-n", "default", "get", "deployment", "web", "-o", "custom-columns=GEN:.metadata.generation")
 
     def save(spec: str) -> None:
         patch = json.dumps({"stringData": {"config.yaml": f"{HEADER}spec: {spec}\n"}})
