@@ -4,13 +4,18 @@ from __future__ import annotations
 
 import sys
 from pathlib import Path
+from typing import Any
 
 from control_plane import control_plane
 from demo_kit import Demo
-from demos import authentik_secret
+from demos import authentik_secret, config_watcher, flagd_proxy, ingress_tcp
 from processes import exit_on_signals, running
 
-PARTS = [authentik_secret]
+PARTS = [authentik_secret, ingress_tcp, flagd_proxy, config_watcher]
+
+
+def is_healthy(plugin: dict[str, Any]) -> bool:
+    return bool(plugin["status"]["objects"]["ready"] == plugin["status"]["objects"]["total"] > 0)
 
 
 def main(binary: Path) -> None:
@@ -28,6 +33,7 @@ def main(binary: Path) -> None:
                 print(f"\nThe end of the host's log:\n{log.read_text()[-3000:]}", file=sys.stderr)
                 raise
             demo.say("That is the demo")
+            demo.wait("the counts", lambda: all(map(is_healthy, demo.get("plugins")["items"])))
             demo.kubectl("get", "plugins")
             if sys.stdin.isatty() and sys.stdout.isatty():
                 demo.say("The cluster stays up until you press Ctrl-C. In another terminal:")
