@@ -301,6 +301,9 @@ spec:
                   - source
                   type: object
                 type: array
+              lease:
+                description: The Lease of the shard that serves it.
+                type: string
               objects:
                 description: The reconciled objects.
                 properties:

@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::{Args, ValueEnum};
 use tenon_core::units;
-use tenon_operator::Settings;
+use tenon_operator::{Ended, Settings};
 use tenon_sandbox::{Compiler, Sandbox};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
@@ -52,11 +52,18 @@ pub struct Run {
     /// How often each watch is renewed, and so how long a silent one can go unnoticed
     #[arg(long, default_value = "1m", value_name = "DURATION", value_parser = whole_seconds)]
     watch_timeout: Duration,
+    /// How long a leader that has died keeps a standby waiting
+    #[arg(long, default_value = "15s", value_name = "DURATION", value_parser = whole_seconds)]
+    lease_duration: Duration,
 }
 
 fn whole_seconds(text: &str) -> Result<Duration, String> {
     let duration = units::duration(text)?;
-    if (1..=3600).contains(&duration.as_secs()) { Ok(duration) } else { Err("use from 1s to 1h".into()) }
+    if (1..=3600).contains(&duration.as_secs()) {
+        Ok(Duration::from_secs(duration.as_secs()))
+    } else {
+        Err("use from 1s to 1h".into())
+    }
 }
 
 impl Run {
@@ -77,11 +84,12 @@ impl Run {
             identity: format!("{machine}_{:x}", jiff::Timestamp::now().as_nanosecond()),
             listen: self.listen,
             watch_timeout: self.watch_timeout,
+            lease_duration: self.lease_duration,
             bundle: BUNDLE,
             plain_http: connection.plain_http.clone(),
         };
-        tenon_operator::run(api, sandbox, settings, stop).await?;
-        Ok(ExitCode::SUCCESS)
+        let ended = tenon_operator::run(api, sandbox, settings, stop).await?;
+        Ok(if ended == Ended::Stopped { ExitCode::SUCCESS } else { crate::output::ERROR.into() })
     }
 
     fn start_logging(&self) {

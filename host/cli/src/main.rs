@@ -1,5 +1,6 @@
 //! The `tenon` command: the host, and the tools around it.
 
+mod admin;
 mod cluster;
 mod connection;
 mod diff;
@@ -52,6 +53,10 @@ enum Command {
     Test(local::Test),
     /// Print a plugin's plan for some objects, with no cluster
     Render(local::Render),
+    /// Print the ClusterRole that the host needs for a Plugin
+    Rbac(admin::Rbac),
+    /// Remove a plugin's finalizers when no host is left to do it. Nothing is deleted
+    Release(admin::Release),
     /// Print the Plugin CRD
     Crd,
     #[command(name = compile::SUBCOMMAND, hide = true)]
@@ -69,6 +74,8 @@ impl Command {
             Self::Rollback(command) => command.run(&connection).await,
             Self::Test(command) => command.run().await,
             Self::Render(command) => command.run(&connection).await,
+            Self::Rbac(command) => command.run(),
+            Self::Release(command) => command.run(&connection).await,
             Self::Crd => install::print_crd(),
             Self::CompileModule { memory, cpu_seconds } => Ok(ExitCode::from(compile::serve(memory, cpu_seconds)?)),
         }

@@ -20,6 +20,7 @@ pub mod object;
 pub mod parent;
 pub mod plan;
 pub mod plugin;
+pub mod rbac;
 pub mod redact;
 pub mod schema;
 pub mod selector;

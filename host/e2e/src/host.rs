@@ -10,7 +10,7 @@ use tempfile::NamedTempFile;
 
 use crate::{eventually, eventually_equals};
 
-/// Killed when it is dropped. Its log is printed if the test is failing.
+/// Stopped when it is dropped. Its log is printed if the test is failing.
 pub struct Host {
     process: Child,
     log: NamedTempFile,
@@ -90,6 +90,10 @@ impl Host {
     /// Sends SIGTERM, and waits for the end.
     pub fn terminate(&mut self) -> ExitStatus {
         self.signal(Signal::TERM);
+        self.wait_exit()
+    }
+
+    pub fn wait_exit(&mut self) -> ExitStatus {
         eventually("the host to stop", || self.process.try_wait().expect("its state").ok_or_else(String::new))
     }
 }
@@ -103,6 +107,10 @@ fn sum(metrics: &str, name: &str, labels: &[&str]) -> f64 {
 
 impl Drop for Host {
     fn drop(&mut self) {
+        // Gently first, so that it releases its lease.
+        if !std::thread::panicking() && self.process.try_wait().is_ok_and(|ended| ended.is_none()) {
+            self.terminate();
+        }
         let _ = self.process.kill();
         let _ = self.process.wait();
         let log = self.log();

@@ -201,7 +201,13 @@ impl World {
 
     pub fn start_host_with(&self, flags: &[&str]) -> Host {
         let mut command = self.tenon_as(&self.host_kubeconfig());
-        command.arg("run").args(self.is_shared.then(|| format!("--shard={}", self.name))).args(flags);
+        command
+            .arg("run")
+            .args(
+                (self.is_shared && !flags.iter().any(|flag| flag.starts_with("--shard")))
+                    .then(|| format!("--shard={}", self.name)),
+            )
+            .args(flags);
         Host::start(command)
     }
 

@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 use tenon_core::api::{ApiError, Verb, Write};
 use tenon_core::{Object, Resource, Target, Version};
 
+use crate::lease::Fence;
 use crate::metrics::Requests;
 
 /// The field manager of what the host writes for itself.
@@ -92,6 +93,8 @@ pub struct Api {
     client: kube::Client,
     pub server: Arc<str>,
     pub(crate) requests: Requests,
+    /// With one, nothing is written unless it is open.
+    pub(crate) fence: Option<Arc<Fence>>,
 }
 
 struct Call<'a> {
@@ -146,7 +149,7 @@ pub(crate) fn absent_if_404<T>(result: Result<T, ApiError>) -> Result<Option<T>,
 
 impl Api {
     pub(crate) fn new(client: kube::Client, server: String) -> Self {
-        Self { client, server: server.trim_end_matches('/').into(), requests: Requests::default() }
+        Self { client, server: server.trim_end_matches('/').into(), requests: Requests::default(), fence: None }
     }
 
     /// The namespace of the kubeconfig's context.
@@ -275,6 +278,9 @@ impl Api {
     async fn open(&self, call: &Call<'_>) -> Result<Body, ApiError> {
         let mut tries = 0;
         loop {
+            if call.method != Method::GET && self.fence.as_ref().is_some_and(|fence| !fence.is_open()) {
+                return Err(ApiError::new(503, "this host cannot renew its lease, so it does not write"));
+            }
             let response = self.client.send(call.request()?).await;
             let code = response.as_ref().map_or(0, |response| response.status().as_u16());
             self.requests.count(call.verb, code);

@@ -20,15 +20,16 @@ use tokio_util::task::AbortOnDropHandle;
 use crate::api::{self, Api, Collection};
 use crate::bundle::Bundle;
 use crate::discovery::Discovery;
+use crate::lease::{self, Fence, Leases};
 use crate::metrics::Metrics;
 use crate::source::Sources;
 use crate::store::{Interest, Key};
 use crate::watch::{Watch, Watches};
-use crate::{server, supervisor};
+use crate::{holds, server, shard, standby, supervisor};
 
 const SHARD_LABEL: &str = "tenon.dev/shard";
 /// How long runs that are under way may take to end. Cutting one short is safe, since the next host repeats it.
-const GRACE: Duration = Duration::from_secs(2);
+const GRACE: Duration = Duration::from_millis(1500);
 
 pub struct Settings {
     pub namespace: String,
@@ -38,6 +39,7 @@ pub struct Settings {
     pub identity: String,
     pub listen: SocketAddr,
     pub watch_timeout: Duration,
+    pub lease_duration: Duration,
     pub bundle: Bundle,
     /// The registries that have no TLS.
     pub plain_http: Vec<String>,
@@ -51,6 +53,8 @@ pub enum StartError {
     Unreadable { plural: String, server: Arc<str>, cause: ApiError },
     #[error("cannot listen on {0}: {1}. Choose another address with --listen")]
     Listen(SocketAddr, std::io::Error),
+    #[error("cannot take the lease: {cause}{}", if .cause.code == 404 { ". Run `tenon install`, or pass --host-namespace" } else { "" })]
+    Lease { cause: ApiError },
 }
 
 /// A Plugin's claim to write statuses: its age, its name and the rule.
@@ -61,6 +65,9 @@ pub(crate) struct Host {
     pub api: Api,
     pub sandbox: Sandbox,
     pub sources: Sources,
+    pub leases: Leases,
+    /// The name of this shard's Lease.
+    pub lease: String,
     pub discovery: Arc<Discovery>,
     pub watches: Watches,
     pub metrics: Metrics,
@@ -70,12 +77,19 @@ pub(crate) struct Host {
     pub status_claims: watch::Sender<Vec<Claim>>,
 }
 
-/// Runs until `stop` is cancelled.
-pub async fn run(api: Api, sandbox: Sandbox, settings: Settings, stop: CancellationToken) -> Result<(), StartError> {
+#[derive(Clone, Copy, PartialEq)]
+pub enum Ended {
+    Stopped,
+    /// Runs may still be under way, so the process must end rather than stand by.
+    Deposed,
+}
+
+/// Runs until `stop` is cancelled, or another host takes the lease.
+pub async fn run(api: Api, sandbox: Sandbox, settings: Settings, stop: CancellationToken) -> Result<Ended, StartError> {
     let plugins = Collection::of(api::plugins());
     let config_maps = Collection { namespace: settings.namespace.clone(), ..Collection::of(api::config_maps()) };
     let crds = Collection { metadata_only: true, ..Collection::of(api::crds()) };
-    for collection in [&plugins, &config_maps, &crds] {
+    for collection in [&plugins, &config_maps, &crds, &lease::collection(&settings.namespace)] {
         check_access(&api, collection).await?;
     }
     let listener =
@@ -84,6 +98,18 @@ pub async fn run(api: Api, sandbox: Sandbox, settings: Settings, stop: Cancellat
     tracing::info!(%address, server = %api.server, namespace = settings.namespace, shard = settings.shard, "started");
 
     let watches = Watches::new(api.clone(), settings.watch_timeout);
+    let fence = Arc::new(Fence::default());
+    let leases = Leases::new(
+        api.clone(),
+        &watches,
+        &settings.namespace,
+        &settings.identity,
+        settings.lease_duration,
+        fence.clone(),
+    );
+    let lease = lease::name_for(settings.shard.as_deref());
+    let mut api = api;
+    api.fence = Some(fence);
     let discovery = Arc::new(Discovery::new(api.clone()));
     let crds = watches.on(crds);
     let (plugins, config_maps) = (watches.on(plugins), watches.on(config_maps));
@@ -96,6 +122,8 @@ pub async fn run(api: Api, sandbox: Sandbox, settings: Settings, stop: Cancellat
     };
     let host = Arc::new(Host {
         sources,
+        leases,
+        lease,
         settings,
         api,
         sandbox,
@@ -114,9 +142,29 @@ pub async fn run(api: Api, sandbox: Sandbox, settings: Settings, stop: Cancellat
         .await;
     let _subscription = crds.subscribe(Interest::Everything, discovery.clone());
     let _refresher = AbortOnDropHandle::new(tokio::spawn(async move { discovery.keep_fresh().await }));
-    supervise_all(&host, &stop).await;
+    lead(&host, &stop).await
+}
+
+async fn lead(host: &Arc<Host>, stop: &CancellationToken) -> Result<Ended, StartError> {
+    tokio::select! {
+        biased;
+        () = stop.cancelled() => {}
+        acquired = host.leases.acquire(&host.lease) => acquired.map_err(|cause| StartError::Lease { cause })?,
+        never = standby::keep_compiled(host) => match never {},
+    }
+    if !stop.is_cancelled() {
+        tracing::info!(lease = host.lease, "leading");
+        tokio::select! {
+            () = supervise_all(host, stop) => {}
+            () = host.leases.keep(&host.lease) => {
+                tracing::error!(lease = host.lease, "lost the lease to another host");
+                return Ok(Ended::Deposed);
+            }
+        }
+    }
+    host.leases.release(&host.lease).await;
     tracing::info!("stopped");
-    Ok(())
+    Ok(Ended::Stopped)
 }
 
 async fn check_access(api: &Api, collection: &Collection) -> Result<(), StartError> {
@@ -137,13 +185,17 @@ async fn supervise_all(host: &Arc<Host>, stop: &CancellationToken) {
         let plugins = host.plugins.peek(|store| store.list(&Query::default()));
         let claims: Vec<_> = plugins.iter().flat_map(|plugin| status_claims(plugin)).collect();
         host.status_claims.send_if_modified(|current| std::mem::replace(current, claims) != *current);
-        for plugin in plugins
-            .into_iter()
-            .filter(|plugin| host.serves(plugin) && (!plugin.deleting || crate::holds::is_held(plugin)))
-        {
+        let is_concern = |plugin: &Arc<Object>| match host.serves(plugin) {
+            true => !plugin.deleting || holds::is_held(plugin),
+            false => shard::served_under(plugin).as_ref() == Some(&host.lease),
+        };
+        for plugin in plugins.into_iter().filter(is_concern) {
             if !names.values().any(|name| *name == plugin.name) {
                 let name = plugin.name.clone();
-                names.insert(supervisors.spawn(supervisor::supervise(host.clone(), plugin, stop.clone())).id(), name);
+                names.insert(
+                    supervisors.spawn(supervisor::supervise(host.clone(), name.to_string(), stop.clone())).id(),
+                    name,
+                );
             }
         }
         tokio::select! {

@@ -93,8 +93,9 @@ impl Metrics {
     }
 
     /// In the OpenMetrics text format.
-    pub fn render(&self, watches: &Watches) -> String {
+    pub fn render(&self, watches: &Watches, leads: bool) -> String {
         let mut registry = Registry::with_prefix("tenon");
+        registry.register("leader", "1 while this host holds its lease and may write", gauge(leads.into()));
         registry.register("api_requests", "Requests to the API server. Code 0 is no answer", self.requests.0.clone());
         self.register_plugins(&mut registry);
         register_watches(&mut registry, watches);

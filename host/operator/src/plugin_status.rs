@@ -67,6 +67,7 @@ pub fn status(before: &Status, facts: Facts, now: Timestamp) -> Status {
         active: facts.active.map(|active| active.revision.clone()),
         candidate: facts.refusal.and_then(|refusal| refusal.revision.clone()),
         history: facts.history,
+        lease: before.lease.clone(),
         objects: facts.objects.or_else(|| before.objects.clone()),
         observed_generation: facts.generation,
         conditions: serde_json::from_value(conditions.into()).unwrap_or_default(),

@@ -22,7 +22,7 @@ use crate::rollout::Rollout;
 use crate::store::{Interest, Key};
 use crate::watch::{Health, Watch};
 use crate::worker::{Assignment, Worker};
-use crate::{api, events, holds};
+use crate::{api, events, holds, shard};
 
 /// Counts change with every run, so they are published no more often than this.
 const TALLY_EVERY: Duration = Duration::from_secs(1);
@@ -39,7 +39,14 @@ struct Supervisor {
 }
 
 /// Returns when the host stops, or the Plugin is deleted or is no longer this host's.
-pub async fn supervise(host: Arc<Host>, object: Arc<Object>, stop: CancellationToken) {
+pub async fn supervise(host: Arc<Host>, name: String, stop: CancellationToken) {
+    if let Some(Some(object)) = stop.run_until_cancelled(shard::take(&host, &name)).await {
+        serve(host.clone(), object, &stop).await;
+    }
+    stop.run_until_cancelled(shard::give_up(&host, &name)).await;
+}
+
+async fn serve(host: Arc<Host>, object: Arc<Object>, stop: &CancellationToken) {
     let (name, edited, sources) = (object.name.to_string(), Arc::new(Notify::new()), Arc::new(Notify::new()));
     let _subscription = host.plugins.subscribe(Interest::Object(Key::of(&object)), edited.clone());
     let status: Status = serde_json::from_value(object.field("status")).unwrap_or_default();
@@ -63,7 +70,7 @@ pub async fn supervise(host: Arc<Host>, object: Arc<Object>, stop: CancellationT
     let last = latest.unwrap_or_else(|| supervisor.object.clone());
     drop(supervisor);
     host.metrics.forget_plugin(&name);
-    if is_deleted && holds::is_held(&last) {
+    if is_deleted && host.serves(&last) && holds::is_held(&last) {
         stop.run_until_cancelled(release_all(&host, &last)).await;
     }
 }

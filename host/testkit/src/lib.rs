@@ -22,7 +22,7 @@ pub mod stage;
 
 use std::path::Path;
 
-pub use project::Project;
+pub use project::{Project, read_crds};
 
 /// Builds the plugin in `folder` if it must, and runs its YAML cases as `tenon test` does.
 ///

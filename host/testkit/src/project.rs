@@ -47,7 +47,7 @@ fn data_files(folder: &Path) -> Vec<PathBuf> {
 }
 
 /// Those of the nearest `crds/` in or above the folder, and then those of `tests/crds/`.
-fn read_crds(folder: &Path) -> Result<Vec<Value>> {
+pub fn read_crds(folder: &Path) -> Result<Vec<Value>> {
     let absolute = folder.canonicalize()?;
     let nearest = absolute.ancestors().map(|above| above.join("crds")).find(|crds| crds.is_dir());
     let mut crds = Vec::new();

@@ -18,6 +18,9 @@ pub struct Status {
     /// The last five accepted revisions, the latest first. A stored one is run only if it matches its entry here.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub history: Vec<Stored>,
+    /// The Lease of the shard that serves it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lease: Option<String>,
     /// The reconciled objects.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub objects: Option<Objects>,

@@ -4,7 +4,10 @@ mod authentik_secret;
 
 mod children;
 mod commands;
+mod config_watcher;
+mod failover;
 mod faults;
+mod flagd_proxy;
 mod ingress_tcp;
 mod plans;
 mod plugins;
@@ -15,5 +18,3 @@ mod settling;
 mod status;
 mod swap;
 mod upgrades;
-mod config_watcher;
-mod flagd_proxy;

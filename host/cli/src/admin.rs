@@ -1,0 +1,80 @@
+//! `tenon rbac` and `tenon release`.
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, ensure};
+use clap::Args;
+use tenon_core::{Kind, Plugin, manifest, rbac};
+use tenon_operator::api::{self, Collection};
+use tenon_operator::discovery::Discovery;
+use tenon_operator::holds;
+use tenon_testkit::kinds::{Kinds, is_crd, plural_of};
+use tenon_testkit::{case, read_crds};
+
+use crate::BUNDLE;
+use crate::connection::{Connection, dns_label};
+use crate::output::{Output, print, print_json};
+
+#[derive(Args)]
+pub struct Rbac {
+    /// A file with one or more Plugins. - is standard input
+    file: PathBuf,
+    #[command(flatten)]
+    output: Output,
+}
+
+impl Rbac {
+    pub fn run(self) -> Result<ExitCode> {
+        let objects = case::read_objects(&self.file)?;
+        let mut crds: Vec<_> =
+            BUNDLE.crds.iter().flat_map(|yaml| manifest::objects(yaml).unwrap_or_default()).collect();
+        crds.extend(read_crds(self.file.parent().filter(|folder| folder.is_dir()).unwrap_or(Path::new(".")))?);
+        let kinds = Kinds::new(crds.iter().chain(objects.iter().filter(|object| is_crd(object))));
+        let plural = |group: &str, kind: &str| {
+            kinds.find(&Kind::any_version(group, kind)).map_or_else(|| plural_of(kind), |known| known.plural.clone())
+        };
+
+        let plugins = objects.iter().filter(|object| object["kind"] == "Plugin").map(Plugin::from_manifest);
+        let roles: Result<Vec<_>, _> =
+            plugins.map(|plugin| plugin.map(|plugin| rbac::cluster_role(&plugin, plural))).collect();
+        let roles = roles.map_err(anyhow::Error::msg).with_context(|| self.file.display().to_string())?;
+        ensure!(!roles.is_empty(), "{} holds no object of kind Plugin", self.file.display());
+        for role in roles {
+            if self.output.is_json() { print_json(&role) } else { print(format!("---\n{}", manifest::to_yaml(&role))) }
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+#[derive(Args)]
+pub struct Release {
+    /// The Plugin
+    #[arg(value_parser = dns_label, required_unless_present = "all")]
+    name: Option<String>,
+    /// Every Plugin
+    #[arg(long, conflicts_with = "name")]
+    all: bool,
+}
+
+impl Release {
+    pub async fn run(self, connection: &Connection) -> Result<ExitCode> {
+        let api = connection.open().await?;
+        let mut plugins =
+            api.list(&Collection::of(api::plugins()), usize::MAX).await.context("cannot list the Plugins")?;
+        plugins.retain(|plugin| self.name.as_ref().is_none_or(|name| *name == *plugin.name));
+        if let Some(name) = self.name.filter(|_| plugins.is_empty()) {
+            anyhow::bail!(
+                "there is no Plugin {name}. If it was removed by force, apply its plugin.yaml again, so that its kinds are known"
+            );
+        }
+        let discovery = Discovery::new(api.clone());
+        for plugin in plugins {
+            let released = holds::release(&api, &discovery, &plugin.name, &holds::possible_kinds(&plugin)).await;
+            let released = released.with_context(|| format!("cannot release the objects of {}", plugin.name))?;
+            released.iter().for_each(|target| print(format!("{target}: released\n")));
+            print(format!("{} holds no object now\n", plugin.name));
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}

@@ -1,0 +1,74 @@
+//! The permissions that the host needs to act for one plugin.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::{Value, json};
+
+use crate::Plugin;
+use crate::grants::PROTECTED_GROUPS;
+use crate::plugin::Access;
+use crate::target::group_of;
+
+/// The host's own ClusterRole aggregates every one with this label.
+const AGGREGATE_LABEL: &str = "tenon.dev/aggregate-to-host";
+
+/// `plural_of` takes a group and a kind.
+pub fn cluster_role(plugin: &Plugin, plural_of: impl Fn(&str, &str) -> String) -> Value {
+    let mut needs: BTreeMap<(String, String), BTreeSet<&str>> = BTreeMap::new();
+    let mut need = |group: &str, resource: String, verbs: &[&'static str]| {
+        needs.entry((group.into(), resource)).or_default().extend(verbs)
+    };
+    for rule in &plugin.spec.reconciles {
+        let group = group_of(&rule.api_version);
+        // Whatever the spec says now, a finalizer from an earlier one may have to be taken off.
+        need(
+            group,
+            plural_of(group, &rule.kind),
+            verbs(if PROTECTED_GROUPS.contains(&group) { Access::Read } else { Access::Patch }),
+        );
+        if rule.status {
+            need(group, format!("{}/status", plural_of(group, &rule.kind)), &["patch"]);
+        }
+    }
+    for grant in &plugin.spec.grants {
+        need(&grant.api_group, plural_of(&grant.api_group, &grant.kind), verbs(grant.access));
+    }
+    let rules: Vec<_> = needs
+        .iter()
+        .map(|((group, resource), verbs)| json!({"apiGroups": [group], "resources": [resource], "verbs": verbs}))
+        .collect();
+    json!({
+        "apiVersion": "rbac.authorization.k8s.io/v1",
+        "kind": "ClusterRole",
+        "metadata": {"name": format!("tenon-plugin-{}", plugin.name), "labels": {AGGREGATE_LABEL: "true"}},
+        "rules": rules,
+    })
+}
+
+fn verbs(access: Access) -> &'static [&'static str] {
+    match access {
+        Access::Read => &["get", "list", "watch"],
+        Access::Patch => &["get", "list", "watch", "patch"],
+        Access::Write => &["get", "list", "watch", "patch", "create", "delete"],
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fixtures::Scene;
+
+    #[test]
+    fn each_resource_gets_the_verbs_of_its_widest_grant() {
+        let scene = Scene::granted(
+            json!([{"kind": "Secret", "access": "read"}, {"kind": "Secret", "access": "write"}, {"kind": "Pod", "access": "read"}]),
+        );
+        let role = cluster_role(&scene.plugin, |_, kind| format!("{}s", kind.to_lowercase()));
+        let expected = json!([
+            {"apiGroups": [""], "resources": ["pods"], "verbs": ["get", "list", "watch"]},
+            {"apiGroups": [""], "resources": ["secrets"], "verbs": ["create", "delete", "get", "list", "patch", "watch"]},
+            {"apiGroups": ["a.io"], "resources": ["widgets"], "verbs": ["get", "list", "patch", "watch"]},
+        ]);
+        assert_eq!(role["rules"], expected);
+    }
+}
