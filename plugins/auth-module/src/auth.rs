@@ -1,0 +1,185 @@
+//! One pass over an Auth: check all, then configuration, database, migration, Deployment and gateway entry.
+
+use tenon_sdk::cluster::Scope;
+use tenon_sdk::prelude::*;
+use tenon_sdk::workload::Rollout;
+
+use crate::configuration::{self, Configuration};
+use crate::gateway::{self, Gateway};
+use crate::kinds::{self, Auth, Delegation};
+use crate::migration::{self, Record};
+use crate::options::Options;
+use crate::secrets::{SecretValue, Source};
+use crate::settings::Settings;
+use crate::site::{self, Site};
+use crate::{clients, database, environment, signing_key, version, workload};
+
+/// All that is known of the server before its database is.
+pub struct Server<'a> {
+    pub auth: &'a Auth,
+    pub site: &'a Site,
+    pub version: &'a str,
+    pub options: Options,
+    pub gateway: Option<Gateway>,
+    pub configuration: Configuration<'a>,
+    pub delegation: Option<(&'a Delegation, SecretValue)>,
+    pub signing_key: SecretValue,
+}
+
+impl Server<'_> {
+    pub fn image(&self) -> String {
+        format!("{}:{}", self.options.repository, self.version)
+    }
+
+    pub fn is_debug(&self) -> bool {
+        self.auth.spec.debug || self.site.stack.spec.debug
+    }
+
+    pub fn is_dev(&self) -> bool {
+        self.auth.spec.dev || self.site.stack.spec.dev
+    }
+}
+
+pub fn reconcile(auth: &Auth) -> Result<Outcome> {
+    let site = Site::find(&auth.spec.stack).or_else(not_ready)?;
+    if let Err(skipped) = site.require_not_skipped() {
+        plan::set_condition("ReconciledWithStack", true, "Skipped", "the stack is skipped");
+        plan::set_status(&readiness(last_pending_condition(auth).as_deref()))?;
+        return Err(skipped);
+    }
+    let generation = site.stack.metadata.generation;
+    plan::set_condition("ReconciledWithStack", true, "Spec", format!("follows generation {generation} of the stack"));
+    plan::owned_by(&site.stack.reference());
+    if site.stack.spec.disabled { disable(auth, &site) } else { serve(auth, &site) }.or_else(not_ready)
+}
+
+/// `info` keeps Formance's short words, which scripts may wait for. The Ready condition says more.
+fn not_ready<T>(error: tenon_sdk::Error) -> Result<T> {
+    let info = match error.reason() {
+        site::STACK_NOT_FOUND => "stack not found",
+        migration::MIGRATING => "pending",
+        _ => error.message(),
+    };
+    plan::set_status(&json!({"ready": false, "info": info}))?;
+    Err(error)
+}
+
+fn readiness(pending_condition: Option<&str>) -> Value {
+    let info = pending_condition.map_or("Up to date".into(), |condition| format!("pending condition: {condition}"));
+    json!({"ready": pending_condition.is_none(), "info": info})
+}
+
+fn last_pending_condition(auth: &Auth) -> Option<String> {
+    let mut conditions = auth.status.iter().flat_map(|status| &status.conditions);
+    let pending = conditions.find(|condition| {
+        condition.r#type != "Ready"
+            && condition.status != "True"
+            && condition.observed_generation == auth.metadata.generation
+    })?;
+    Some(format!("{}/{}", pending.r#type, pending.reason).trim_end_matches('/').into())
+}
+
+/// A complete plan with nothing in it, so that only what is retained stays.
+fn disable(auth: &Auth, site: &Site) -> Result<Outcome> {
+    gateway::retire_entry(site, auth)?;
+    site::retire(&site.object(&Kind::DEPLOYMENT, workload::NAME), auth)?;
+    site::retire(&site.object(&kinds::BUDGET, workload::NAME), auth)?;
+    site::retire(&site.object(&Kind::CONFIG_MAP, configuration::NAME), auth)?;
+    migration::retire_jobs(site, auth, None)?;
+    plan::set_status(&json!({"ready": true, "info": "stack is disabled"}))?;
+    Ok(Outcome::ready_because("Disabled", "the stack is disabled, so nothing runs. The database is kept"))
+}
+
+fn serve(auth: &Auth, site: &Site) -> Result<Outcome> {
+    require_first_in_stack(auth)?;
+    let spec = &auth.spec;
+    let given_key = Source::of("spec.signingKey", &spec.signing_key, spec.signing_key_from_secret.as_ref())
+        .map_err(|cause| invalid("InvalidSigningKey", cause))?;
+    let delegation = check_delegation(spec.delegation.as_ref()).map_err(|cause| invalid("InvalidDelegation", cause))?;
+    let options = Options::read(&Settings::read(site.name())?)?;
+    let gateway = Gateway::find(site)?;
+    let client_objects = clients::list(site)?;
+    let clients = clients::check(&client_objects).inspect_err(report_clients)?;
+    let version = version::resolve(auth, &site.stack)?;
+
+    // Before any Secret is waited for, since this is where it has to be put.
+    site.plan_namespace()?;
+    let clients = clients::read_secrets(site, &clients).inspect_err(report_clients)?;
+    plan::set_condition("AuthClientsReconciliation", true, "Auth", "every client is valid");
+    let server = Server {
+        auth,
+        site,
+        version: &version,
+        options,
+        gateway,
+        configuration: Configuration::new(&clients, &version),
+        delegation: delegation.map(|(to, secret)| secret.require(site).map(|secret| (to, secret))).transpose()?,
+        signing_key: signing_key::resolve(site, given_key.as_ref())?,
+    };
+    let pending = deploy(&server)?;
+
+    let mut status = readiness(pending.as_ref().map(|_| "DeploymentReady/Auth"));
+    status["clients"] = client_objects.iter().map(|client| client.name()).collect();
+    plan::set_status(&status)?;
+    Ok(pending.map_or_else(Outcome::ready, |pending| Outcome::progressing("RollingOut", pending)))
+}
+
+/// Gives what the rollout still waits for.
+fn deploy(server: &Server) -> Result<Option<String>> {
+    let Server { auth, site, configuration, .. } = server;
+    // Running pods mount the configuration, and would take a placeholder that they have no variable for as the secret.
+    // So once there is a Deployment, the two change together.
+    let deployment = Rollout::read(&site.object(&Kind::DEPLOYMENT, workload::NAME))?;
+    if deployment.is_none() {
+        configuration.plan(site)?;
+    }
+
+    let database = database::read(site)?;
+    let mut record = Record::of(database.as_ref());
+    let migrated = database::connect(site, database.as_ref())
+        .and_then(|connection| migration::run(server, &connection, &mut record).map(|()| connection));
+    database::plan(site, server.is_debug(), &record.annotations())?;
+    let environment = environment::of_server(server, &migrated?);
+    plan::barrier();
+
+    environment.plan_secret(site)?;
+    if deployment.is_some() {
+        configuration.plan(site)?;
+    }
+    plan::barrier();
+    let pending = workload::plan_deployment(server, &environment, deployment.as_ref())?;
+    plan::barrier();
+    configuration.retire_unused(site, auth)?;
+    workload::plan_budget(server)?;
+    gateway::plan_service(site, &server.options.service_annotations)?;
+    gateway::plan_entry(site)?;
+    Ok(pending)
+}
+
+fn report_clients(error: &tenon_sdk::Error) {
+    plan::set_condition("AuthClientsReconciliation", false, error.reason(), error.message());
+}
+
+/// The oldest Auth of a stack runs its server.
+fn require_first_in_stack(auth: &Auth) -> Result<()> {
+    let rank = |auth: &Auth| (auth.metadata.creation_timestamp.clone(), auth.metadata.name.clone());
+    let all = cluster::list::<Auth>(&kinds::AUTH, Scope::All, "")?;
+    match all.iter().filter(|other| other.spec.stack == auth.spec.stack).min_by_key(|other| rank(other)) {
+        Some(first) if first.name() != auth.name() => {
+            Err(invalid("DuplicateAuth", format!("the stack already has the Auth {}: delete one", first.name())))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn check_delegation(delegation: Option<&Delegation>) -> Result<Option<(&Delegation, Source<'_>)>, String> {
+    const FIELD: &str = "spec.delegatedOIDCServer";
+    let Some(delegation) = delegation else { return Ok(None) };
+    let Delegation { issuer, client_id, client_secret, client_secret_from_secret } = delegation;
+    let secret = Source::of(&format!("{FIELD}.clientSecret"), client_secret, client_secret_from_secret.as_ref())?;
+    match (issuer.is_empty(), client_id.is_empty(), secret) {
+        (true, true, None) => Ok(None),
+        (false, false, Some(secret)) => Ok(Some((delegation, secret))),
+        _ => Err(format!("{FIELD} is half filled: set issuer, clientID and a client secret, or none of them")),
+    }
+}

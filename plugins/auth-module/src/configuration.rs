@@ -1,0 +1,135 @@
+//! The server's `config.yaml`, which lists the clients.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use tenon_sdk::hash;
+use tenon_sdk::prelude::*;
+
+use crate::clients::Client;
+use crate::environment::Environment;
+use crate::kinds::Auth;
+use crate::secrets::SecretValue;
+use crate::site::{self, Site};
+use crate::version;
+
+pub const NAME: &str = "auth-configuration";
+const FILE: &str = "config.yaml";
+
+pub struct Configuration<'a> {
+    clients: &'a [Client<'a>],
+    /// If not, the file holds the secrets themselves, and so is a Secret.
+    has_placeholders: bool,
+}
+
+impl<'a> Configuration<'a> {
+    pub fn new(clients: &'a [Client<'a>], version: &str) -> Self {
+        Self { clients, has_placeholders: version::reads_placeholders(version) }
+    }
+
+    pub fn plan(&self, site: &Site) -> Result<()> {
+        plan::apply(&if self.has_placeholders {
+            let data = json!({FILE: self.public_file()});
+            json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": site.metadata(NAME), "data": data})
+        } else {
+            site.secret(NAME, [(FILE, render(self.clients, |_, secret| secret.text.clone()))])
+        })
+    }
+
+    /// Formance's operator left the secrets in a ConfigMap.
+    pub fn retire_unused(&self, site: &Site, auth: &Auth) -> Result<()> {
+        if self.has_placeholders { Ok(()) } else { site::retire(&site.object(&Kind::CONFIG_MAP, NAME), auth) }
+    }
+
+    pub fn volume(&self) -> Value {
+        if self.has_placeholders {
+            json!({"name": "config", "configMap": {"name": NAME}})
+        } else {
+            json!({"name": "config", "secret": {"secretName": NAME}})
+        }
+    }
+
+    pub fn add_secrets_to(&self, environment: &mut Environment) {
+        for client in self.clients {
+            match &client.secret {
+                Some(secret) if self.has_placeholders => environment.secret(&client.variable(), secret),
+                Some(secret) => environment.depend_on(secret),
+                None => {}
+            }
+        }
+    }
+
+    /// Formance's `config-hash`: of the ConfigMap's data as Go encodes it. It never covers a secret.
+    pub fn hash(&self) -> String {
+        let mut encoded = format!("{}\n", json!({FILE: self.public_file()}));
+        for (character, escape) in [('<', "\\u003c"), ('>', "\\u003e"), ('&', "\\u0026")] {
+            encoded = encoded.replace(character, escape);
+        }
+        BASE64_STANDARD.encode(hash::sha256(encoded))
+    }
+
+    fn public_file(&self) -> String {
+        render(self.clients, |client, _| format!("${}", client.variable()))
+    }
+}
+
+fn render(clients: &[Client], show: impl Fn(&Client, &SecretValue) -> String) -> String {
+    let mut file = String::from(if clients.is_empty() { "clients: []\n" } else { "clients:\n" });
+    for client in clients {
+        let spec = &client.object.spec;
+        let secret = client.secret.as_ref().map(|secret| show(client, secret));
+        file += &format!("    - id: {}\n      public: {}\n", scalar(&spec.id), spec.public);
+        if !spec.description.is_empty() {
+            file += &format!("      description: {}\n", scalar(&spec.description));
+        }
+        file += &sequence("redirectUris", &spec.redirect_uris);
+        file += &sequence("postLogoutRedirectUris", &spec.post_logout_redirect_uris);
+        file += &sequence("scopes", &spec.scopes);
+        file += &format!("      secret: {}\n", scalar(secret.as_deref().unwrap_or_default()));
+        file += &sequence("secrets", secret.as_slice());
+    }
+    file
+}
+
+fn sequence(key: &str, items: &[String]) -> String {
+    let head = format!("      {key}:{}\n", if items.is_empty() { " []" } else { "" });
+    items.iter().fold(head, |lines, item| lines + "        - " + &scalar(item) + "\n")
+}
+
+/// Bare only where every version of YAML reads it as this string.
+fn scalar(text: &str) -> String {
+    const KEYWORDS: [&str; 9] = ["y", "n", "yes", "no", "on", "off", "true", "false", "null"];
+    let is_bare = text.starts_with(|first: char| first.is_ascii_alphabetic() || first == '$')
+        && text.chars().all(|character| character.is_ascii_alphanumeric() || "$_-./:".contains(character))
+        && !text.ends_with(':')
+        && !KEYWORDS.contains(&text.to_ascii_lowercase().as_str());
+    if is_bare {
+        return text.into();
+    }
+    let escape = |character: char| match character {
+        '"' | '\\' => format!("\\{character}"),
+        '\0'..='\u{1f}' | '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}' => {
+            format!("\\u{:04x}", u32::from(character))
+        }
+        _ => character.into(),
+    };
+    format!("\"{}\"", text.chars().map(escape).collect::<String>())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_hash_of_no_clients_is_formances() {
+        assert_eq!(Configuration::new(&[], "latest").hash(), "g0scR0cDEjHJouU6ViOA4FC3b2qZLUfHPlHg66kipeQ=");
+    }
+
+    #[test]
+    fn any_text_comes_back_from_a_yaml_parser() {
+        for text in
+            ["", "No", "null", "1e3", "a: b", "a:", "a #b", "*a", "\"\\", "a\n- b", "\u{85}\u{2028}é🔑", "$A", "h://a"]
+        {
+            let file = format!("text: {}\n", scalar(text));
+            assert_eq!(serde_saphyr::from_str::<Value>(&file).unwrap()["text"], text, "{file}");
+        }
+    }
+}

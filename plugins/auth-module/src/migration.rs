@@ -1,0 +1,120 @@
+//! Migrates the database once for each version and each server, before that version serves.
+
+use serde::Deserialize;
+use tenon_sdk::cluster::Scope;
+use tenon_sdk::hash::content_hash;
+use tenon_sdk::plan::Options;
+use tenon_sdk::prelude::*;
+
+use crate::auth::Server;
+use crate::environment::Environment;
+use crate::kinds::{Auth, Condition, Database};
+use crate::postgres::Connection;
+use crate::site::{self, Site};
+use crate::version;
+use crate::workload::{self, SPEC_HASH};
+
+/// The Job's own credentials. The server's must not change while the old version still needs them.
+pub const SECRET: &str = "auth-migration";
+pub const MIGRATING: &str = "Migrating";
+const VERSION_MARK: &str = "formance.com/module-version";
+const TARGET_MARK: &str = "auth-module.tenon.dev/migrated-database";
+const RETRIES: u32 = 6;
+
+type Job = Object<Value, JobStatus>;
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct JobStatus {
+    succeeded: u32,
+    conditions: Vec<Condition>,
+}
+
+/// The last migration that succeeded, as the Database's annotations keep it.
+pub struct Record {
+    version: Option<String>,
+    target: Option<String>,
+}
+
+impl Record {
+    pub fn of(database: Option<&Database>) -> Self {
+        let mark = |key| database.and_then(|database| database.metadata.annotation(key)).map(str::to_owned);
+        Self { version: mark(VERSION_MARK), target: mark(TARGET_MARK) }
+    }
+
+    pub fn annotations(&self) -> Value {
+        json!({VERSION_MARK: self.version, TARGET_MARK: self.target})
+    }
+}
+
+/// `Ok` once the version may serve. A Job that has done its work is then deleted, so it can never count twice.
+pub fn run(server: &Server, connection: &Connection, record: &mut Record) -> Result<()> {
+    let (version, target) = (server.version, connection.target());
+    if record.version.is_some() {
+        // Formance's operator noted the version alone.
+        record.target.get_or_insert_with(|| target.clone());
+    }
+    let is_needed = version::has_migrations(version);
+    let is_recorded = record.version.as_deref() == Some(version) && record.target.as_ref() == Some(&target);
+    let name = (is_needed && !is_recorded)
+        .then(|| format!("auth-migrate-{}", &content_hash([&server.image(), &target])[..12]));
+    let live = retire_jobs(server.site, server.auth, name.as_deref())?;
+    if let Some(name) = name {
+        if !live.as_ref().and_then(|job| job.status.as_ref()).is_some_and(|status| status.succeeded > 0) {
+            return Err(drive(server, connection, &name, live.as_ref())?);
+        }
+        *record = Record { version: Some(version.into()), target: Some(target) };
+    }
+    match is_needed {
+        true => plan::set_condition("Migrated", true, "Succeeded", format!("the database is migrated to {version}")),
+        false => plan::set_condition("Migrated", true, "NotNeeded", format!("{version} migrates when it starts")),
+    }
+    Ok(())
+}
+
+/// Deletes the Auth's Jobs but the wanted one, which it gives. So two versions are never left migrating at once.
+pub fn retire_jobs(site: &Site, auth: &Auth, wanted: Option<&str>) -> Result<Option<Job>> {
+    let mut found = None;
+    for job in cluster::list::<Job>(&Kind::JOB, Scope::In(site.name()), "")? {
+        match site::is_controlled_by(&job.metadata, auth) {
+            true if Some(job.name()) == wanted => found = Some(job),
+            true => plan::delete(&job.reference()),
+            false => {}
+        }
+    }
+    Ok(found)
+}
+
+/// Plans the Job, and gives the reason to stop the pass.
+fn drive(server: &Server, connection: &Connection, name: &str, live: Option<&Job>) -> Result<tenon_sdk::Error> {
+    let Server { site, version, .. } = server;
+    let mut environment = Environment::new(SECRET);
+    connection.add_to(&mut environment, &server.options);
+    let mut template = workload::pod(server, "migrate", "migrate", &environment);
+    // Under OnFailure the pod of a Job that gives up is deleted, and its log with it.
+    template["spec"]["restartPolicy"] = "Never".into();
+    let spec_hash = content_hash([template.to_string()]);
+
+    let current = live.filter(|job| job.metadata.annotation(SPEC_HASH) == Some(&spec_hash));
+    let mut conditions = current.iter().filter_map(|job| job.status.as_ref()).flat_map(|status| &status.conditions);
+    let job = site.object(&Kind::JOB, name);
+    if let Some(Condition { reason, message, .. }) = conditions.find(|it| it.r#type == "Failed" && it.status == "True")
+    {
+        let advice = format!("read `kubectl -n {} logs job/{name}`, then delete the Job to try again", site.name());
+        let message = format!("the migration to {version} failed ({reason}: {message}): {advice}");
+        plan::set_condition("Migrated", false, "MigrationFailed", &message);
+        return Ok(invalid("MigrationFailed", message));
+    }
+
+    environment.plan_secret(site)?;
+    plan::barrier();
+    let mut metadata = site.metadata(name);
+    metadata["annotations"] = json!({SPEC_HASH: spec_hash});
+    // No time to live: a failed Job that went would be made again, and fail for ever unseen.
+    let spec = json!({"backoffLimit": RETRIES, "template": template});
+    let manifest = json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": metadata, "spec": spec});
+    plan::apply_with(&manifest, Options::new().recreate())?;
+    let message = format!("{job} is migrating the database to {version}");
+    plan::set_condition("Migrated", false, MIGRATING, &message);
+    Ok(waiting(MIGRATING, message))
+}
