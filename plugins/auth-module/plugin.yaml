@@ -37,4 +37,4 @@ spec:
     - {apiGroup: batch, kind: Job, access: write, adopt: true, namespaces: ["*"]}
   limits:
     # The one run that makes a signing key searches for primes, and the time that takes is a matter of luck.
-    timeout: 30s
+    timeout: 60s

@@ -127,8 +127,7 @@ fn serve(auth: &Auth, site: &Site) -> Result<Outcome> {
 /// Gives what the rollout still waits for.
 fn deploy(server: &Server) -> Result<Option<String>> {
     let Server { auth, site, configuration, .. } = server;
-    // Running pods mount the configuration, and would take a placeholder that they have no variable for as the secret.
-    // So once there is a Deployment, the two change together.
+    // Running pods mount the configuration, and it may not suit their version. So it changes only with the Deployment.
     let deployment = Rollout::read(&site.object(&Kind::DEPLOYMENT, workload::NAME))?;
     if deployment.is_none() {
         configuration.plan(site)?;
@@ -143,6 +142,7 @@ fn deploy(server: &Server) -> Result<Option<String>> {
     plan::barrier();
 
     environment.plan_secret(site)?;
+    plan::barrier();
     if deployment.is_some() {
         configuration.plan(site)?;
     }

@@ -50,7 +50,7 @@ impl<'a> Configuration<'a> {
     pub fn add_secrets_to(&self, environment: &mut Environment) {
         for client in self.clients {
             match &client.secret {
-                Some(secret) if self.has_placeholders => environment.secret(&client.variable(), secret),
+                Some(secret) if self.has_placeholders => environment.secret_for_all_pods(&client.variable(), secret),
                 Some(secret) => environment.depend_on(secret),
                 None => {}
             }

@@ -11,7 +11,7 @@ use crate::postgres::Connection;
 use crate::secrets::SecretValue;
 use crate::site::Site;
 
-/// Holds those of the server's secret values that have no Secret of their own.
+/// Holds those of the server's secret values that have no Secret of their own, and every client's.
 pub const SECRET: &str = "auth-environment";
 
 pub struct Environment {
@@ -44,6 +44,12 @@ impl Environment {
         });
         self.variables.push(json!({"name": name, "valueFrom": {"secretKeyRef": {"name": secret, "key": key}}}));
         self.depend_on(value);
+    }
+
+    /// As [`Self::secret`], and also reaches pods of earlier templates when they restart, through `envFrom`.
+    pub fn secret_for_all_pods(&mut self, name: &str, value: &SecretValue) {
+        self.secret_data.insert(name.into(), value.text.clone());
+        self.secret(name, value);
     }
 
     /// Has [`Self::secrets_hash`] cover a value.

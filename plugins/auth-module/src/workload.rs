@@ -5,7 +5,7 @@ use tenon_sdk::prelude::*;
 use tenon_sdk::workload::{Rollout, hardened_container, hardened_pod};
 
 use crate::auth::Server;
-use crate::environment::Environment;
+use crate::environment::{self, Environment};
 use crate::{kinds, site};
 
 pub const NAME: &str = "auth";
@@ -59,6 +59,9 @@ fn template(server: &Server, environment: &Environment) -> Value {
         "failureThreshold": 20,
     });
     let container = &mut template["spec"]["containers"][0];
+    // A pod that restarts during a rollout reads the new file, and would take a placeholder that it has no variable
+    // for as the secret itself.
+    container["envFrom"] = json!([{"secretRef": {"name": environment::SECRET, "optional": true}}]);
     container["ports"] = json!([{"name": "http", "containerPort": PORT}]);
     container["volumeMounts"] = json!([{"name": "config", "mountPath": "/config", "readOnly": true}]);
     container["resources"] = server.options.resources.clone();

@@ -98,6 +98,10 @@ steps:
   - patch:
       Secret/oauth: {stringData: {backend: rotated}}
     changed: [Deployment/auth]
+  - name: a pod of an earlier template finds the value too
+    expect:
+      Secret/auth-environment: {stringData: {AUTH_CLIENT_SECRET_SHOP_BACKEND: rotated}}
+      Deployment/auth: {spec: {template: {spec: {containers: [{envFrom: [{secretRef: {name: auth-environment}}]}]}}}}
 ---
 name: before v2.1.0 the whole file is a Secret, which serves until the upgrade is migrated
 namespace: shop
