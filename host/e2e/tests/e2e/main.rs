@@ -1,5 +1,6 @@
 //! The real binary against a real control plane. One test program, so that most tests can share one cluster.
 
+mod auth_module;
 mod authentik_secret;
 
 mod children;
