@@ -60,7 +60,7 @@ pub fn run(server: &Server, connection: &Connection, record: &mut Record) -> Res
         .then(|| format!("auth-migrate-{}", &content_hash([&server.image(), &target])[..12]));
     let live = retire_jobs(server.site, server.auth, name.as_deref())?;
     if let Some(name) = name {
-        if !live.as_ref().and_then(|job| job.status.as_ref()).is_some_and(|status| status.succeeded > 0) {
+        if live.as_ref().and_then(|job| job.status.as_ref()).is_none_or(|status| status.succeeded == 0) {
             return Err(drive(server, connection, &name, live.as_ref())?);
         }
         *record = Record { version: Some(version.into()), target: Some(target) };
