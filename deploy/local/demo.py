@@ -8,10 +8,10 @@ from typing import Any
 
 from control_plane import control_plane
 from demo_kit import Demo
-from demos import authentik_secret, config_watcher, flagd_proxy, ingress_tcp
+from demos import auth_module, authentik_secret, config_watcher, flagd_proxy, ingress_tcp
 from processes import exit_on_signals, running
 
-PARTS = [authentik_secret, ingress_tcp, flagd_proxy, config_watcher]
+PARTS = [authentik_secret, ingress_tcp, flagd_proxy, config_watcher, auth_module]
 
 
 def is_healthy(plugin: dict[str, Any]) -> bool:
