@@ -2,7 +2,7 @@
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 TENON := $(TARGET)/debug/tenon
 
-.PHONY: build debug demo test generate lint
+.PHONY: build debug demo test generate bench lint
 
 # target/release/tenon and target/plugins/NAME.wasm
 build:
@@ -20,6 +20,17 @@ test:
 
 generate: debug
 	$(TENON) crd > $(TARGET)/crd.yaml && mv $(TARGET)/crd.yaml crds/tenon.dev_plugins.yaml
+	$(TENON) reference > docs/commands.md
+
+# About fifteen minutes, on a machine that does nothing else.
+bench: $(TARGET)/kopf/bin/kopf
+	cargo build --locked --release --package tenon --package tenon-bench
+	cargo build --locked --package puppet --target wasm32-wasip2 --profile plugin
+	PYTHONPATH=deploy/local python3 host/e2e/bench/bench.py $(TARGET)/release --kopf $< $(BENCH_FLAGS)
+
+$(TARGET)/kopf/bin/kopf:
+	python3 -m venv $(TARGET)/kopf
+	$(TARGET)/kopf/bin/pip install --quiet kopf==1.45.2
 
 lint: $(TARGET)/lint/bin/mypy
 	cargo fmt --all --check

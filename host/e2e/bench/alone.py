@@ -1,0 +1,138 @@
+"""The figures that have no peer: scale, many plugins, swaps, a warm start and a spinning neighbour."""
+
+from __future__ import annotations
+
+import base64
+import subprocess
+import time
+import urllib.request
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from job import Figures, Job, fresh_job
+from rig import Process
+
+from demo_kit import REPOSITORY
+from processes import free_ports, wait_until
+
+PLUGINS = "/apis/tenon.dev/v1/plugins"
+CONFIG_MAPS = "/api/v1/namespaces/tenon-system/configmaps"
+PUPPETS = "/apis/test.tenon.dev/v1/namespaces/default/puppets"
+
+
+@dataclass(frozen=True)
+class Tenon:
+    release: Path
+    cache: Path
+    address: str = field(default_factory=lambda: f"127.0.0.1:{free_ports(1)[0]}")
+
+    @property
+    def command(self) -> list[str | Path]:
+        return [self.release / "tenon", "run", f"--listen={self.address}", f"--cache-dir={self.cache}"]
+
+    def module(self, name: str) -> Path:
+        return self.release.parent / "plugins" / f"{name}.wasm"
+
+    def install(self, job: Job) -> None:
+        command = [str(self.release / "tenon"), "install", f"--kubeconfig={job.client.plane.kubeconfig}"]
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+
+    def warm_cache(self) -> None:
+        with fresh_job() as job:
+            self.install(job)
+            with job.controller(self.command):
+                self.wait_active(5)
+
+    def wait_active(self, count: int) -> None:
+        def active() -> int:
+            opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+            try:
+                return int(opener.open(f"http://{self.address}/metrics").read().count(b"\ntenon_active_revision{"))
+            except OSError:
+                return 0
+
+        wait_until(f"{count} plugins to be active", lambda: active() >= count, 600)
+
+
+def store_module(job: Job, plugin: str, module: bytes) -> None:
+    data = {"plugin.wasm": base64.b64encode(module).decode()}
+    job.client.send("POST", CONFIG_MAPS, {"metadata": {"name": f"plugin-{plugin}"}, "binaryData": data})
+
+
+def add_plugin(job: Job, name: str, module: bytes, kind: str) -> None:
+    store_module(job, name, module)
+    spec = {"reconciles": [{"apiVersion": "test.tenon.dev/v1", "kind": kind}]}
+    job.client.send(
+        "POST", PLUGINS, {"apiVersion": "tenon.dev/v1", "kind": "Plugin", "metadata": {"name": name}, "spec": spec}
+    )
+
+
+def variant(module: Path, number: int) -> bytes:
+    """The same code under another digest, by a custom section."""
+    return module.read_bytes() + b"\x00\x06\x01n" + number.to_bytes(4, "big")
+
+
+def seconds_until_swapped(job: Job, change: Any) -> float:
+    def revision() -> object:
+        return job.client.send("GET", f"{PLUGINS}/authentik-secret")["status"]["active"]["revision"]
+
+    before, started = revision(), time.monotonic()
+    change()
+    wait_until("the swap", lambda: revision() != before)
+    return time.monotonic() - started
+
+
+def measure_alone(tenon: Tenon) -> Iterator[tuple[str, float]]:
+    module = tenon.module("authentik-secret")
+    small: Figures = {}
+    large: Figures = {}
+    with fresh_job() as job:
+        tenon.install(job)
+        job.client.plane.run_kubectl("apply", "-f", REPOSITORY / "host/e2e/crds")
+        with job.controller(tenon.command) as process:
+            tenon.wait_active(5)
+            process.settle()
+            empty = process.resident_megabytes()
+            swap = seconds_until_swapped(job, lambda: store_module(job, "authentik-secret", variant(module, 0)))
+            yield "A swap by ConfigMap, compiling included (s)", swap
+            seconds_until_swapped(job, lambda: job.client.send("DELETE", f"{CONFIG_MAPS}/plugin-authentik-secret"))
+            process.stop()
+        started = time.monotonic()
+        with job.controller(tenon.command) as process:
+            tenon.wait_active(5)
+            yield "A start with a warm compile cache, until all five are active (s)", time.monotonic() - started
+            process.stop()
+        job.add_connections(2000)
+        with job.converged(tenon.command, 2000, small) as process:
+            edit = {"spec": {"config": {"tried": True}}}
+            trial = seconds_until_swapped(job, lambda: job.client.send("PATCH", f"{PLUGINS}/authentik-secret", edit))
+            yield "A trial of 2,000 objects (s)", trial
+            yield from with_neighbours(tenon, job, process)
+    with fresh_job() as job:
+        tenon.install(job)
+        job.add_connections(20_000)
+        with job.converged(tenon.command, 20_000, large):
+            yield "20,000 objects against 2,000: CPU", large["cpu"] / small["cpu"]
+            yield "20,000 objects against 2,000: memory growth", (large["memory"] - empty) / (small["memory"] - empty)
+
+
+def with_neighbours(tenon: Tenon, job: Job, process: Process) -> Iterator[tuple[str, float]]:
+    process.settle()
+    before = process.resident_megabytes()
+    for number in range(1, 101):
+        add_plugin(job, f"small-{number}", variant(tenon.module("authentik-secret"), number), "StrictPuppet")
+    tenon.wait_active(105)
+    process.settle()
+    yield "Memory for each of 100 small plugins (MB)", (process.resident_megabytes() - before) / 100
+
+    calm = job.rotation_milliseconds()
+    add_plugin(job, "spinner", (tenon.release.parent / "wasm32-wasip2/plugin/puppet.wasm").read_bytes(), "Puppet")
+    tenon.wait_active(106)
+    puppet = {"apiVersion": "test.tenon.dev/v1", "kind": "Puppet", "spec": {"script": [["spin"]]}}
+    job.client.create_all(PUPPETS, ({**puppet, "metadata": {"name": f"p{index}"}} for index in range(100)))
+    yield (
+        "Median latency beside a plugin that spins on 100 objects, against without",
+        job.rotation_milliseconds() / calm,
+    )

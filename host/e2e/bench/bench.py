@@ -1,0 +1,99 @@
+"""`make bench`: Tenon beside a hand-written kube-rs controller and Kopf, and then Tenon's own figures."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from alone import Tenon, measure_alone
+from job import Figures, fresh_job
+
+from processes import exit_on_signals
+
+CONNECTIONS = 2000
+ROWS = {
+    "start": "Start until all are Ready (s)",
+    "cpu": "CPU for that (s)",
+    "memory": "Resident memory, settled (MB)",
+    "crowded": "The same after a restart beside 3,000 unrelated 32 KB Secrets (MB)",
+    "rotation": "Rotated token to updated Secret, median (ms)",
+    "writes": "Writes for each object",
+    "rewrites": "Writes after a restart",
+}
+
+
+def measure(command: Sequence[str | Path], tenon: Tenon | None) -> Figures:
+    figures: Figures = {}
+    with fresh_job() as job:
+        if tenon:
+            tenon.install(job)
+        job.add_connections(CONNECTIONS)
+        with job.converged(command, CONNECTIONS, figures) as process:
+            to_objects = job.client.writes(lambda resource: resource in ("secrets", "authentikconnections"))
+            figures.update(writes=to_objects / CONNECTIONS, rotation=job.rotation_milliseconds())
+            process.stop()
+        job.add_unrelated_secrets()
+        before = job.client.writes(lambda resource: resource != "leases")
+        with job.controller(command) as process:
+            process.settle()
+            figures["crowded"] = process.resident_megabytes()
+        figures["rewrites"] = job.client.writes(lambda resource: resource != "leases") - before
+    return figures
+
+
+def compare(tenon: Tenon, peers: dict[str, list[str | Path]], rounds: int) -> dict[str, Figures]:
+    commands = {"Tenon": tenon.command, **peers}
+    runs: dict[str, list[Figures]] = {name: [] for name in commands}
+    for _ in range(rounds):
+        for name, command in commands.items():
+            runs[name].append(measure(command, tenon if name == "Tenon" else None))
+            print(time.strftime("%X"), name, json.dumps(runs[name][-1]), file=sys.stderr)
+    return {
+        name: {row: statistics.median(run[row] for run in all_runs) for row in ROWS} for name, all_runs in runs.items()
+    }
+
+
+def table(medians: dict[str, Figures]) -> str:
+    lines = [f"| | {' | '.join(medians)} | Tenon / kube-rs |", "|---" * (len(medians) + 2) + "|"]
+    for row, title in ROWS.items():
+        baseline = medians["kube-rs"][row]
+        ratio = f"{medians['Tenon'][row] / baseline:.2f}" if baseline else ""
+        lines.append(f"| {title} | {' | '.join(f'{one[row]:.3g}' for one in medians.values())} | {ratio} |")
+    return "\n".join(lines)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("release", type=Path, help="the folder with the release binaries")
+    parser.add_argument("--kopf", type=Path, help="the kopf program; without it, Kopf is left out")
+    parser.add_argument("--rounds", type=int, default=3, help="interleaved runs of each controller")
+    parser.add_argument("--only", choices=["peers", "alone"], help="one half of the benchmark")
+    arguments = parser.parse_args()
+    release = arguments.release.resolve()
+    peers: dict[str, list[str | Path]] = {"kube-rs": [release / "baseline"]}
+    if arguments.kopf:
+        script = Path(__file__).with_name("kopf_operator.py")
+        peers["Kopf"] = [arguments.kopf, "run", "--standalone", "--all-namespaces", "--quiet", script]
+
+    with tempfile.TemporaryDirectory() as cache:
+        tenon = Tenon(release, Path(cache))
+        tenon.warm_cache()
+        if arguments.only != "alone":
+            print(table(compare(tenon, peers, arguments.rounds)), flush=True)
+        if arguments.only != "peers":
+            call = subprocess.check_output([release / "sandbox-call", tenon.module("authentik-secret")])
+            print(f"\n| Tenon alone | |\n|---|---|\n| One sandbox call of authentik-secret (us) | {float(call):.3g} |")
+            for title, value in measure_alone(tenon):
+                print(f"| {title} | {value:.3g} |", flush=True)
+
+
+if __name__ == "__main__":
+    exit_on_signals()
+    main()
