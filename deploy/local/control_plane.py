@@ -37,6 +37,7 @@ AUDIT_POLICY = {
 class ControlPlane:
     folder: Path
     server: str
+    etcd: str
     certificate: Path
     kubeconfig: Path
     kubectl: Path
@@ -58,7 +59,7 @@ def control_plane(crds: Sequence[str | Path] = ()) -> Iterator[ControlPlane]:
             f"{scheme}://127.0.0.1:{port}" for scheme, port in zip(["http", "http", "https"], free_ports(3))
         )
         plane = ControlPlane(
-            folder, server, folder / "apiserver.crt", folder / "kubeconfig", kubectl, folder / "audit.log"
+            folder, server, client_url, folder / "apiserver.crt", folder / "kubeconfig", kubectl, folder / "audit.log"
         )
         token = write_configuration(plane)
         started: list[tuple[subprocess.Popen[bytes], Path]] = []

@@ -76,7 +76,7 @@ def start(folder: Path, *command: str | Path) -> subprocess.Popen[bytes]:
             group=NOBODY,
             extra_groups=[] if NOBODY else None,
             start_new_session=True,
-            preexec_fn=die_with_parent,  # noqa: PLW1509 (this program has no threads)
+            preexec_fn=die_with_parent,
         )
 
 

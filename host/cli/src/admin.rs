@@ -12,9 +12,9 @@ use tenon_operator::holds;
 use tenon_testkit::kinds::{Kinds, is_crd, plural_of};
 use tenon_testkit::{case, read_crds};
 
-use crate::BUNDLE;
 use crate::connection::{Connection, dns_label};
 use crate::output::{Output, print, print_json};
+use crate::{BUNDLE, cluster};
 
 #[derive(Args)]
 pub struct Rbac {
@@ -70,6 +70,13 @@ impl Release {
         }
         let discovery = Discovery::new(api.clone());
         for plugin in plugins {
+            let lease = cluster::lease_of(&api, &connection.host_namespace(), &plugin).await.ok().flatten();
+            if lease.is_some_and(|lease| lease.field("spec").get("holderIdentity").is_some()) {
+                eprintln!(
+                    "warning: a host still holds the lease for {}. If it is running, it will put the finalizers back",
+                    plugin.name
+                );
+            }
             let released = holds::release(&api, &discovery, &plugin.name, &holds::possible_kinds(&plugin)).await;
             let released = released.with_context(|| format!("cannot release the objects of {}", plugin.name))?;
             released.iter().for_each(|target| print(format!("{target}: released\n")));

@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use serde_json::Value;
-use tenon_core::api::Verb;
+use tenon_core::api::{ApiError, Verb};
 use tenon_core::plugin::Status;
 use tenon_core::{Object, Plugin};
 use tenon_engine::Program;
-use tenon_operator::api;
+use tenon_operator::api::{self, Api};
 use tenon_operator::source::Sources;
 use tenon_sandbox::{Compiler, Module, Sandbox, Wasm};
 
@@ -31,7 +31,25 @@ pub async fn check_module(sandbox: &Sandbox, file: &Path) -> Result<(Wasm, Modul
     Ok((wasm, module))
 }
 
+/// That of the shard which serves the Plugin, or last did.
+pub async fn lease_of(api: &Api, host_namespace: &str, plugin: &Object) -> Result<Option<Object>, ApiError> {
+    let Some(name) = plugin.field("status")["lease"].as_str().map(str::to_owned) else { return Ok(None) };
+    api.get(&api::leases().target(host_namespace, &name)).await
+}
+
 impl Installed {
+    /// For commands that use the host's namespace, and would otherwise work in the wrong one unnoticed.
+    pub async fn check_host_namespace(self) -> Result<Self> {
+        let Sources { api, host_namespace, .. } = &self.sources;
+        let is_elsewhere =
+            self.status.lease.is_some() && matches!(lease_of(api, host_namespace, &self.object).await, Ok(None));
+        anyhow::ensure!(
+            !is_elsewhere,
+            "the host of {} is not in the namespace {host_namespace}: pass --host-namespace",
+            self.plugin.name
+        );
+        Ok(self)
+    }
     pub async fn find(sources: &Sources, name: &str) -> Result<Self> {
         let found = sources
             .api
@@ -47,7 +65,7 @@ impl Installed {
     }
 
     pub fn of(sources: &Sources, object: Object) -> Result<Self> {
-        let plugin = Plugin::from_manifest(&object.value())
+        let plugin = Plugin::from_stored(&object.value())
             .map_err(anyhow::Error::msg)
             .with_context(|| format!("the Plugin {}", object.name))?;
         let status = serde_json::from_value(object.field("status")).unwrap_or_default();

@@ -38,7 +38,7 @@ pub struct Diff {
 
 impl Diff {
     pub async fn run(self, connection: &Connection) -> Result<ExitCode> {
-        let installed = Installed::find(&connection.sources().await?, &self.name).await?;
+        let installed = Installed::find(&connection.sources().await?, &self.name).await?.check_host_namespace().await?;
         let trial = self.prepare(&installed).await?;
         let cluster = Arc::new(Direct::new(installed.sources.api.clone()));
         let parents = trial.parents(&*cluster).await.map_err(|fault| anyhow::Error::msg(fault.message))?;

@@ -26,7 +26,11 @@ struct Folder {
 
 impl Folder {
     async fn open(&self) -> Result<Project> {
-        Project::open(&self.dir, self.module.as_deref()).await
+        let project = Project::open(&self.dir, self.module.as_deref()).await?;
+        if self.module.is_none() {
+            eprintln!("The module is {}", project.module_file.display());
+        }
+        Ok(project)
     }
 }
 

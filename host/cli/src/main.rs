@@ -4,16 +4,19 @@ mod admin;
 mod cluster;
 mod connection;
 mod diff;
+mod explain;
 mod host;
 mod install;
 mod local;
 mod output;
+mod reference;
 mod rollout;
+mod subject;
 
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use tenon_operator::bundle::{Bundle, Bundled};
 use tenon_sandbox::compile;
 
@@ -53,12 +56,23 @@ enum Command {
     Test(local::Test),
     /// Print a plugin's plan for some objects, with no cluster
     Render(local::Render),
+    /// Show what a run of one live object reads, plans and would write now
+    Explain(explain::Explain),
+    /// Print a run of one live object as a test case, with Secret values replaced
+    Record(explain::Record),
     /// Print the ClusterRole that the host needs for a Plugin
     Rbac(admin::Rbac),
     /// Remove a plugin's finalizers when no host is left to do it. Nothing is deleted
     Release(admin::Release),
     /// Print the Plugin CRD
     Crd,
+    /// Print the completions for a shell
+    Completions {
+        /// bash, elvish, fish, powershell or zsh
+        shell: clap_complete::Shell,
+    },
+    #[command(hide = true)]
+    Reference,
     #[command(name = compile::SUBCOMMAND, hide = true)]
     CompileModule { memory: u64, cpu_seconds: u64 },
 }
@@ -76,10 +90,19 @@ impl Command {
             Self::Render(command) => command.run(&connection).await,
             Self::Rbac(command) => command.run(),
             Self::Release(command) => command.run(&connection).await,
+            Self::Explain(command) => command.run(&connection).await,
+            Self::Record(command) => command.run(&connection).await,
+            Self::Completions { shell } => printed(reference::completions(shell, Cli::command())),
+            Self::Reference => printed(reference::markdown(Cli::command())),
             Self::Crd => install::print_crd(),
             Self::CompileModule { memory, cpu_seconds } => Ok(ExitCode::from(compile::serve(memory, cpu_seconds)?)),
         }
     }
+}
+
+fn printed(text: String) -> Result<ExitCode> {
+    output::print(text);
+    Ok(ExitCode::SUCCESS)
 }
 
 fn main() -> ExitCode {

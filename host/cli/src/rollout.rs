@@ -109,12 +109,12 @@ impl Push {
         let packed = wasm.compress()?;
         ensure!(
             packed.len() <= CONFIG_MAP_BYTES,
-            "compressed, {} is {}, and a ConfigMap holds 1 MiB: publish it with `tenon push --image REF FILE`, and set the Plugin's spec.image",
+            "compressed, {} is {}, and a ConfigMap holds 1 MiB: build it with --release, or publish it with `tenon push --image REF FILE`, and set the Plugin's spec.image",
             self.file.display(),
             show_bytes(packed.len())
         );
         let sources = connection.sources().await?;
-        let installed = Installed::find(&sources, name).await?;
+        let installed = Installed::find(&sources, name).await?.check_host_namespace().await?;
         if let Some(image) = &installed.plugin.spec.image {
             bail!(
                 "{name} runs the image {image}, so its ConfigMap is ignored: use `tenon push --image`, or remove spec.image"

@@ -88,8 +88,10 @@ pub fn decide(step: &Step, found: Option<Found>, family: &Family) -> Result<Opti
     match &step.action {
         Action::Keep | Action::Apply(_, Options { if_absent: true, .. }) => {
             let Found { live, .. } = found;
-            let is_inherited = is_child && family.is_inherited(&live) && !live.deleting;
-            let fields = is_inherited.then(|| family.reclaim(target, &live, is_retained(target, &live)));
+            let is_retained = is_retained(target, &live);
+            let retain = is_retained || matches!(step.action, Action::Apply(_, Options { retain: true, .. }));
+            let is_outdated = is_child && !live.deleting && (family.is_inherited(&live) || retain != is_retained);
+            let fields = is_outdated.then(|| family.reclaim(target, &live, retain));
             Ok(fields.map(|fields| Change::Patch { fields, live, pinned: true }))
         }
         Action::Apply(object, options) => {
@@ -148,7 +150,11 @@ fn check_adoption(target: &Target, found: &Found, family: &Family) -> Result<(),
         Standing::Claimed(parent) if found.has_other_parent => {
             format!("is a child of {parent}: use another name, or delete that")
         }
-        _ if family.rights.adopts(target) || found.live.marks.get(ADOPT_MARK) == Some(plugin) => return Ok(()),
+        _ if found.live.marks.get(ADOPT_MARK) == Some(plugin) => return Ok(()),
+        Standing::Sibling(other) => format!(
+            "is a child of the plugin {other}: use another name, or annotate it {ADOPT_MARK}={plugin} to hand it over"
+        ),
+        _ if family.rights.adopts(target) => return Ok(()),
         _ => {
             format!("exists and is not this object's: delete it, or annotate it {ADOPT_MARK}={plugin} to hand it over")
         }
@@ -206,6 +212,18 @@ mod tests {
             (true, marked("Widget.a.io/shop/other"), true, false),
             (true, marked("Widget.a.io/shop/other"), false, true),
             (false, marked("Widget.a.io/shop/web"), false, true),
+            (
+                true,
+                json::merged(&marked("Widget.a.io/shop/web"), &json!({"labels": {"tenon.dev/plugin": "q"}})),
+                false,
+                false,
+            ),
+            (
+                false,
+                json::merged(&marked("Widget.a.io/shop/web"), &json!({"annotations": {"tenon.dev/name": "shop/b"}})),
+                false,
+                false,
+            ),
         ] {
             for action in [Action::Apply(json!({}), Options::default()), Action::Delete] {
                 let decision = decide_on(adopt, action, metadata.clone(), has_other_parent);

@@ -13,11 +13,17 @@ pub const PLUGIN_LABEL: &str = "tenon.dev/plugin";
 pub const PARENT_LABEL: &str = "tenon.dev/parent";
 /// Holds `Kind.group/namespace/name`, which outlasts the uid.
 pub const PARENT_MARK: &str = "tenon.dev/parent-ref";
+/// Holds the child's own `namespace/name`, so that a copy of it is no child.
+const NAME_MARK: &str = "tenon.dev/name";
 /// Holds a fingerprint of the object as it was last applied.
 pub const APPLIED_MARK: &str = "tenon.dev/applied";
 pub const RETAIN_MARK: &str = "tenon.dev/retain";
 /// Set by a person, to the name of the plugin that may take the object over.
 pub const ADOPT_MARK: &str = "tenon.dev/adopt";
+
+fn name_mark(target: &Target) -> String {
+    format!("{}/{}", target.namespace, target.name)
+}
 
 pub fn is_retained(target: &Target, child: &Object) -> bool {
     child.marks.get(RETAIN_MARK).is_some() || target.resource.is_volume() || target.resource.is("", "Namespace")
@@ -39,6 +45,8 @@ pub enum Standing<'a> {
     Controlled(&'a Owner),
     /// Marked as the child of this other parent, which may be gone.
     Claimed(&'a str),
+    /// A child of this same parent, by this other plugin.
+    Sibling(&'a str),
     Unclaimed,
 }
 
@@ -73,10 +81,12 @@ impl<'a> Family<'a> {
             return Standing::Controlled(other);
         }
         match (live.labels.get(PLUGIN_LABEL), live.labels.get(PARENT_LABEL), live.marks.get(PARENT_MARK)) {
+            _ if live.marks.get(NAME_MARK).is_some_and(|name| name != name_mark(target)) => Standing::Unclaimed,
             (Some(plugin), Some(_), Some(mark)) if mark == self.mark && plugin == self.rights.plugin.name => {
                 Standing::Child
             }
             (Some(_), Some(_), Some(mark)) if mark != self.mark => Standing::Claimed(mark),
+            (Some(plugin), Some(_), Some(_)) => Standing::Sibling(plugin),
             _ => Standing::Unclaimed,
         }
     }
@@ -102,6 +112,7 @@ impl<'a> Family<'a> {
         section(metadata, "labels")[PLUGIN_LABEL] = self.rights.plugin.name.as_str().into();
         section(metadata, "labels")[PARENT_LABEL] = self.uid.into();
         section(metadata, "annotations")[PARENT_MARK] = self.mark().into();
+        metadata["annotations"][NAME_MARK] = name_mark(target).into();
         if retain {
             metadata["annotations"][RETAIN_MARK] = "true".into();
         }
@@ -129,7 +140,8 @@ impl<'a> Family<'a> {
         let metadata = live.field("metadata");
         let others = json::items(&metadata["ownerReferences"]).iter().filter(|owner| owner["controller"] != true);
         let owners: Vec<_> = others.cloned().chain(self.owner_reference(target, retain)).collect();
-        json!({"metadata": {"labels": {PARENT_LABEL: self.uid}, "ownerReferences": owners}})
+        let annotations = json!({RETAIN_MARK: retain.then_some("true")});
+        json!({"metadata": {"labels": {PARENT_LABEL: self.uid}, "annotations": annotations, "ownerReferences": owners}})
     }
 }
 
@@ -144,6 +156,7 @@ mod tests {
         let child = scene.family().stamp(&secrets().target("other", "a"), &json!({"metadata": {"name": "a"}}), true);
         assert_eq!(child["metadata"]["labels"], json!({"tenon.dev/plugin": "p", "tenon.dev/parent": "u1"}));
         assert_eq!(child["metadata"]["annotations"]["tenon.dev/parent-ref"], "Widget.a.io/shop/web");
+        assert_eq!(child["metadata"]["annotations"]["tenon.dev/name"], "other/a");
         assert_eq!(child["metadata"]["annotations"]["tenon.dev/retain"], "true");
         assert_eq!(
             parse_parent_mark("Widget.a.io/shop/web"),

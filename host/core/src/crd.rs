@@ -65,6 +65,7 @@ fn spec_schema() -> Value {
                 &format!("self.access == 'read' || !has(self.apiGroup) || !(self.apiGroup in [{groups}])"),
                 &format!("{protected}: use access: read"),
             ),
+            rule("!has(self.apiGroup) || self.apiGroup != 'v1'", "apiGroup takes no version: the core group is \"\""),
             rule("!has(self.adopt) || !self.adopt || self.access == 'write'", "adopt needs access: write"),
         ],
     );

@@ -105,15 +105,6 @@ impl Rights<'_> {
         self.covering(Access::Write, target).any(|grant| grant.adopt)
     }
 
-    /// The kinds that may hold children, each once.
-    pub fn writable_kinds(&self) -> Vec<Kind> {
-        let writable = self.plugin.spec.grants.iter().filter(|grant| grant.access == Access::Write);
-        let mut kinds: Vec<_> = writable.map(|grant| Kind::any_version(&grant.api_group, &grant.kind)).collect();
-        kinds.sort();
-        kinds.dedup();
-        kinds
-    }
-
     fn grants<'s>(&'s self, access: Access, group: &'s str, kind: &'s str) -> impl Iterator<Item = &'s Grant> {
         let is_open = access == Access::Read || !PROTECTED_GROUPS.contains(&group);
         let grants = self.plugin.spec.grants.iter();

@@ -156,7 +156,7 @@ impl Draft {
 
 /// The error gives a position and never a value.
 fn parse_object(json: &str, what: &str) -> Result<Map<String, Value>, Fault> {
-    match serde_json::from_str(json) {
+    match serde_json::from_str(json).map(json::with_whole_numbers) {
         Ok(Value::Object(fields)) => Ok(fields),
         Ok(_) => Err(invalid(format!("{what} must be a JSON object"))),
         Err(error) => Err(invalid(format!("{what} must be a JSON object: {error}"))),

@@ -60,6 +60,20 @@ pub fn drop_nulls(value: &mut Value) {
     }
 }
 
+/// Turns `1.0` into `1`, as the API server does.
+pub fn with_whole_numbers(value: Value) -> Value {
+    match value {
+        Value::Object(fields) => {
+            Value::Object(fields.into_iter().map(|(key, field)| (key, with_whole_numbers(field))).collect())
+        }
+        Value::Array(items) => items.into_iter().map(with_whole_numbers).collect(),
+        _ => value
+            .as_f64()
+            .filter(|number| value.is_f64() && number.fract() == 0.0 && number.abs() < 1e15)
+            .map_or(value, |number| (number as i64).into()),
+    }
+}
+
 pub fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
@@ -107,6 +121,11 @@ mod tests {
         let result =
             merged(&json!({"a": 1, "b": {"c": [1, 2]}}), &json!({"a": null, "b": {"c": [3], "d": {"e": null}}}));
         assert_eq!(result, json!({"b": {"c": [3], "d": {}}}));
+    }
+
+    #[test]
+    fn a_whole_float_is_the_integer_that_the_server_stores() {
+        assert_eq!(with_whole_numbers(json!({"a": [1.0, 1.5]})), json!({"a": [1, 1.5]}));
     }
 
     #[test]

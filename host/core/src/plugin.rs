@@ -2,6 +2,7 @@
 
 mod status;
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use schemars::JsonSchema;
@@ -191,6 +192,12 @@ impl Plugin {
     }
     /// Reads a Plugin object, and checks what the CRD checks, since files and old CRDs do not.
     pub fn from_manifest(manifest: &Value) -> Result<Self, String> {
+        let plugin = Self::from_stored(manifest)?;
+        plugin.spec.behaviour().validate().map(|()| plugin)
+    }
+
+    /// Leaves `reconciles` unchecked: a bad one is only a candidate, and the active revision goes on under these grants.
+    pub fn from_stored(manifest: &Value) -> Result<Self, String> {
         if manifest["apiVersion"] != API_VERSION || manifest["kind"] != "Plugin" {
             return Err(format!("this is not a Plugin: it needs apiVersion: {API_VERSION} and kind: Plugin"));
         }
@@ -207,22 +214,6 @@ impl Plugin {
 
 impl Spec {
     fn validate(&self) -> Result<(), String> {
-        if self.reconciles.is_empty() {
-            return Err("spec.reconciles needs at least one kind".into());
-        }
-        for (index, rule) in self.reconciles.iter().enumerate() {
-            let at = |cause: String| format!("spec.reconciles[{index}]: {cause}");
-            let kind = Kind::parse(&rule.api_version, &rule.kind).map_err(at)?;
-            rule.label_selector.parse::<Selector>().map_err(at)?;
-            if (rule.status || rule.finalize) && PROTECTED_GROUPS.contains(&kind.group.as_str()) {
-                return Err(at(format!("no plugin may write {kind}: turn status and finalize off")));
-            }
-            let is_same_kind =
-                |other: &Reconciles| other.kind == rule.kind && group_of(&other.api_version) == kind.group;
-            if self.reconciles[..index].iter().any(is_same_kind) {
-                return Err(at(format!("{} is listed twice: keep one entry", rule.kind)));
-            }
-        }
         for (index, grant) in self.grants.iter().enumerate() {
             if grant.access > Access::Read && PROTECTED_GROUPS.contains(&grant.api_group.as_str()) {
                 return Err(format!(
@@ -242,6 +233,12 @@ impl Spec {
         self.limits.parse().map(drop)
     }
 
+    /// The kinds that may hold children, each once.
+    pub fn writable_kinds(&self) -> BTreeSet<Kind> {
+        let writable = self.grants.iter().filter(|grant| grant.access == Access::Write);
+        writable.map(|grant| Kind::any_version(&grant.api_group, &grant.kind)).collect()
+    }
+
     pub fn behaviour(&self) -> Behaviour {
         Behaviour { config: self.config.clone(), reconciles: self.reconciles.clone() }
     }
@@ -255,6 +252,26 @@ pub struct Behaviour {
 }
 
 impl Behaviour {
+    pub fn validate(&self) -> Result<(), String> {
+        if self.reconciles.is_empty() {
+            return Err("spec.reconciles needs at least one kind".into());
+        }
+        for (index, rule) in self.reconciles.iter().enumerate() {
+            let at = |cause: String| format!("spec.reconciles[{index}]: {cause}");
+            let kind = Kind::parse(&rule.api_version, &rule.kind).map_err(at)?;
+            rule.label_selector.parse::<Selector>().map_err(at)?;
+            if (rule.status || rule.finalize) && PROTECTED_GROUPS.contains(&kind.group.as_str()) {
+                return Err(at(format!("no plugin may write {kind}: turn status and finalize off")));
+            }
+            let is_same_kind =
+                |other: &Reconciles| other.kind == rule.kind && group_of(&other.api_version) == kind.group;
+            if self.reconciles[..index].iter().any(is_same_kind) {
+                return Err(at(format!("{} is listed twice: keep one entry", rule.kind)));
+            }
+        }
+        Ok(())
+    }
+
     /// One line with sorted keys. Revision ids are made from it, so a new field must be left out while it is unset.
     pub fn canonical(&self) -> String {
         serde_json::json!(self).to_string()

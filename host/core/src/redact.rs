@@ -87,10 +87,24 @@ impl Scrubber {
     }
 
     pub fn scrub(&self, message: &str) -> String {
-        self.0.iter().fold(message.to_owned(), |message, value| {
-            if message.contains(value) { message.replace(value, MASK) } else { message }
-        })
+        self.0.iter().fold(message.to_owned(), |message, value| mask(&message, value))
     }
+}
+
+/// Masks the value, and any start of it at which a message was cut short.
+fn mask(message: &str, value: &str) -> String {
+    let mut message = message.replace(value, MASK);
+    let head = &value[..value.ceil_char_boundary(SHORTEST_SEARCHED)];
+    let cut_short = |message: &str| {
+        message.match_indices(head).find_map(|(start, _)| {
+            let end = start + head.len() + message[start + head.len()..].find("...")?;
+            value.starts_with(&message[start..end]).then_some(start..end + 3)
+        })
+    };
+    while let Some(range) = cut_short(&message) {
+        message.replace_range(range, MASK);
+    }
+    message
 }
 
 #[cfg(test)]
@@ -112,6 +126,16 @@ mod tests {
         ] {
             assert_eq!(strip_value(message), expected);
         }
+    }
+
+    #[test]
+    fn the_start_of_a_long_value_is_found_where_a_message_cut_it_short() {
+        let (mut scrubber, value) = (Scrubber::default(), "pässword".repeat(30));
+        scrubber.learn(&json!({"k": BASE64_STANDARD.encode(&value)}));
+        assert_eq!(
+            scrubber.scrub(&format!("{} is no name", crate::target::quote(&value))),
+            "\"[redacted]\" is no name"
+        );
     }
 
     #[test]

@@ -32,11 +32,11 @@ impl FromStr for Selector {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        if text.trim().is_empty() {
-            return Ok(Self::default());
-        }
         if text.len() > MAX_LENGTH {
             return Err(format!("a label selector has at most {MAX_LENGTH} characters"));
+        }
+        if text.trim().is_empty() {
+            return Ok(Self::default());
         }
         let mut in_set = false;
         let terms = text.split(|character| {
@@ -106,7 +106,7 @@ mod tests {
 
     #[test]
     fn malformed_selectors_are_refused() {
-        for text in ["=a", "a=b=c", "a in b", "a in (b", "a,,b", "a is (b)", "a=é", "!", "a,"] {
+        for text in ["=a", "a=b=c", "a in b", "a in (b", "a,,b", "a is (b)", "a=é", "!", "a,", &" ".repeat(5000)] {
             assert!(text.parse::<Selector>().is_err(), "{text}");
         }
     }

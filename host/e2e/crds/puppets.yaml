@@ -4,7 +4,7 @@ metadata: {name: puppets.test.tenon.dev}
 spec:
   group: test.tenon.dev
   scope: Namespaced
-  names: {kind: Puppet, plural: puppets}
+  names: {kind: Puppet, plural: puppets, shortNames: [pup]}
   versions:
     - name: v1
       served: true

@@ -12,6 +12,7 @@ use crate::{block_on, repository};
 
 pub struct Plane {
     pub server: String,
+    pub etcd: String,
     pub certificate: PathBuf,
     /// The administrator's.
     pub kubeconfig: PathBuf,
@@ -39,7 +40,16 @@ impl Plane {
         let api = block_on(connect::connect(Some(path("kubeconfig")), None)).expect("a client");
         let (certificate, kubeconfig, kubectl, audit_log) =
             (path("certificate"), path("kubeconfig"), path("kubectl"), path("audit_log"));
-        Self { server: text(&told["server"]).into(), certificate, kubeconfig, kubectl, audit_log, api, keeper }
+        Self {
+            etcd: text(&told["etcd"]).into(),
+            server: text(&told["server"]).into(),
+            certificate,
+            kubeconfig,
+            kubectl,
+            audit_log,
+            api,
+            keeper,
+        }
     }
 }
 

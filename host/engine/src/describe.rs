@@ -34,7 +34,23 @@ pub fn proposal(parent: &Target, proposal: &Proposal, mask: bool) -> Value {
             .extend(json::fields(&plan(checked, mask)).map(|(key, value)| (key.clone(), value.clone())));
     }
     json::object_mut(&mut described).retain(|_, value| !value.is_null());
+    if mask {
+        scrub(&mut described, &proposal.scrubber());
+    }
     described
+}
+
+/// For values that a plugin has copied out of a Secret. Names stay, so that the report can still be followed.
+fn scrub(value: &mut Value, scrubber: &redact::Scrubber) {
+    match value {
+        Value::String(text) => *text = scrubber.scrub(text),
+        Value::Array(items) => items.iter_mut().for_each(|item| scrub(item, scrubber)),
+        Value::Object(fields) => fields
+            .iter_mut()
+            .filter(|(key, _)| !["name", "namespace", "kind", "apiVersion"].contains(&key.as_str()))
+            .for_each(|(_, field)| scrub(field, scrubber)),
+        _ => {}
+    }
 }
 
 fn read(read: &Read) -> Value {

@@ -44,10 +44,8 @@ impl Flapping {
         self.burst += 1;
         self.repeats = if strike.inputs == self.last.inputs && !strike.is_prompted { self.repeats + 1 } else { 1 };
         self.last = strike;
-        self.rest = match self.rest {
-            Some(rest) => Some(LONGEST_REST.min(rest * 2)),
-            None => (self.repeats >= REPEATS || self.burst >= BURST).then_some(FIRST_REST),
-        };
+        let longer = self.rest.map_or(FIRST_REST, |rest| LONGEST_REST.min(rest * 2));
+        self.rest = (self.repeats >= REPEATS || self.burst >= BURST).then_some(longer);
         self.rest
     }
 }
@@ -62,6 +60,16 @@ mod tests {
             let (millis, request, inputs) = strike(*count);
             flapping.strike(Strike { at: Duration::from_millis(millis), request, inputs, is_prompted: false }).is_some()
         })
+    }
+
+    #[test]
+    fn a_write_that_the_plugins_own_timer_asked_for_ends_the_flapping() {
+        let mut flapping = Flapping::default();
+        assert!((0..20).map(|_| flapping.strike(Strike::default())).last().unwrap().is_some());
+        assert_eq!(
+            flapping.strike(Strike { at: Duration::from_secs(5), is_prompted: true, ..Strike::default() }),
+            None
+        );
     }
 
     #[test]

@@ -7,7 +7,7 @@ use std::time::Duration;
 use tenon_core::change::{self, Change, Found};
 use tenon_core::child::{Family, Standing, is_retained, parse_parent_mark};
 use tenon_core::fault::clip;
-use tenon_core::grants::token_refusal;
+use tenon_core::grants::{PROTECTED_GROUPS, token_refusal};
 use tenon_core::intent::{Action, Draft, Intent, Step};
 use tenon_core::plan::{Outcome, Plan};
 use tenon_core::redact::Scrubber;
@@ -125,6 +125,10 @@ impl Run {
             let change = change::decide(step, found, &family);
             decisions.push(Decision { target: step.target.clone(), stage: step.stage, change });
         }
+        if needs_finalizer && PROTECTED_GROUPS.contains(&self.target.resource.group()) {
+            let advice = "no plugin may put a finalizer on it, so apply a child outside its namespace with retain";
+            return Err(Reason::Forbidden.because(format!("{} cannot have such a child: {advice}", self.target)));
+        }
         let mut owners = Vec::new();
         for target in &intent.owners {
             let missing = || Reason::WriteFailed.because(format!("the owner {target} does not exist: create it"));
@@ -168,7 +172,7 @@ impl Run {
     ) -> Result<Vec<(Target, Arc<Object>)>, Fault> {
         let (cluster, family) = (&*self.cluster, self.family());
         let mut children = Vec::new();
-        for kind in self.rights().writable_kinds() {
+        for kind in self.program.plugin.spec.writable_kinds() {
             let Some(resource) = reads::resource(cluster, &kind).await? else { continue };
             for marked in
                 cluster.marked(&resource, family.mark()).await.map_err(|error| read_failed(&resource.plural, error))?

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use jiff::Timestamp;
 use serde_json::{Value, json};
 use tenon_core::api::{ApiError, Verb, Write, only_if_absent};
 use tenon_core::change::{Change, Update};
+use tenon_core::child::PLUGIN_LABEL;
 use tenon_core::plan::{Cause, Outcome};
-use tenon_core::status::{self, Report, Verdict};
+use tenon_core::status::Verdict;
 use tenon_core::{Kind, Object, Reason, Target, json, parent};
 use tenon_sandbox::Moment;
 
@@ -39,6 +39,9 @@ pub struct Comparison {
     pub failure: Option<Cause>,
     /// Whether the failure may be the cluster's, and so may pass by itself.
     pub may_pass: bool,
+    /// Whether each revision's plan is complete and has no fault. One that ends early shows little of what it would do.
+    pub active_is_complete: bool,
+    pub candidate_is_complete: bool,
 }
 
 impl Comparison {
@@ -61,6 +64,7 @@ pub struct Trial {
 struct Side {
     run: Run,
     proposal: Proposal,
+    verdict: Verdict,
     changes: Vec<(Target, Change)>,
     status: Option<Value>,
 }
@@ -88,6 +92,21 @@ impl Trial {
         Ok(parents)
     }
 
+    /// Whether the cluster holds children of an earlier Plugin of this name.
+    pub async fn meets_children(&self, cluster: &dyn Cluster) -> Result<bool, tenon_core::Fault> {
+        let plugin = &self.candidate.plugin;
+        let query =
+            Query { namespace: None, selector: format!("{PLUGIN_LABEL}={}", plugin.name).parse().unwrap_or_default() };
+        for kind in plugin.spec.writable_kinds() {
+            let Some(resource) = reads::resource(cluster, &kind).await? else { continue };
+            if !cluster.list(&resource, &query).await.map_err(|error| read_failed(&resource.plural, error))?.is_empty()
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     pub async fn compare(&self, cluster: Arc<dyn Cluster>, parent: &Target) -> Comparison {
         let (cluster, moment) = (Arc::new(Still::new(cluster)), Moment::now());
         let sides = async {
@@ -100,7 +119,9 @@ impl Trial {
         };
         let (old, new) = match sides.await {
             Ok((old, Some(new))) => (old, new),
-            Ok((_, None)) => return Comparison::default(),
+            Ok((_, None)) => {
+                return Comparison { active_is_complete: true, candidate_is_complete: true, ..Comparison::default() };
+            }
             Err(fault) => {
                 return Comparison {
                     failure: Some(Verdict::Host(fault).cause()),
@@ -110,6 +131,8 @@ impl Trial {
             }
         };
         let mut comparison = new.rehearse(old.as_ref()).await;
+        comparison.candidate_is_complete = !new.verdict.is_trouble();
+        comparison.active_is_complete = old.as_ref().is_none_or(|old| !old.verdict.is_trouble());
         if let Some(old) = old.filter(|_| comparison.failure.is_some() && !comparison.may_pass)
             && old.rehearse(None).await.failure.is_some()
         {
@@ -135,11 +158,11 @@ impl Side {
         let Some(parent) = reads::get(&*cluster, &target).await? else { return Ok(None) };
         let is_held = parent.has_finalizer(&parent::finalizer(&program.plugin.name));
         let rule = program.rule_for(&resource, &parent).filter(|rule| !parent.deleting || (rule.finalize && is_held));
-        let (Some(rule), Some(module)) = (rule, &program.module) else { return Ok(None) };
+        let Some(module) = rule.and(program.module.as_ref()) else { return Ok(None) };
 
         let run = Run { program: program.clone(), cluster, target, parent, moment, orphaning: false };
         let proposal = run.propose(module).await;
-        let (mut changes, mut status, verdict) = (Vec::new(), None, proposal.verdict());
+        let mut changes = Vec::new();
         if let Ok(checked) = &proposal.result {
             changes.extend(
                 checked
@@ -160,30 +183,22 @@ impl Side {
                     (run.target.clone(), Change::Patch { fields, live: run.parent.clone(), pinned: false })
                 }),
             );
-            if rule.status && resource.has_status && verdict.host_reason().is_none() {
-                let schema =
-                    run.cluster.status_schema(&resource).await.map_err(|error| read_failed(&resource.plural, error))?;
-                let now = Timestamp::UNIX_EPOCH.checked_add(moment.since_epoch).unwrap_or_default();
-                let report = Report {
-                    plugin: &program.plugin.name,
-                    verdict: &verdict,
-                    intent: Some(&checked.intent),
-                    schema: &schema,
-                    now,
-                };
-                status = status::decide(&run.parent, &report).patch;
-            }
         }
-        Ok(Some(Self { run, proposal, changes, status }))
+        let (verdict, status) = match (proposal.verdict(), run.status_patch(&proposal).await) {
+            (verdict, _) if verdict.host_reason().is_some() => (verdict, None),
+            (verdict, Ok(status)) => (verdict, status),
+            (_, Err(fault)) => (Verdict::Host(fault), None),
+        };
+        Ok(Some(Self { run, proposal, verdict, changes, status }))
     }
 
     /// Sends as dry runs the changes that `baseline` does not have.
     async fn rehearse(&self, baseline: Option<&Self>) -> Comparison {
-        let verdict = self.proposal.verdict();
+        let verdict = &self.verdict;
         let fails =
             !matches!(&verdict, Verdict::Plugin(Outcome::Ready(_) | Outcome::Progressing(_) | Outcome::Waiting(_)));
         let may_pass = verdict.host_reason() == Some(Reason::ReadFailed);
-        let mut comparison = Comparison { failure: fails.then(|| verdict.cause()), may_pass, differences: Vec::new() };
+        let mut comparison = Comparison { failure: fails.then(|| verdict.cause()), may_pass, ..Comparison::default() };
         let mut refusals = Vec::new();
         for (index, (target, change)) in self.changes.iter().enumerate() {
             let planned = baseline

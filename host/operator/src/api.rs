@@ -46,6 +46,10 @@ pub fn crds() -> Arc<Resource> {
     built_in("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions", false)
 }
 
+pub fn leases() -> Arc<Resource> {
+    built_in("coordination.k8s.io/v1", "Lease", "leases", true)
+}
+
 pub fn config_maps() -> Arc<Resource> {
     built_in("v1", "ConfigMap", "configmaps", true)
 }
@@ -118,7 +122,7 @@ fn encode(text: &str) -> impl std::fmt::Display {
     utf8_percent_encode(text, RESERVED)
 }
 
-pub(crate) fn version_path(api_version: &str) -> String {
+pub fn version_path(api_version: &str) -> String {
     format!("/{}/{api_version}", if api_version.contains('/') { "apis" } else { "api" })
 }
 

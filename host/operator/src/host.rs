@@ -212,7 +212,14 @@ async fn supervise_all(host: &Arc<Host>, stop: &CancellationToken) {
 }
 
 fn status_claims(plugin: &Object) -> Vec<Claim> {
-    let rules: Vec<Reconciles> = serde_json::from_value(plugin.field("spec")["reconciles"].take()).unwrap_or_default();
+    // The spec may hold a candidate that never runs, so it counts only until a host has first judged the Plugin.
+    let status = plugin.field("status");
+    let rules = if status["conditions"].is_null() {
+        plugin.field("spec")["reconciles"].clone()
+    } else {
+        status["claims"].clone()
+    };
+    let rules: Vec<Reconciles> = serde_json::from_value(rules).unwrap_or_default();
     let claim = |rule| (created(plugin), plugin.name.to_string(), rule);
     rules.into_iter().filter(|rule| rule.status && !plugin.deleting).map(claim).collect()
 }

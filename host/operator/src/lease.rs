@@ -36,10 +36,7 @@ pub fn name_for(shard: Option<&str>) -> String {
 }
 
 pub fn collection(namespace: &str) -> Collection {
-    Collection {
-        namespace: namespace.into(),
-        ..Collection::of(api::built_in("coordination.k8s.io/v1", "Lease", "leases", true))
-    }
+    Collection { namespace: namespace.into(), ..Collection::of(api::leases()) }
 }
 
 fn holder(lease: &Object) -> String {

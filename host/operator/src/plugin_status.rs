@@ -67,6 +67,13 @@ pub fn status(before: &Status, facts: Facts, now: Timestamp) -> Status {
         active: facts.active.map(|active| active.revision.clone()),
         candidate: facts.refusal.and_then(|refusal| refusal.revision.clone()),
         history: facts.history,
+        claims: facts
+            .active
+            .iter()
+            .flat_map(|active| &active.behaviour.reconciles)
+            .filter(|rule| rule.status)
+            .cloned()
+            .collect(),
         lease: before.lease.clone(),
         objects: facts.objects.or_else(|| before.objects.clone()),
         observed_generation: facts.generation,

@@ -21,6 +21,8 @@ use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 
 use self::attempt::{Attempt, Pulled};
+use self::trial::{FAILED, HELD, Objection};
+use crate::plugin_status::cause;
 use crate::source::{self, Unavailable};
 use crate::store::{Change, Interest, Key, Listener};
 use crate::watch::Subscription;
@@ -49,11 +51,12 @@ pub struct Refusal {
     pub may_pass: bool,
     /// On all that the objects which stood in its way have read.
     _grounds: Vec<Subscription>,
+    objection: Option<Box<Objection>>,
 }
 
 impl Refusal {
     fn of(revision: Option<&Revision>, Unavailable { cause, may_pass }: Unavailable) -> Self {
-        Self { revision: revision.cloned(), cause, may_pass, _grounds: Vec::new() }
+        Self { revision: revision.cloned(), cause, may_pass, _grounds: Vec::new(), objection: None }
     }
 }
 
@@ -74,6 +77,8 @@ pub struct Rollout {
     /// Why the last good revision could not be restored.
     pub lost: Option<Cause>,
     history: Vec<Stored>,
+    /// The latest, which outlasts any other trouble in between.
+    objection: Option<Objection>,
     worker: Arc<Worker>,
     phase: Phase,
     /// The Plugin's generation and the ConfigMap's version that the latest attempt is for.
@@ -114,7 +119,18 @@ impl Rollout {
             .iter()
             .find(is_last)
             .map(|last| tokio::spawn(attempt::restore_patiently(worker.clone(), last.clone())));
+        let verdict = before
+            .conditions
+            .iter()
+            .find(|one| one.r#type == "UpToDate" && [HELD, FAILED].contains(&one.reason.as_str()));
+        let objection = verdict.zip(before.candidate).map(|(verdict, candidate)| Objection {
+            revision: candidate.revision,
+            cause: cause(&verdict.reason, &verdict.message),
+            objects: None,
+            losses: None,
+        });
         Self {
+            objection,
             active: None,
             accepted: None,
             refusal: None,
@@ -200,6 +216,7 @@ impl Rollout {
             plugin: plugin.clone(),
             active: self.active.clone(),
             history: self.history.clone(),
+            objection: self.objection.clone(),
             grounds_changed: self.grounds_changed.clone(),
             pulled: self.pulled.clone(),
         };
@@ -229,7 +246,8 @@ impl Rollout {
                 self.lost = Some(refusal.cause);
             }
             Ok(accepted) => (self.accepted, self.refusal, self.is_open) = (Some(accepted), None, false),
-            Err(refusal) => {
+            Err(mut refusal) => {
+                self.objection = refusal.objection.take().map(|objection| *objection).or(self.objection.take());
                 // A long trial waits longer for its next try, however often the objects change.
                 let least = if refusal.may_pass { self.pause } else { FIRST_RETRY };
                 self.next_try = Some(Instant::now() + (self.started.elapsed() * 4).clamp(least, LONGEST_RETRY));

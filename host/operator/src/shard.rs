@@ -6,13 +6,16 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use jiff::Timestamp;
 use serde_json::json;
-use tenon_core::Object;
 use tenon_core::api::{ApiError, Verb, only_on};
+use tenon_core::status::set_condition;
+use tenon_core::{Object, json};
 use tokio::sync::Notify;
 
 use crate::api;
 use crate::host::Host;
+use crate::plugin_status::cause;
 use crate::store::{Interest, Key};
 
 pub fn served_under(plugin: &Object) -> Option<String> {
@@ -21,9 +24,18 @@ pub fn served_under(plugin: &Object) -> Option<String> {
 
 async fn note(host: &Host, plugin: &Object, lease: Option<&str>) -> Result<Option<Arc<Object>>, ApiError> {
     let target = api::plugins().target("", &plugin.name);
+    let mut status = json!({"lease": lease});
+    if lease.is_none() {
+        let mut conditions = json::items(&plugin.field("status")["conditions"]).to_vec();
+        let moving = cause("Moving", "no host of its new shard has taken it yet");
+        for kind in ["Ready", "UpToDate"] {
+            set_condition(&mut conditions, kind, None, &moving, plugin.generation, Timestamp::now());
+        }
+        status["conditions"] = conditions.into();
+    }
     let written = host
         .api
-        .send(&target, Verb::MergeStatus(only_on(json!({"status": {"lease": lease}}), plugin, true)))
+        .send(&target, Verb::MergeStatus(only_on(json!({"status": status}), plugin, true)))
         .await?
         .map(Arc::new);
     host.plugins.learn(&target, None, written.clone());

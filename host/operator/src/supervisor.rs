@@ -36,6 +36,7 @@ struct Supervisor {
     /// What the cluster or the spec puts in the way, apart from the watches' health.
     obstacle: Option<Obstacle>,
     has_published: bool,
+    has_held: bool,
 }
 
 /// Returns when the host stops, or the Plugin is deleted or is no longer this host's.
@@ -59,8 +60,15 @@ async fn serve(host: Arc<Host>, object: Arc<Object>, stop: &CancellationToken) {
     let stop_worker = stop.child_token();
     let serving = tokio::spawn(worker.clone().serve(stop_worker.clone()));
     let rollout = Rollout::new(worker.clone(), status, sources.clone());
-    let mut supervisor =
-        Supervisor { host: host.clone(), worker, rollout, object, obstacle: None, has_published: false };
+    let mut supervisor = Supervisor {
+        host: host.clone(),
+        worker,
+        rollout,
+        object,
+        obstacle: None,
+        has_published: false,
+        has_held: false,
+    };
     stop.run_until_cancelled(supervisor.attend(&edited, &sources)).await;
 
     stop_worker.cancel();
@@ -68,15 +76,21 @@ async fn serve(host: Arc<Host>, object: Arc<Object>, stop: &CancellationToken) {
     let latest = host.plugin(&name).filter(|latest| latest.uid == supervisor.object.uid);
     let is_deleted = latest.as_ref().is_none_or(|latest| latest.deleting);
     let last = latest.unwrap_or_else(|| supervisor.object.clone());
+    let has_held = supervisor.has_held || holds::is_held(&last);
     drop(supervisor);
     host.metrics.forget_plugin(&name);
-    if is_deleted && host.serves(&last) && holds::is_held(&last) {
+    if is_deleted && host.serves(&last) && has_held {
         stop.run_until_cancelled(release_all(&host, &last)).await;
     }
 }
 
 async fn release_all(host: &Host, plugin: &Object) {
-    while let Err(error) = holds::release(&host.api, &host.discovery, &plugin.name, &holds::held_kinds(plugin)).await {
+    let kinds = if holds::is_held(plugin) { holds::held_kinds(plugin) } else { holds::possible_kinds(plugin) };
+    while let Err(error) = holds::release(&host.api, &host.discovery, &plugin.name, &kinds).await {
+        // With no finalizer to wait for it, the Plugin's permissions may be gone for good.
+        if error.code == 403 && !holds::is_held(plugin) {
+            return tracing::error!(plugin = %plugin.name, %error, "cannot release the objects of a deleted Plugin");
+        }
         tracing::warn!(plugin = %plugin.name, %error, "cannot release the objects of a deleted Plugin yet");
         tokio::time::sleep(RETRY_AFTER).await;
     }
@@ -94,6 +108,11 @@ impl Supervisor {
             if object.deleting {
                 return;
             }
+            // `kubectl replace` wipes the note of what is held. Each run that needs it puts it back.
+            if holds::is_held(&self.object) && !holds::is_held(&object) {
+                self.worker.wake_all();
+            }
+            self.has_held |= holds::is_held(&object);
             self.object = object;
             let synced = self.sync().await;
             if std::mem::take(&mut kinds_changed) {
@@ -135,7 +154,7 @@ impl Supervisor {
 
     async fn sync(&mut self) -> Result<(), ApiError> {
         self.obstacle = None;
-        let mut plugin = match Plugin::from_manifest(&self.object.value()) {
+        let mut plugin = match Plugin::from_stored(&self.object.value()) {
             Ok(plugin) => plugin,
             Err(problem) => return Ok(self.halt("InvalidSpec", problem, true)),
         };
@@ -147,7 +166,7 @@ impl Supervisor {
         let active = self.rollout.active.as_ref().or(self.rollout.accepted.as_ref());
         if let Some(active) = active {
             plugin = plugin.behaving(&active.behaviour);
-        } else if self.rollout.is_deciding() {
+        } else if self.rollout.is_deciding() || plugin.spec.behaviour().validate().is_err() {
             return Ok(());
         }
         let module = active.map(|active| active.module.clone());

@@ -36,7 +36,7 @@ impl Wasm {
             }
             _ => read_limited(packed, "plain")?,
         };
-        let build = "build it with cargo build --target wasm32-wasip2";
+        let build = "build it with cargo build --release --target wasm32-wasip2";
         match bytes[..] {
             [0, b'a', b's', b'm', _, _, 1, 0, ..] => Ok(Self { digest: hash::digest(&bytes), bytes }),
             [0, b'a', b's', b'm', 1, 0, 0, 0, ..] => {

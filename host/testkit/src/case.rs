@@ -22,8 +22,8 @@ pub struct Case {
     pub namespace: String,
     #[serde(default = "default_time")]
     pub now: Timestamp,
-    /// A file with another Plugin than `plugin.yaml`.
-    pub plugin: Option<PathBuf>,
+    /// Another Plugin than that of `plugin.yaml`: a file, or the object itself.
+    pub plugin: Option<Value>,
     /// A merge patch to the Plugin's `spec.config`.
     pub config: Option<Value>,
     /// Added to the Plugin's.

@@ -85,10 +85,13 @@ impl Kinds {
         }
     }
 
-    /// `name` is `Kind` or `Kind.group`.
+    /// `name` is `Kind` or `Kind.group`. With its group, it need not be known.
     pub fn remove(&mut self, name: &str) -> Result<()> {
-        let gone = self.named(name)?;
-        self.0.retain(|(resource, _)| !resource.is(gone.group(), &gone.kind));
+        match self.named(name) {
+            Ok(gone) => self.0.retain(|(resource, _)| !resource.is(gone.group(), &gone.kind)),
+            Err(_) if name.contains('.') => {}
+            Err(unknown) => return Err(unknown),
+        }
         Ok(())
     }
 

@@ -17,6 +17,7 @@ pub mod matching;
 pub mod memory;
 mod play;
 mod project;
+pub mod record;
 pub mod report;
 pub mod stage;
 

@@ -37,10 +37,10 @@ impl Project {
             Kinds::new(self.crds.iter().chain(given.iter().map(|(_, object)| object).filter(|object| is_crd(object))));
         case.unserved.iter().try_for_each(|kind| kinds.remove(kind)).with_context(here)?;
 
-        let mut manifest = case
-            .plugin
-            .as_ref()
-            .map_or_else(|| Ok(self.manifest.clone()), |file| crate::project::read_plugin(&case.beside(file)))?;
+        let mut manifest = match &case.plugin {
+            Some(Value::String(file)) => crate::project::read_plugin(&case.beside(file.as_ref()))?,
+            stated => stated.as_ref().unwrap_or(&self.manifest).clone(),
+        };
         let grants = [json::items(&manifest["spec"]["grants"]), &case.grants].concat();
         json::merge(
             &mut manifest,

@@ -21,6 +21,7 @@ const HOST_NAMESPACE: &str = "tenon-system";
 
 pub struct Project {
     pub folder: PathBuf,
+    pub module_file: PathBuf,
     pub manifest: Value,
     pub crds: Vec<Value>,
     /// Whether `snapshot` files are written rather than compared.
@@ -69,7 +70,7 @@ impl Project {
         let sandbox = Sandbox::new(Compiler::InProcess, tenon_sandbox::user_cache().as_deref())?;
         let module =
             sandbox.load(Wasm::read(&file)?).await.with_context(|| format!("{} cannot be run", file.display()))?;
-        Ok(Self { folder: folder.into(), manifest, crds, update: false, module: module.into() })
+        Ok(Self { folder: folder.into(), module_file: file, manifest, crds, update: false, module: module.into() })
     }
 
     /// Gives the component's path.

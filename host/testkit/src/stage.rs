@@ -163,10 +163,11 @@ impl Stage {
         };
         let mut snapshot = Snapshot::new();
         for resource in self.kinds.resources().filter(is_named) {
-            let objects = self.cluster.list(resource, &Query::default()).await?;
-            snapshot.extend(
-                objects.iter().map(|object| (resource.target(&object.namespace, &object.name), object.value())),
-            );
+            for listed in self.cluster.list(resource, &Query::default()).await? {
+                let target = resource.target(&listed.namespace, &listed.name);
+                let whole = if listed.has_body() { Some(listed.value()) } else { self.get(&target).await? };
+                snapshot.extend(whole.map(|object| (target, object)));
+            }
         }
         Ok(snapshot)
     }

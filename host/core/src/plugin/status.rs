@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Behaviour;
+use super::{Behaviour, Reconciles};
 
 /// What is running, and how its objects fare.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -18,6 +18,9 @@ pub struct Status {
     /// The last five accepted revisions, the latest first. A stored one is run only if it matches its entry here.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub history: Vec<Stored>,
+    /// What the active revision writes the status of. Other Plugins keep off those objects.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub claims: Vec<Reconciles>,
     /// The Lease of the shard that serves it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub lease: Option<String>,

@@ -68,6 +68,19 @@ fn a_child_in_another_namespace_lives_as_long_as_its_parent_even_if_the_plugin_i
 }
 
 #[test]
+fn no_finalizer_is_put_on_a_kind_that_no_plugin_may_write() {
+    let world = World::shared();
+    let rule = json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "Role", "namespaces": [world.name]});
+    let script = json!([["apply", with_metadata(config_map("b", json!({})), json!({"namespace": "default"}))]]);
+    let grants = json!([{"kind": "ConfigMap", "access": "write", "namespaces": ["default"]}]);
+    let _host = world.run_puppet(json!({"reconciles": [rule], "grants": grants, "config": {"script": script}}));
+    let role =
+        world.apply(json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "Role", "metadata": {"name": "a"}}));
+    assert!(world.wait_event("Role/a", "Forbidden").contains("retain"));
+    assert_eq!(world.get("Role/a"), role);
+}
+
+#[test]
 fn orphaning_deletion_leaves_a_child_in_another_namespace() {
     let world = World::shared();
     let (_host, far_child) = with_far_child(&world);
@@ -189,4 +202,32 @@ fn adoption_leaves_nothing_of_the_old_spec_and_keeps_the_old_metadata() {
     );
     let containers = json!([{"name": "main", "ports": [{"containerPort": 81}]}]);
     world.wait("Deployment/d", json!({"metadata": {"uid": uid, "annotations": {"note": "theirs"}}, "spec": {"template": {"spec": {"containers": containers}}}}));
+}
+
+#[test]
+fn a_plugin_that_is_replaced_notes_again_what_it_holds() {
+    let world = World::shared();
+    let (_host, _) = with_far_child(&world);
+    world.wait_tally(1, 1);
+    world.patch(&world.plugin(), json!({"metadata": {"finalizers": null, "annotations": null}}));
+    world.wait(&world.plugin(), json!({"metadata": {"finalizers": {"$any": true}}}));
+    world.delete(&world.plugin());
+    world.wait("Puppet/a", json!({"metadata": {"finalizers": null}}));
+}
+
+#[test]
+fn neither_a_copy_of_a_child_nor_one_that_was_retained_later_is_pruned() {
+    let world = World::shared();
+    let _host = world.run_puppet(json!({}));
+    let once = |retain| json!([["apply", config_map("b", json!({})), {"ifAbsent": true, "retain": retain}]]);
+    world.play("a", once(false), "Reconciled");
+    let marks = world.get("ConfigMap/b")["metadata"].clone();
+    world.apply(with_metadata(
+        config_map("copy", json!({})),
+        json!({"labels": marks["labels"], "annotations": marks["annotations"]}),
+    ));
+    world.play("a", once(true), "Reconciled");
+    world.play("a", json!([]), "Reconciled");
+    assert_eq!(world.config_maps(), ["b", "copy"]);
+    assert_eq!(world.get("ConfigMap/b")["metadata"]["ownerReferences"], Value::Null);
 }

@@ -99,6 +99,10 @@ fn a_plugin_moves_between_shards_only_once_the_old_one_has_let_go() {
     world.play("c", json!([child("c")]), "Reconciled");
     assert_eq!(writes_by(&old), old_writes);
 
+    move_to("nowhere");
+    world.wait_reason(&world.plugin(), "Moving");
+    move_to(&other);
+    world.wait_reason(&world.plugin(), "Running");
     new.signal(Signal::KILL);
     move_to(&world.name);
     world.play("d", json!([child("d")]), "Reconciled");

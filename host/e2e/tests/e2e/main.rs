@@ -3,12 +3,16 @@
 mod auth_module;
 mod authentik_secret;
 
+mod authoring;
+mod bundle;
 mod children;
 mod commands;
 mod config_watcher;
+mod conformance;
 mod failover;
 mod faults;
 mod flagd_proxy;
+mod holds;
 mod ingress_tcp;
 mod plans;
 mod plugins;

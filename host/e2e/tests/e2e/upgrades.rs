@@ -334,6 +334,9 @@ fn diff_shows_what_would_change_with_secrets_masked_and_writes_nothing() {
     world.wait_tally(2, 2);
     let before = (world.list("ConfigMap", &world.name), world.list("Secret", &world.name));
 
+    let mut elsewhere = std::process::Command::new(tenon_e2e::tenon_binary());
+    Ran::of(elsewhere.args(["diff", &world.name]).env("KUBECONFIG", &world.plane.kubeconfig))
+        .says(2, &["--host-namespace"]);
     world.tenon(&["diff", &world.name]).says(0, &["0 to create, 0 to change, 0 to delete or recreate, 0 new failures"]);
     let words = [
         "1 to create, 2 to change, 1 to delete or recreate, 1 new failures",

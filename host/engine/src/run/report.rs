@@ -11,7 +11,7 @@ use tenon_core::json::{self, text};
 use tenon_core::plan::{Cause, Event};
 use tenon_core::plugin::Reconciles;
 use tenon_core::status::{self, Report, StatusChange, Verdict};
-use tenon_core::{Fault, Reason, managed};
+use tenon_core::{Fault, Object, Reason, managed};
 
 use super::{Ending, Finished, Memory, Progress};
 use crate::flapping::Strike;
@@ -40,11 +40,11 @@ impl Run {
             self.recall_trouble(&verdict, memory);
         }
 
-        let mut change = self.status_change(&writer, rule, &verdict, intent).await;
+        let mut change = self.status_change(&writer.parent, rule, &verdict, intent).await;
         let rest = proposal.and_then(|proposal| self.rest(&writer, change.as_ref().ok(), &proposal.reads, memory));
         if rest.is_some() {
             verdict = Verdict::Host(self.flapping(&writer.written));
-            change = self.status_change(&writer, rule, &verdict, intent).await;
+            change = self.status_change(&writer.parent, rule, &verdict, intent).await;
         }
         events.iter_mut().for_each(|events| events.extend(change.as_ref().ok().and_then(dropped_fields)));
         match self.write_status(&mut writer, change).await {
@@ -56,7 +56,7 @@ impl Run {
                 verdict = scrubbed(fault);
                 // The plugin's own fields may be what was refused, so the condition may go through without them.
                 if intent.take().is_some() {
-                    let change = self.status_change(&writer, rule, &verdict, None).await;
+                    let change = self.status_change(&writer.parent, rule, &verdict, None).await;
                     let _ = self.write_status(&mut writer, change).await;
                 }
             }
@@ -81,9 +81,18 @@ impl Run {
         }
     }
 
+    /// The patch to the status that would follow if every write of the proposal went through.
+    pub async fn status_patch(&self, proposal: &Proposal) -> Result<Option<serde_json::Value>, Fault> {
+        let rule = self.program.rule_for(&self.target.resource, &self.parent);
+        let (Some(rule), verdict) = (rule, proposal.verdict()) else { return Ok(None) };
+        let intent =
+            proposal.result.as_ref().ok().filter(|_| verdict.host_reason().is_none()).map(|checked| &checked.intent);
+        Ok(self.status_change(&self.parent, rule, &verdict, intent).await?.patch)
+    }
+
     async fn status_change(
         &self,
-        writer: &Writer<'_>,
+        parent: &Object,
         rule: &Reconciles,
         verdict: &Verdict,
         intent: Option<&Intent>,
@@ -102,10 +111,7 @@ impl Run {
             .await
             .map_err(|error| read_failed(format_args!("the CRD of {}", resource.kind), error))?;
         let now = Timestamp::UNIX_EPOCH.checked_add(self.moment.since_epoch).unwrap_or_default();
-        Ok(status::decide(
-            &writer.parent,
-            &Report { plugin: &self.program.plugin.name, verdict, intent, schema: &schema, now },
-        ))
+        Ok(status::decide(parent, &Report { plugin: &self.program.plugin.name, verdict, intent, schema: &schema, now }))
     }
 
     async fn write_status(&self, writer: &mut Writer<'_>, change: Result<StatusChange, Fault>) -> Progress {
@@ -161,7 +167,7 @@ impl Run {
         rivals.truncate(3);
         let subject = planned.map_or_else(|| "the status".to_owned(), |written| written.target.to_string());
         let advice = match rivals.as_slice() {
-            [] => "find what removes it, or make the plan the same for the same input".to_owned(),
+            [] => "keep the time and random values out of the plan, or find what removes it".to_owned(),
             rivals => {
                 format!("it is also written by {}, so stop that or leave the field out of the plan", rivals.join(", "))
             }

@@ -9,6 +9,7 @@ use tenon_core::{Object, Plugin};
 use tenon_sandbox::{Module, Wasm};
 use tokio::sync::Notify;
 
+use super::trial::Objection;
 use super::{Accepted, Refusal};
 use crate::plugin_status::cause;
 use crate::source::{Packed, Unavailable};
@@ -23,6 +24,7 @@ pub struct Attempt {
     pub plugin: Plugin,
     pub active: Option<Accepted>,
     pub history: Vec<Stored>,
+    pub objection: Option<Objection>,
     pub grounds_changed: Arc<Notify>,
     pub pulled: Pulled,
 }
@@ -56,6 +58,9 @@ impl Attempt {
         if let Some(pin) = &self.plugin.spec.rollout.pin {
             return self.pinned(pin).await;
         }
+        let invalid =
+            |problem| Refusal::of(None, Unavailable { cause: cause("InvalidSpec", problem), may_pass: false });
+        self.plugin.spec.behaviour().validate().map_err(invalid)?;
         let (packed, wasm) = self.read().await.map_err(|problem| Refusal::of(None, problem))?;
         let behaviour = self.plugin.spec.behaviour();
         let revision =
@@ -69,16 +74,14 @@ impl Attempt {
             return Ok(candidate);
         }
 
-        // A first revision has nothing to be compared with, and the last good one needs no second trial.
+        // The last good revision needs no second trial.
         let last = self
             .active
             .as_ref()
             .map(|active| &active.revision.revision)
             .or(self.history.first().map(|stored| &stored.revision));
-        if last.is_some_and(|last| *last != revision.revision)
-            && self.plugin.spec.rollout.approve.as_ref() != Some(&revision.revision)
-        {
-            self.trial(&candidate).await?;
+        if ![last, self.plugin.spec.rollout.approve.as_ref()].contains(&Some(&revision.revision)) {
+            self.trial(&candidate, last.is_none()).await?;
         }
         if let Err(error) =
             self.worker.host.sources.store(&self.object, &revision.revision, &candidate.behaviour, &packed).await

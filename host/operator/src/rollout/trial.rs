@@ -1,12 +1,13 @@
 //! Tries a candidate on every live object, and words the verdict.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use futures::{StreamExt, stream};
 use tenon_core::fault::clip;
 use tenon_core::plan::Cause;
 use tenon_core::{Fault, Target};
-use tenon_engine::{Program, Trial};
+use tenon_engine::{Comparison, Program, Trial};
 
 use super::attempt::Attempt;
 use super::{Accepted, Refusal};
@@ -19,49 +20,95 @@ const AT_ONCE: usize = 4;
 /// Past this many the verdict is clear, and a candidate that spins should not be waited for on every object.
 const ENOUGH_FAILURES: usize = 8;
 const NAMED: usize = 3;
+pub const HELD: &str = "ApprovalNeeded";
+pub const FAILED: &str = "TrialFailed";
 /// The objects that are watched for a reason to try again.
 const WATCHED: usize = 100;
 
+/// A refusal or hold of one revision, and the objects that it rests on.
+///
+/// It stands until each of them is seen to be in order. Otherwise a source that is missing for a moment, so that the
+/// candidate ends early and deletes nothing, would let it through.
+#[derive(Clone)]
+pub struct Objection {
+    pub revision: String,
+    pub cause: Cause,
+    /// `None` after a restart, when it may be any of them.
+    pub objects: Option<HashSet<Target>>,
+    pub losses: Option<usize>,
+}
+
+impl Objection {
+    fn still_rests_on(&self, parent: &Target, comparison: &Comparison) -> bool {
+        let (active, candidate) = (comparison.active_is_complete, comparison.candidate_is_complete);
+        let is_cleared = if self.cause.reason == HELD { active && candidate } else { active || candidate };
+        !is_cleared && self.objects.as_ref().is_none_or(|objects| objects.contains(parent))
+    }
+}
+
 impl Attempt {
-    pub(super) async fn trial(&self, candidate: &Accepted) -> Result<(), Refusal> {
+    /// For a first revision only deletions count, and it can delete only what an earlier Plugin of its name has left.
+    pub(super) async fn trial(&self, candidate: &Accepted, is_first: bool) -> Result<(), Refusal> {
+        let revision = &candidate.revision.revision;
         let refuse = |cause, may_pass| Refusal::of(Some(&candidate.revision), Unavailable { cause, may_pass });
         let program = |revision: &Accepted| {
             let plugin = self.plugin.behaving(&revision.behaviour);
-            Program::new(plugin, Some(revision.module.clone()), &self.worker.host.settings.namespace)
-                .map(Arc::new)
-                .map_err(|problem| refuse(cause("InvalidSpec", problem), false))
+            let program = Program::new(plugin, Some(revision.module.clone()), &self.worker.host.settings.namespace);
+            program.map(Arc::new).map_err(|problem| refuse(cause("InvalidSpec", problem), false))
         };
         let trial = Trial { active: self.active.as_ref().map(program).transpose()?, candidate: program(candidate)? };
         let view = || View::new(self.worker.clone(), self.grounds_changed.clone());
-        let unlisted = |fault: Fault| refuse(cause("TrialFailed", fault.message), true);
+        let unlisted = |fault: Fault| refuse(cause("ReadFailed", fault.message), true);
+        if is_first && !trial.meets_children(&*view()).await.map_err(unlisted)? {
+            return Ok(());
+        }
         let parents = trial.parents(&*view()).await.map_err(unlisted)?;
 
-        let total = parents.len();
+        let max_deletes = self.plugin.spec.rollout.max_deletes;
+        let is_now_allowed = |earlier: &Objection| {
+            earlier.cause.reason == HELD && earlier.losses.is_some_and(|losses| losses <= max_deletes as usize)
+        };
+        let earlier =
+            self.objection.as_ref().filter(|earlier| earlier.revision == *revision && !is_now_allowed(earlier));
+        let mut findings = Findings {
+            plugin: &self.plugin.name,
+            revision,
+            total: parents.len(),
+            failures: Vec::new(),
+            losses: Vec::new(),
+        };
         let compare = async |parent: Target| {
             let view = view();
             (trial.compare(view.clone(), &parent).await, view.take_subscriptions(), parent)
         };
         let mut comparisons = stream::iter(parents).map(compare).buffered(AT_ONCE);
-        let (mut failures, mut losses, mut grounds, mut may_pass) = (Vec::new(), Vec::new(), Vec::new(), false);
-        while failures.len() < ENOUGH_FAILURES
+        let (mut objects, mut grounds, mut may_pass, mut is_in_doubt) = (HashSet::new(), Vec::new(), false, false);
+        while findings.failures.len() < ENOUGH_FAILURES
             && let Some((comparison, subscriptions, parent)) = comparisons.next().await
         {
-            if comparison.failure.is_some() || (comparison.losses().next().is_some() && grounds.len() < WATCHED) {
-                grounds.push(subscriptions);
+            let failure = comparison.failure.clone().filter(|_| !is_first || comparison.may_pass);
+            let is_unproven = earlier.is_some_and(|earlier| earlier.still_rests_on(&parent, &comparison));
+            if failure.is_some() || is_unproven || comparison.losses().next().is_some() {
+                grounds.extend((objects.len() < WATCHED).then_some(subscriptions));
+                objects.insert(parent.clone());
             }
-            losses.extend(comparison.losses().cloned());
-            may_pass |= comparison.may_pass;
-            failures.extend(comparison.failure.map(|failure| (parent, failure)));
+            (may_pass, is_in_doubt) = (may_pass || comparison.may_pass, is_in_doubt || is_unproven);
+            findings.losses.extend(comparison.losses().cloned());
+            findings.failures.extend(failure.map(|failure| (parent, failure)));
             tokio::task::coop::consume_budget().await;
         }
-        let findings =
-            Findings { plugin: &self.plugin.name, revision: &candidate.revision.revision, total, failures, losses };
-        match findings.objection(self.plugin.spec.rollout.max_deletes) {
-            Some(cause) => {
-                Err(Refusal { _grounds: grounds.into_iter().flatten().collect(), ..refuse(cause, may_pass) })
-            }
-            None => Ok(()),
-        }
+        let objection = match (earlier.filter(|_| is_in_doubt), findings.objection(max_deletes)) {
+            (Some(earlier), _) => earlier.clone(),
+            (None, Some(cause)) => Objection {
+                revision: revision.clone(),
+                cause,
+                objects: Some(objects),
+                losses: Some(findings.losses.len()),
+            },
+            (None, None) => return Ok(()),
+        };
+        let refusal = refuse(objection.cause.clone(), may_pass);
+        Err(Refusal { _grounds: grounds.into_iter().flatten().collect(), objection: Some(objection.into()), ..refusal })
     }
 }
 
@@ -92,7 +139,7 @@ impl Findings<'_> {
             };
             let named = clip(&each.collect::<Vec<_>>().join("; "), 640);
             return Some(cause(
-                "TrialFailed",
+                FAILED,
                 format!(
                     "revision {revision} would newly fail on {count} of {total} objects: {named}{}. {next}",
                     more(failures.len())
@@ -105,6 +152,6 @@ impl Findings<'_> {
             "revision {revision} would delete or recreate {count} objects, and rollout.maxDeletes is {max_deletes}: {named}{}. {next}",
             more(count)
         );
-        (count > max_deletes as usize).then(|| cause("ApprovalNeeded", message))
+        (count > max_deletes as usize).then(|| cause(HELD, message))
     }
 }

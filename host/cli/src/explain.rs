@@ -1,0 +1,114 @@
+//! `tenon explain` and `tenon record`: one live run, made locally, with no write.
+
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use clap::Args;
+use serde_json::{Value, json};
+use tenon_core::json::{self, text};
+use tenon_core::manifest::to_yaml;
+use tenon_engine::describe;
+use tenon_operator::api;
+use tenon_testkit::record::Recording;
+
+use crate::connection::Connection;
+use crate::local::plan_as_yaml;
+use crate::output::{Output, name_of, print, print_json};
+use crate::subject::{Live, Subject};
+
+#[derive(Args)]
+pub struct Explain {
+    #[command(flatten)]
+    subject: Subject,
+    #[command(flatten)]
+    output: Output,
+}
+
+impl Explain {
+    pub async fn run(self, connection: &Connection) -> Result<ExitCode> {
+        let Live { installed, module, run } = self.subject.open(connection).await?;
+        let proposal = run.propose(&module).await;
+        let mut report = describe::proposal(&run.target, &proposal, true);
+        let is_paused = installed.plugin.spec.suspend || tenon_core::parent::is_paused(&run.parent);
+        json::merge(
+            &mut report,
+            &json!({"plugin": installed.plugin.name, "revision": installed.status.active, "paused": is_paused}),
+        );
+        if run
+            .status_patch(&proposal)
+            .await
+            .inspect_err(|fault| eprintln!("warning: {}", fault.message))
+            .is_ok_and(|patch| patch.is_some())
+        {
+            let status = json!({"verb": "write the status of", "target": report["object"]});
+            report["writes"] = json::items(&report["writes"]).iter().cloned().chain([status]).collect();
+        }
+        if self.output.is_json() {
+            print_json(&report)
+        } else {
+            show(&report)
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+fn show(report: &Value) {
+    let section = |title: &str, lines: Vec<String>| {
+        let body: String = lines.iter().map(|line| format!("  {line}\n")).collect();
+        print(format!("\n{title}:\n{}", if lines.is_empty() { "  nothing\n" } else { &body }));
+    };
+    let (revision, paused) = (&report["revision"], if report["paused"] == true { ", and paused" } else { "" });
+    print(format!(
+        "Plugin {}, revision {} from {}{paused}\n",
+        text(&report["plugin"]),
+        text(&revision["revision"]),
+        text(&revision["source"])
+    ));
+    section("Reads", json::items(&report["reads"]).iter().map(read).collect());
+    section("Outcome and plan", plan_as_yaml(report).lines().map(str::to_owned).collect());
+    section(
+        "It would now",
+        json::items(&report["writes"])
+            .iter()
+            .map(|write| format!("{} {}", text(&write["verb"]), name_of(&write["target"])))
+            .collect(),
+    );
+}
+
+fn read(read: &Value) -> String {
+    let (found, list) = (read["found"] == true, &read["list"]);
+    if let Some(target) = read.get("get") {
+        format!("get {}: {}", name_of(target), if found { "found" } else { "not found" })
+    } else if let Some(kind) = read["serves"].as_str() {
+        format!("serves {kind}: {}", if found { "yes" } else { "no" })
+    } else {
+        let scope = list["namespace"].as_str().map(|namespace| format!(" in {namespace}")).unwrap_or_default();
+        format!("list {}{scope} {}: {} found", text(&list["kind"]), list["labelSelector"], read["found"])
+    }
+}
+
+#[derive(Args)]
+pub struct Record {
+    #[command(flatten)]
+    subject: Subject,
+    /// Leave the values of Secrets as they are
+    #[arg(long)]
+    keep_secrets: bool,
+}
+
+impl Record {
+    pub async fn run(self, connection: &Connection) -> Result<ExitCode> {
+        let Live { installed, module, run } = self.subject.open(connection).await?;
+        let mut recording = Recording::of(&run, module).await?;
+        for resource in recording.custom_kinds() {
+            let target = api::crds().target("", &format!("{}.{}", resource.plural, resource.group()));
+            // With no right to read the CRD, the case gets one that keeps every field.
+            let crd = installed.sources.api.get(&target).await.ok().flatten();
+            recording.add_kind(&resource, crd.map(|crd| crd.value()));
+        }
+        let recorded = recording.into_case(self.keep_secrets).await.context("cannot replay the run")?;
+        recorded.warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
+        print(to_yaml(&recorded.case));
+        Ok(ExitCode::SUCCESS)
+    }
+}

@@ -1,0 +1,119 @@
+//! One live object, named as kubectl names it, and the active revision of the plugin that reconciles it.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail};
+use clap::Args;
+use serde_json::Value;
+use tenon_core::json::{self, text};
+use tenon_core::target::group_of;
+use tenon_core::{Kind, Resource};
+use tenon_engine::{Cluster, Run, Still};
+use tenon_operator::api::{self, Api, Collection};
+use tenon_operator::direct::Direct;
+use tenon_sandbox::{Module, Moment};
+
+use crate::cluster::{Installed, local_sandbox};
+use crate::connection::Connection;
+
+#[derive(Args)]
+pub struct Subject {
+    /// The object. The kind may be plural, short or in any case, with its group after a dot
+    #[arg(value_name = "KIND/NAME")]
+    object: String,
+    /// Which Plugin, where several reconcile it
+    #[arg(long, value_name = "NAME")]
+    plugin: Option<String>,
+}
+
+pub struct Live {
+    pub installed: Installed,
+    pub module: Arc<Module>,
+    /// Its cluster stands still, and takes no write.
+    pub run: Run,
+}
+
+impl Subject {
+    pub async fn open(&self, connection: &Connection) -> Result<Live> {
+        let (kind, name) =
+            self.object.split_once('/').filter(|(_, name)| !name.is_empty()).context("name the object as KIND/NAME")?;
+        let sources = connection.sources().await?;
+        let namespace = connection.namespace.as_deref().unwrap_or(sources.api.default_namespace());
+        let cluster: Arc<dyn Cluster> = Arc::new(Still::new(Arc::new(Direct::new(sources.api.clone()))));
+        let mut plugins =
+            sources.api.list(&Collection::of(api::plugins()), usize::MAX).await.context("cannot list the Plugins")?;
+        plugins.retain(|plugin| self.plugin.as_ref().is_none_or(|name| *name == *plugin.name));
+
+        let (mut found, mut why_not) = (Vec::new(), None);
+        for installed in plugins.into_iter().filter_map(|plugin| Installed::of(&sources, plugin).ok()) {
+            let Some(resource) = resource_called(kind, &installed, &sources.api, &*cluster).await? else { continue };
+            let target = resource.target(namespace, name);
+            match cluster.get(&target).await.with_context(|| format!("cannot read {target}"))? {
+                None => why_not = Some(format!("{target} does not exist: check the name, and -n")),
+                Some(parent)
+                    if installed.plugin.spec.reconciles.iter().any(|rule| rule.selects(&resource, &parent)) =>
+                {
+                    found.push((installed, target, parent))
+                }
+                Some(_) => {
+                    why_not =
+                        Some(format!("no Plugin selects {target}: see labelSelector and namespaces in `reconciles`"))
+                }
+            }
+        }
+        if found.len() > 1 {
+            let names: Vec<_> = found.iter().map(|(installed, ..)| installed.plugin.name.as_str()).collect();
+            bail!("several Plugins reconcile it: choose one of {} with --plugin", names.join(", "));
+        }
+        let nobody = || {
+            format!(
+                "no Plugin{} reconciles a kind called {kind}: see `kubectl get plugins`",
+                self.plugin.as_ref().map(|name| format!(" {name}")).unwrap_or_default()
+            )
+        };
+        let (installed, target, parent) = found.pop().with_context(|| why_not.unwrap_or_else(nobody))?;
+
+        let installed = installed.check_host_namespace().await?;
+        let idle = || format!("{0} has no active revision: see `kubectl describe plugin {0}`", installed.plugin.name);
+        let program = installed.active(&local_sandbox()?).await?.with_context(idle)?;
+        let module = program.module.clone().with_context(idle)?;
+        program
+            .rule_for(&target.resource, &parent)
+            .with_context(|| format!("the active revision does not reconcile {target}"))?;
+        Ok(Live {
+            installed,
+            module,
+            run: Run { program, cluster, target, parent, moment: Moment::now(), orphaning: false },
+        })
+    }
+}
+
+/// The kind in the Plugin's `reconciles` that goes by this name.
+async fn resource_called(
+    name: &str,
+    installed: &Installed,
+    api: &Api,
+    cluster: &dyn Cluster,
+) -> Result<Option<Arc<Resource>>> {
+    let name = name.to_lowercase();
+    let (word, qualifier) = name.split_once('.').unwrap_or((&name, ""));
+    for rule in &installed.plugin.spec.reconciles {
+        let Ok(kind) = Kind::parse(&rule.api_version, &rule.kind) else { continue };
+        let Some(resource) = cluster.resource(&kind).await? else { continue };
+        let group = group_of(&rule.api_version);
+        if !group.starts_with(qualifier) && qualifier != format!("{}.{group}", resource.version()) {
+            continue;
+        }
+        let listing = api.get_path(&api::version_path(&rule.api_version)).await?.unwrap_or_default();
+        let entry = json::items(&listing["resources"])
+            .iter()
+            .find(|entry| entry["name"] == resource.plural)
+            .unwrap_or(&Value::Null);
+        let mut names =
+            json::items(&entry["shortNames"]).iter().chain(["name", "singularName", "kind"].map(|field| &entry[field]));
+        if !word.is_empty() && names.any(|known| text(known).eq_ignore_ascii_case(word)) {
+            return Ok(Some(resource));
+        }
+    }
+    Ok(None)
+}

@@ -1,0 +1,280 @@
+//! Turns a live run into a test case. What it expects is worked out by playing the case's own input.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use anyhow::{Result, anyhow};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use jiff::Timestamp;
+use serde::Serialize;
+use serde_json::{Map, Value, json};
+use tenon_core::change::Change;
+use tenon_core::child::APPLIED_MARK;
+use tenon_core::json::{self, text};
+use tenon_core::plugin::API_VERSION;
+use tenon_core::redact::Scrubber;
+use tenon_core::status::Verdict;
+use tenon_core::{Resource, Target};
+use tenon_engine::{Program, Read, Run};
+use tenon_sandbox::Module;
+
+use crate::kinds::Kinds;
+use crate::memory::MemoryCluster;
+use crate::stage::{Snapshot, Stage};
+
+pub struct Recording {
+    program: Arc<Program>,
+    module: Arc<Module>,
+    parent: Target,
+    now: Timestamp,
+    verdict: Verdict,
+    objects: Snapshot,
+    resources: Vec<Arc<Resource>>,
+    crds: Vec<Value>,
+    unserved: Vec<tenon_core::Kind>,
+}
+
+/// In the order in which a person reads a case.
+#[derive(Serialize)]
+pub struct RecordedCase {
+    name: String,
+    namespace: String,
+    now: String,
+    plugin: Value,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    unserved: Vec<String>,
+    given: Vec<Value>,
+    steps: [Value; 1],
+}
+
+pub struct Recorded {
+    pub case: RecordedCase,
+    pub warnings: Vec<String>,
+}
+
+impl Recording {
+    /// Makes the run, and keeps all that it read or would write over.
+    pub async fn of(run: &Run, module: Arc<Module>) -> Result<Self> {
+        let proposal = run.propose(&module).await;
+        let mut targets = vec![run.target.clone()];
+        let (mut resources, mut unserved) = (Vec::new(), Vec::new());
+        for read in proposal.reads() {
+            match read {
+                Read::Get { target, .. } => targets.push(target.clone()),
+                Read::List { resource, found, .. } => {
+                    resources.push(resource.clone());
+                    targets.extend(found.iter().map(|object| resource.target(&object.namespace, &object.name)));
+                }
+                Read::Serves { kind, .. } => match run.cluster.resource(kind).await? {
+                    Some(resource) => resources.push(resource),
+                    None => unserved.push(kind.clone()),
+                },
+            }
+        }
+        if let Ok(checked) = &proposal.result {
+            targets.extend(
+                checked.decisions.iter().map(|decision| decision.target.clone()).chain(checked.intent.owners.clone()),
+            );
+            targets.extend(checked.prunes.iter().map(|(target, _)| target.clone()));
+            // A case makes only the namespaces of the objects that it gives.
+            let homes = checked.decisions.iter().filter(|decision| {
+                matches!(decision.change, Ok(Some(Change::Create(_)))) && !decision.target.namespace.is_empty()
+            });
+            let namespaces = Kinds::new([]).parse_reference("Namespace/any", "")?.resource;
+            targets.extend(
+                homes
+                    .filter(|decision| decision.target.namespace != run.target.namespace)
+                    .map(|decision| namespaces.target("", &decision.target.namespace)),
+            );
+        }
+        let mut objects = Snapshot::new();
+        for target in targets {
+            resources.push(target.resource.clone());
+            objects.extend(run.cluster.get(&target).await?.map(|object| (target, object.value())));
+        }
+        let now = Timestamp::from_second(run.moment.since_epoch.as_secs().try_into()?)?;
+        let (program, parent, verdict) = (run.program.clone(), run.target.clone(), proposal.verdict());
+        Ok(Self { program, module, parent, now, verdict, objects, resources, crds: Vec::new(), unserved })
+    }
+
+    /// Those that the case must bring a CRD for.
+    pub fn custom_kinds(&self) -> Vec<Arc<Resource>> {
+        let known = Kinds::new([]);
+        let unknown = self.resources.iter().filter(|resource| {
+            !known.resources().any(|other| other.api_version == resource.api_version && other.kind == resource.kind)
+        });
+        unknown
+            .map(|resource| ((resource.group(), &resource.kind), resource.clone()))
+            .collect::<BTreeMap<_, _>>()
+            .into_values()
+            .collect()
+    }
+
+    pub fn add_kind(&mut self, resource: &Resource, crd: Option<Value>) {
+        let open = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
+        let mut schema = crd.map_or(open, |crd| tenon_core::schema::of_version(&crd, resource.version()).clone());
+        drop_descriptions(&mut schema);
+        let subresources = if resource.has_status { json!({"status": {}}) } else { json!({}) };
+        let version =
+            json!({"name": resource.version(), "subresources": subresources, "schema": {"openAPIV3Schema": schema}});
+        let (scope, names) = (
+            if resource.namespaced { "Namespaced" } else { "Cluster" },
+            json!({"kind": resource.kind, "plural": resource.plural}),
+        );
+        self.crds.push(json!({
+            "apiVersion": "apiextensions.k8s.io/v1",
+            "kind": "CustomResourceDefinition",
+            "metadata": {"name": format!("{}.{}", resource.plural, resource.group())},
+            "spec": {"group": resource.group(), "scope": scope, "names": names, "versions": [version]},
+        }));
+    }
+
+    pub async fn into_case(mut self, keep_secrets: bool) -> Result<Recorded> {
+        let live = self.verdict.clone();
+        for object in self.objects.values_mut() {
+            json::merge(object, &json!({"metadata": {"resourceVersion": null}}));
+            // It is a hash of the real values, against which guesses could be checked.
+            object
+                .pointer_mut("/metadata/annotations")
+                .and_then(Value::as_object_mut)
+                .map(|marks| marks.remove(APPLIED_MARK));
+        }
+        let scrubber = if keep_secrets { Scrubber::default() } else { replace_secrets(&mut self.objects) };
+        let mut warnings = Vec::new();
+        let mut stage = self.stage(0).await?;
+        let run = stage.prepare(&self.parent).await?.ok_or_else(|| anyhow!("{} is gone", self.parent))?;
+        let replayed = run.propose(&self.module).await.verdict();
+        let summary = |verdict: &Verdict| format!("{} {}", verdict.name(), verdict.cause().reason);
+        if summary(&replayed) != summary(&live) {
+            let cause = if keep_secrets { "the cluster in memory" } else { "replacing the Secrets' values" };
+            warnings.push(format!(
+                "{cause} changed the outcome from {} to {}: edit the case's values, or see --keep-secrets",
+                summary(&live),
+                summary(&replayed)
+            ));
+        }
+
+        let (end, other_end) = (self.end(0, &mut warnings).await?, self.end(1, &mut Vec::new()).await?);
+        let namespace = if self.parent.namespace.is_empty() { "default" } else { &self.parent.namespace };
+        let name = |target: &Target| stage.kinds.reference_to(target, namespace);
+        let (after, others) = (end.snapshot().await?, other_end.snapshot().await?);
+        let written = end.journal.lock().writes.clone();
+        let expected = after.iter().filter(|(target, _)| written.contains(target));
+        let expect: Map<_, _> = expected
+            .filter_map(|(target, object)| Some((name(target), lasting(&stated(object), &stated(others.get(target)?)))))
+            .collect();
+        let absent: Vec<_> = self
+            .objects
+            .keys()
+            .filter(|target| written.contains(target) && !after.contains_key(target))
+            .map(name)
+            .collect();
+        let outcome: Map<_, _> = end
+            .verdicts
+            .get(&self.parent)
+            .map(|verdict| (name(&self.parent), summary(verdict).into()))
+            .into_iter()
+            .collect();
+
+        let mut plugin = json!({"apiVersion": API_VERSION, "kind": "Plugin", "metadata": {"name": self.program.plugin.name}, "spec": self.program.plugin.spec});
+        json::merge(
+            &mut plugin,
+            &json!({"spec": {"rollout": null, "image": null, "imagePullSecret": null, "suspend": null}}),
+        );
+        let case = RecordedCase {
+            name: format!("{} as it was recorded", self.parent),
+            namespace: namespace.into(),
+            now: self.now.to_string(),
+            plugin,
+            unserved: self.unserved.iter().map(|kind| format!("{}.{}", kind.kind, kind.group)).collect(),
+            given: self.objects.values().cloned().chain(self.crds.clone()).collect(),
+            steps: [json!({"outcome": outcome, "expect": expect, "absent": absent})],
+        };
+        let shown = serde_json::to_string(&case)?;
+        warnings.extend((scrubber.scrub(&shown) != shown).then(|| {
+            "the text of a Secret's value also stands outside a Secret: read the case before you share it".into()
+        }));
+        Ok(Recorded { case, warnings })
+    }
+
+    async fn stage(&self, seed: u8) -> Result<Stage> {
+        let kinds = Kinds::new(&self.crds);
+        let cluster = MemoryCluster::new(kinds.clone());
+        cluster.set_time(self.now);
+        let mut stage = Stage::new(Arc::new(cluster), kinds, self.program.clone(), self.now);
+        stage.seed = seed;
+        for object in self.objects.values() {
+            stage.put(object.clone(), "default").await?;
+        }
+        Ok(stage)
+    }
+
+    async fn end(&self, seed: u8, warnings: &mut Vec<String>) -> Result<Stage> {
+        let mut stage = self.stage(seed).await?;
+        warnings.extend(stage.settle(false).await.err().map(|error| format!("the case fails as it stands: {error}")));
+        Ok(stage)
+    }
+}
+
+/// Equal values get equal stand-ins, so that a copy still equals its source. Gives a scrubber for the real ones.
+fn replace_secrets(objects: &mut Snapshot) -> Scrubber {
+    let (mut scrubber, mut stand_ins) = (Scrubber::default(), BTreeMap::new());
+    for (_, secret) in objects.iter_mut().filter(|(target, _)| target.resource.is_secret()) {
+        scrubber.learn(&secret["data"]);
+        let data = json::object_mut(secret).remove("data").unwrap_or_default();
+        for (key, value) in json::fields(&data) {
+            let next = if value == "" { String::new() } else { format!("replaced-{}", stand_ins.len() + 1) };
+            json::section(secret, "stringData")[key] =
+                stand_ins.entry(text(value).to_owned()).or_insert(next).as_str().into();
+        }
+    }
+    scrubber
+}
+
+/// What a person would expect of an object: its content, and not its bookkeeping.
+fn stated(object: &Value) -> Value {
+    let mut stated = json::merged(object, &json!({"apiVersion": null, "kind": null, "metadata": null}));
+    for field in ["labels", "annotations"] {
+        let own = json::fields(&object["metadata"][field]).filter(|(key, _)| !key.starts_with(tenon_core::HOST_PREFIX));
+        own.for_each(|(key, value)| json::section(json::section(&mut stated, "metadata"), field)[key] = value.clone());
+    }
+    if object["kind"] == "Secret" {
+        for (key, value) in json::fields(&object["data"]) {
+            if let Some(plain) =
+                BASE64_STANDARD.decode(text(value)).ok().and_then(|bytes| String::from_utf8(bytes).ok())
+            {
+                json::merge(&mut stated, &json!({"data": {key: null}, "stringData": {key: plain}}));
+            }
+        }
+        json::object_mut(&mut stated).retain(|_, value| *value != json!({}));
+    }
+    stated
+}
+
+/// An expectation of what two replays agree on. Whatever is generated need only be there.
+fn lasting(one: &Value, other: &Value) -> Value {
+    match (one, other) {
+        (Value::Object(fields), _) if fields.keys().any(|key| key.starts_with('$')) => {
+            if one == other {
+                json!({"$exactly": one})
+            } else {
+                json!({"$any": true})
+            }
+        }
+        (Value::Object(fields), _) => {
+            Value::Object(fields.iter().map(|(key, field)| (key.clone(), lasting(field, &other[key]))).collect())
+        }
+        (Value::Array(items), Value::Array(others)) if items.len() == others.len() => {
+            items.iter().zip(others).map(|(one, other)| lasting(one, other)).collect()
+        }
+        _ if one == other => one.clone(),
+        _ => json!({"$any": true}),
+    }
+}
+
+fn drop_descriptions(schema: &mut Value) {
+    if let Some(fields) = schema.as_object_mut() {
+        fields.retain(|key, value| key != "description" || !value.is_string());
+        fields.iter_mut().filter(|(key, _)| *key != "default").for_each(|(_, value)| drop_descriptions(value));
+    }
+}
