@@ -110,11 +110,13 @@ struct Call<'a> {
     body: Option<(&'static str, String)>,
     /// With the subresource's suffix.
     resource: Option<(&'a Resource, &'static str)>,
+    max_reply: usize,
 }
 
 impl<'a> Call<'a> {
     fn read(verb: &'static str, url: String, accept: &'static str, resource: Option<&'a Resource>) -> Self {
-        Self { verb, method: Method::GET, url, accept, body: None, resource: resource.map(|resource| (resource, "")) }
+        let resource = resource.map(|resource| (resource, ""));
+        Self { verb, method: Method::GET, url, accept, body: None, resource, max_reply: MAX_REPLY }
     }
 }
 
@@ -175,6 +177,16 @@ impl Api {
     }
 
     pub async fn page(&self, collection: &Collection, from: &str) -> Result<Page, ApiError> {
+        self.page_within(MAX_REPLY, collection, from).await
+    }
+
+    /// Gives up as soon as the reply passes `max_reply` bytes.
+    pub(crate) async fn page_within(
+        &self,
+        max_reply: usize,
+        collection: &Collection,
+        from: &str,
+    ) -> Result<Page, ApiError> {
         #[derive(Deserialize)]
         struct List<'a> {
             #[serde(borrow)]
@@ -184,7 +196,8 @@ impl Api {
         // Even a Secret's metadata may hold all of its data, in the last-applied annotation.
         let (limit, accept) = if collection.metadata_only { (100, METADATA_LIST) } else { (250, JSON) };
         let url = collection.url(&format!("limit={limit}&continue={}", encode(from)));
-        let text = self.text(&Call::read("list", url, accept, Some(&collection.resource))).await?;
+        let text =
+            self.text(&Call { max_reply, ..Call::read("list", url, accept, Some(&collection.resource)) }).await?;
         let list: List = serde_json::from_str(&text).map_err(unreadable)?;
         let parse = |item: &&RawValue| parse_item(&collection.resource, item, collection.metadata_only);
         let field = |name: &str| tenon_core::json::text(&list.metadata[name]);
@@ -261,6 +274,7 @@ impl Api {
             accept: JSON,
             body: Some(body),
             resource: Some((&target.resource, subresource)),
+            max_reply: MAX_REPLY,
         };
         let text = self.text(&call).await?;
         let object = Object::parse(&target.resource, &text);
@@ -276,7 +290,7 @@ impl Api {
     }
 
     async fn text(&self, call: &Call<'_>) -> Result<String, ApiError> {
-        within(TIMEOUT, async { read_all(self.open(call).await?).await }).await
+        within(TIMEOUT, async { read_all(self.open(call).await?, call.max_reply).await }).await
     }
 
     async fn open(&self, call: &Call<'_>) -> Result<Body, ApiError> {
@@ -293,7 +307,7 @@ impl Api {
             match code {
                 200..300 => return Ok(body),
                 429 if tries < THROTTLED_TRIES => tokio::time::sleep(Duration::from_millis(100 << tries)).await,
-                _ => return Err(call.explain(ApiError::from_response(code, &read_all(body).await?))),
+                _ => return Err(call.explain(ApiError::from_response(code, &read_all(body, MAX_REPLY).await?))),
             }
         }
     }
@@ -371,7 +385,7 @@ async fn within<T>(limit: Duration, request: impl Future<Output = Result<T, ApiE
     tokio::time::timeout(limit, request).await.unwrap_or_else(timed_out)
 }
 
-async fn read_all(body: Body) -> Result<String, ApiError> {
-    let bytes = Limited::new(body, MAX_REPLY).collect().await.map_err(|error| unanswered(&*error))?.to_bytes();
+async fn read_all(body: Body, max_bytes: usize) -> Result<String, ApiError> {
+    let bytes = Limited::new(body, max_bytes).collect().await.map_err(|error| unanswered(&*error))?.to_bytes();
     Ok(String::from_utf8(bytes.into()).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()))
 }

@@ -127,17 +127,36 @@ impl Store {
     /// Gives the listener back, to be dropped outside the lock.
     pub fn unsubscribe(&mut self, ticket: &Ticket) -> Option<Arc<dyn Listener>> {
         let listener = self.listeners.remove(ticket);
-        if let Interest::Object(key) = &*ticket.0
-            && self.should_shed(key)
-            && let Some(object) = self.objects.get_mut(key)
-        {
-            Arc::make_mut(object).shed_body();
+        if let Interest::Object(key) = &*ticket.0 {
+            self.shed_unless_read(key);
         }
         listener
     }
 
-    /// An object from a list or a watch event.
+    /// The objects whose bodies are kept though nobody has asked for them.
+    pub fn unread(&self) -> Vec<Key> {
+        let unread = self.objects.iter().filter(|(key, object)| object.has_body() && self.should_shed(key));
+        unread.map(|(key, _)| key.clone()).collect()
+    }
+
+    pub fn shed_unless_read(&mut self, key: &Key) {
+        if self.should_shed(key)
+            && let Some(object) = self.objects.get_mut(key)
+        {
+            Arc::make_mut(object).shed_body();
+        }
+    }
+
+    /// An object from a watch event.
     pub fn put(&mut self, mut object: Arc<Object>) -> Notices {
+        if object.has_body() && self.should_shed(&Key::of(&object)) {
+            Arc::make_mut(&mut object).shed_body();
+        }
+        self.put_listed(object)
+    }
+
+    /// An object from a list, which keeps its body if it came with one.
+    pub fn put_listed(&mut self, object: Arc<Object>) -> Notices {
         let key = Key::of(&object);
         let before = self.get(&key);
         let is_old = |before: &Arc<Object>| {
@@ -145,9 +164,6 @@ impl Store {
         };
         if self.buried.contains(&object.uid) || before.as_ref().is_some_and(is_old) {
             return Notices::default();
-        }
-        if object.has_body() && self.should_shed(&key) {
-            Arc::make_mut(&mut object).shed_body();
         }
         if before.as_ref().is_some_and(|before| before.version == object.version) {
             self.objects.insert(key, object);

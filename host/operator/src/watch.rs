@@ -7,6 +7,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
+use futures::future::join;
 use http_body_util::BodyExt;
 use parking_lot::Mutex;
 use serde::Deserialize;
@@ -18,7 +19,7 @@ use tenon_core::{Object, Resource, Target, Version};
 use tokio::sync::watch;
 use tokio::task::AbortHandle;
 
-use crate::api::{self, Api, Collection};
+use crate::api::{self, Api, Collection, Page};
 use crate::store::{Interest, Key, Listener, Notices, Store, Ticket};
 
 const SYNC_TIMEOUT: Duration = Duration::from_secs(60);
@@ -27,6 +28,11 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 /// How long past its time the server may leave a watch open before it counts as silent.
 const SILENCE_MARGIN: Duration = Duration::from_secs(3);
 const MAX_EVENT: usize = 16 << 20;
+/// A first list of Secrets or ConfigMaps brings their bodies for as long as they are small, to spare a request for each.
+const READ_AHEAD_PAGE: usize = 1 << 20;
+const READ_AHEAD_TOTAL: usize = 16 << 20;
+/// Those that nobody has read are shed once this long has passed with no taker.
+const READ_AHEAD_LAPSE: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Health {
@@ -66,7 +72,7 @@ impl Watches {
             store,
             health: watch::channel(Health::Syncing).0,
         });
-        let task = tokio::spawn(feed.clone().follow(self.lasting)).abort_handle();
+        let task = tokio::spawn(join(feed.clone().follow(self.lasting), feed.clone().shed_unread())).abort_handle();
         let watch = Arc::new(Watch { feed, task });
         open.retain(|_, other| other.strong_count() > 0);
         open.insert(collection, Arc::downgrade(&watch));
@@ -236,17 +242,45 @@ impl Feed {
         }
     }
 
-    async fn list(&self) -> Result<(), ApiError> {
+    async fn shed_unread(self: Arc<Self>) {
+        let _ = self.health.subscribe().wait_for(|health| *health != Health::Syncing).await;
+        let mut before = usize::MAX;
+        while before > 0 {
+            tokio::time::sleep(READ_AHEAD_LAPSE).await;
+            let mut store = self.store.lock();
+            let unread = store.unread();
+            if std::mem::replace(&mut before, unread.len()) == unread.len() {
+                return unread.iter().for_each(|key| store.shed_unless_read(key));
+            }
+        }
+    }
+
+    /// `read_ahead` is the bytes of bulky bodies that may still be taken.
+    async fn page(&self, from: &str, read_ahead: &mut usize) -> Result<Page, ApiError> {
+        if *read_ahead > 0
+            && let Ok(page) = self.api.page_within(READ_AHEAD_PAGE, &self.collection, from).await
+        {
+            *read_ahead = read_ahead.saturating_sub(page.objects.iter().map(|object| object.json().len()).sum());
+            return Ok(page);
+        }
+        *read_ahead = 0;
         let metadata_only = self.collection.metadata_only || self.collection.resource.is_bulky();
-        let collection = Collection { metadata_only, ..self.collection.clone() };
+        self.api.page(&Collection { metadata_only, ..self.collection.clone() }, from).await
+    }
+
+    async fn list(&self) -> Result<(), ApiError> {
+        // The host's own namespace holds modules, which are never small.
+        let is_for_plugins = self.collection.resource.is_bulky() && self.collection.namespace.is_empty();
+        let is_first = *self.health.borrow() == Health::Syncing;
+        let mut read_ahead = if is_for_plugins && is_first { READ_AHEAD_TOTAL } else { 0 };
         let (mut uids, mut from) = (HashSet::new(), String::new());
         loop {
-            let page = self.api.page(&collection, &from).await?;
+            let page = self.page(&from, &mut read_ahead).await?;
             // Only a restore of etcd turns versions back, and then nothing in the cache can be trusted.
             self.update(|store| if page.version < store.watched { store.clear() } else { Notices::default() });
             for object in page.objects {
                 uids.insert(object.uid.clone());
-                self.update(|store| store.put(Arc::new(object)));
+                self.update(|store| store.put_listed(Arc::new(object)));
             }
             from = page.next;
             if from.is_empty() {

@@ -5,7 +5,7 @@
 
 use std::fs::{self, DirBuilder, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -15,7 +15,7 @@ use tempfile::NamedTempFile;
 
 use crate::limits::CACHE_BYTES;
 
-const TAG_BYTES: usize = 32;
+const TAG_BYTES: u64 = 32;
 
 pub struct Cache {
     folder: PathBuf,
@@ -48,37 +48,41 @@ impl Cache {
         })
     }
 
-    pub fn get(&self, digest: &str) -> Option<Vec<u8>> {
+    /// The file with this module's code. Files are replaced whole and never changed, so it is safe to map.
+    pub fn get(&self, digest: &str) -> Option<PathBuf> {
         let name = self.name(digest);
         let path = self.folder.join(&name);
-        let mut code = fs::read(&path).ok()?;
-        let tag = code.split_off(code.len().checked_sub(TAG_BYTES)?);
-        if self.sign(&name, &code).as_ref() != tag {
+        let (mut file, mut tag) = (File::open(&path).ok()?, Vec::new());
+        let code_bytes = file.metadata().ok()?.len().checked_sub(TAG_BYTES)?;
+        let signed = self.sign(&name, (&mut file).take(code_bytes)).ok()?;
+        if file.read_to_end(&mut tag).is_err() || signed.as_ref() != tag {
             tracing::warn!(file = %path.display(), "a cached module is not one that this host compiled, so it is compiled again");
             return None;
         }
-        let _ = File::open(path).and_then(|file| file.set_modified(SystemTime::now()));
-        Some(code)
+        let _ = file.set_modified(SystemTime::now());
+        Some(path)
     }
 
-    pub fn put(&self, digest: &str, code: &[u8]) -> io::Result<()> {
+    pub fn put(&self, digest: &str, code: &[u8]) -> io::Result<PathBuf> {
         let name = self.name(digest);
-        let mut file = NamedTempFile::new_in(&self.folder)?;
+        let (mut file, path) = (NamedTempFile::new_in(&self.folder)?, self.folder.join(&name));
         file.write_all(code)?;
-        file.write_all(self.sign(&name, code).as_ref())?;
-        file.persist(self.folder.join(name))?;
-        self.evict()
+        file.write_all(self.sign(&name, code)?.as_ref())?;
+        file.persist(&path)?;
+        self.evict().map(|()| path)
     }
 
     fn name(&self, digest: &str) -> String {
         format!("{}-{:016x}.cwasm", digest.trim_start_matches("sha256:"), self.compatibility)
     }
 
-    fn sign(&self, name: &str, code: &[u8]) -> hmac::Tag {
-        let mut context = hmac::Context::with_key(&self.key);
+    fn sign(&self, name: &str, mut code: impl Read) -> io::Result<hmac::Tag> {
+        let (mut context, mut buffer) = (hmac::Context::with_key(&self.key), [0; 16 << 10]);
         context.update(name.as_bytes());
-        context.update(code);
-        context.sign()
+        while let count @ 1.. = code.read(&mut buffer)? {
+            context.update(&buffer[..count]);
+        }
+        Ok(context.sign())
     }
 
     /// Removes the least recently used files past the size limit.
@@ -118,7 +122,7 @@ mod tests {
         fs::copy(file(&foreign, "c"), file(&cache, "c")).unwrap();
 
         let reopened = open(here.path()).unwrap();
-        assert_eq!(["a", "b", "c"].map(|digest| reopened.get(digest)), [Some(b"code".to_vec()), None, None]);
+        assert_eq!(["a", "b", "c"].map(|digest| reopened.get(digest)), [Some(file(&cache, "a")), None, None]);
     }
 
     #[test]

@@ -11,7 +11,7 @@ mod tuning;
 mod wasi;
 pub mod wasm;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use tokio::sync::Semaphore;
@@ -31,7 +31,7 @@ use crate::guest::Guest;
 pub struct StartError(String);
 
 /// Where this user's compiled modules are kept unless a flag says otherwise.
-pub fn user_cache() -> Option<std::path::PathBuf> {
+pub fn user_cache() -> Option<PathBuf> {
     let stated = std::env::var_os("XDG_CACHE_HOME").filter(|folder| !folder.is_empty()).map(Into::into);
     Some(stated.or_else(|| std::env::home_dir().map(|home| home.join(".cache")))?.join("tenon"))
 }
@@ -69,6 +69,26 @@ impl Module {
     }
 }
 
+/// Machine code straight from our own compiler, or from the cache, which has verified that it once was.
+enum Code {
+    Bytes(Vec<u8>),
+    /// Mapped, so that code which never runs takes no memory.
+    File(PathBuf),
+}
+
+impl Code {
+    #[expect(unsafe_code, reason = "wasmtime cannot verify machine code")]
+    fn load(self, engine: &Engine) -> wasmtime::Result<Component> {
+        match self {
+            // SAFETY: we compiled it.
+            Self::Bytes(code) => unsafe { Component::deserialize(engine, code) },
+            // SAFETY: we compiled it, and the cache never changes a file. A `noexec` mount refuses the mapping.
+            Self::File(file) => unsafe { Component::deserialize_file(engine, &file) }
+                .or_else(|_| Self::Bytes(std::fs::read(file)?).load(engine)),
+        }
+    }
+}
+
 impl Sandbox {
     /// A cache folder that is unusable or not private is reported and left alone.
     pub fn new(compiler: Compiler, cache: Option<&Path>) -> Result<Self, StartError> {
@@ -103,25 +123,21 @@ impl Sandbox {
     }
 
     async fn component(&self, wasm: Wasm) -> Result<Component, InvalidModule> {
-        let digest = wasm.digest.clone();
-        let key = digest.clone();
+        let (digest, key) = (wasm.digest.clone(), wasm.digest.clone());
         let code = match self.blocking(move |shared| shared.cache.as_ref()?.get(&key)).await? {
-            Some(code) => code,
+            Some(file) => Code::File(file),
             None => {
                 let _turn = self.0.compiles.acquire().await;
                 let code = self.0.compiler.compile(wasm).await?;
                 self.blocking(move |shared| {
-                    if let Some(Err(error)) = shared.cache.as_ref().map(|cache| cache.put(&digest, &code)) {
-                        tracing::warn!(%error, "cannot cache a compiled module");
-                    }
-                    code
+                    let warn = |error: &_| tracing::warn!(%error, "cannot cache a compiled module");
+                    let file = shared.cache.as_ref().and_then(|cache| cache.put(&digest, &code).inspect_err(warn).ok());
+                    file.map_or(Code::Bytes(code), Code::File)
                 })
                 .await?
             }
         };
-        #[expect(unsafe_code, reason = "wasmtime cannot verify machine code")]
-        // SAFETY: the code came straight from our own compiler, or from the cache, which verified that it once did.
-        let component = self.blocking(move |shared| unsafe { Component::deserialize(&shared.engine, code) }).await?;
+        let component = self.blocking(move |shared| code.load(&shared.engine)).await?;
         component.map_err(|error| InvalidModule::new(format!("it does not fit the sandbox: {error:#}")))
     }
 
