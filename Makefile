@@ -2,7 +2,7 @@
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 TENON := $(TARGET)/debug/tenon
 
-.PHONY: build debug demo test generate bench lint
+.PHONY: build debug demo test soak generate bench lint
 
 # target/release/tenon and target/plugins/NAME.wasm
 build:
@@ -17,6 +17,12 @@ demo: debug
 # Most end-to-end tests wait rather than work, so more run at once than there are cores. ONLY=text picks by name.
 test:
 	RUST_TEST_THREADS=$${RUST_TEST_THREADS:-4} cargo test --locked --workspace --no-fail-fast -- $(ONLY)
+
+# Random changes, swaps and faults. `make test` runs half a minute of seed 1.
+SOAK_SECONDS ?= 600
+SEED ?= $(shell date +%s)
+soak:
+	TENON_SOAK_SECONDS=$(SOAK_SECONDS) TENON_SOAK_SEED=$(SEED) cargo test --locked --workspace --test e2e -- --nocapture soak::
 
 generate: debug
 	$(TENON) crd > $(TARGET)/crd.yaml && mv $(TARGET)/crd.yaml crds/tenon.dev_plugins.yaml

@@ -1,7 +1,7 @@
 """A real control plane on loopback: etcd, kube-apiserver and kube-controller-manager, with RBAC on.
 
 There is no kubelet, so no pod ever runs. The demo imports this. The tests run it: it prints one line of JSON that
-says how to reach the cluster, and stops everything when its standard input closes.
+says how to reach the cluster, restarts the API server at each line of input, and stops everything when that closes.
 """
 
 from __future__ import annotations
@@ -13,7 +13,7 @@ import subprocess
 import sys
 import tempfile
 import urllib.request
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -42,6 +42,7 @@ class ControlPlane:
     kubeconfig: Path
     kubectl: Path
     audit_log: Path
+    restart_api_server: Callable[[], None]
 
     def run_kubectl(self, *arguments: str | Path) -> str:
         command = [self.kubectl, "--kubeconfig", self.kubeconfig, "--cache-dir", self.folder / "cache", *arguments]
@@ -58,26 +59,31 @@ def control_plane(crds: Sequence[str | Path] = ()) -> Iterator[ControlPlane]:
         client_url, peer_url, server = (
             f"{scheme}://127.0.0.1:{port}" for scheme, port in zip(["http", "http", "https"], free_ports(3))
         )
-        plane = ControlPlane(
-            folder, server, client_url, folder / "apiserver.crt", folder / "kubeconfig", kubectl, folder / "audit.log"
-        )
-        token = write_configuration(plane)
-        started: list[tuple[subprocess.Popen[bytes], Path]] = []
+        started: dict[Path, subprocess.Popen[bytes]] = {}
 
         def start(program: Path, flags: dict[str, object]) -> None:
             log = folder / f"{program.name}.log"
+            if earlier := started.get(log):
+                earlier.kill()
+                earlier.wait()
             command = [str(program), *(f"--{flag}={value}" for flag, value in flags.items())]
-            started.append((stack.enter_context(running(command, log)), log))
+            started[log] = stack.enter_context(running(command, log))
 
         def answers(path: str) -> bool:
-            for process, log in started:
+            for log, process in started.items():
                 if process.poll() is not None:
                     sys.exit(f"{log.stem} stopped. The end of its log:\n{log.read_text()[-2000:]}")
             return is_ok(plane, token, path)
 
+        def start_api_server() -> None:
+            start(apiserver, apiserver_flags(plane, client_url))
+            wait_until("the API server", lambda: answers("/readyz"))
+
+        certificate, kubeconfig, audit_log = folder / "apiserver.crt", folder / "kubeconfig", folder / "audit.log"
+        plane = ControlPlane(folder, server, client_url, certificate, kubeconfig, kubectl, audit_log, start_api_server)
+        token = write_configuration(plane)
         start(etcd, etcd_flags(folder, client_url, peer_url))
-        start(apiserver, apiserver_flags(plane, client_url))
-        wait_until("the API server", lambda: answers("/readyz"))
+        start_api_server()
         if crds:
             files = [f"--filename={path}" for path in crds]
             plane.run_kubectl("apply", "--server-side", *files)
@@ -164,5 +170,8 @@ def is_ok(plane: ControlPlane, token: str, path: str) -> bool:
 if __name__ == "__main__":
     exit_on_signals()
     with control_plane(sys.argv[1:]) as started_plane:
-        print(json.dumps(asdict(started_plane), default=str), flush=True)
-        sys.stdin.read()
+        description = json.dumps(asdict(started_plane), default=str)
+        print(description, flush=True)
+        while sys.stdin.readline():
+            started_plane.restart_api_server()
+            print(description, flush=True)

@@ -8,7 +8,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 use tempfile::NamedTempFile;
 
-use crate::{eventually, eventually_equals};
+use crate::{World, eventually, eventually_equals};
 
 /// Stopped when it is dropped. Its log is printed if the test is failing.
 pub struct Host {
@@ -95,6 +95,15 @@ impl Host {
 
     pub fn wait_exit(&mut self) -> ExitStatus {
         eventually("the host to stop", || self.process.try_wait().expect("its state").ok_or_else(String::new))
+    }
+}
+
+impl World {
+    /// Kills the host of a cluster of its own, and spares the next one the wait for its lease.
+    pub fn crash(&self, mut host: Host) {
+        host.signal(Signal::KILL);
+        host.wait_exit();
+        self.kubectl(&["delete", "--raw", "/apis/coordination.k8s.io/v1/namespaces/tenon-system/leases/tenon"]);
     }
 }
 

@@ -1,8 +1,9 @@
 //! The control plane of `deploy/local`, for as long as a test holds it.
 
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Write};
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
+use std::sync::Mutex;
 
 use serde_json::Value;
 use tenon_core::json::text;
@@ -20,7 +21,7 @@ pub struct Plane {
     pub audit_log: PathBuf,
     pub api: Api,
     /// It stops everything when its input closes, which happens even if the tests are killed.
-    keeper: Child,
+    keeper: Mutex<Child>,
 }
 
 impl Plane {
@@ -33,9 +34,7 @@ impl Plane {
             .stdin(Stdio::piped())
             .stdout(Stdio::piped());
         let mut keeper = command.spawn().expect("python3 is needed to start the control plane");
-        let mut line = String::new();
-        BufReader::new(keeper.stdout.take().expect("a pipe")).read_line(&mut line).expect("a line");
-        let told: Value = serde_json::from_str(&line).expect("the control plane did not start: see its message above");
+        let told = hear(&mut keeper);
         let path = |field: &str| PathBuf::from(text(&told[field]));
         let api = block_on(connect::connect(Some(path("kubeconfig")), None)).expect("a client");
         let (certificate, kubeconfig, kubectl, audit_log) =
@@ -48,14 +47,27 @@ impl Plane {
             kubectl,
             audit_log,
             api,
-            keeper,
+            keeper: keeper.into(),
         }
     }
+
+    /// Kills it, and returns once a new one is ready at the same address.
+    pub fn restart_api_server(&self) {
+        let mut keeper = self.keeper.lock().expect("no panic");
+        writeln!(keeper.stdin.as_ref().expect("a pipe")).expect("the control plane is there");
+        hear(&mut keeper);
+    }
+}
+
+fn hear(keeper: &mut Child) -> Value {
+    let mut line = String::new();
+    BufReader::new(keeper.stdout.as_mut().expect("a pipe")).read_line(&mut line).expect("a line");
+    serde_json::from_str(&line).expect("the control plane did not start: see its message above")
 }
 
 impl Drop for Plane {
     fn drop(&mut self) {
         // Waiting closes its input first.
-        let _ = self.keeper.wait();
+        let _ = self.keeper.get_mut().map(Child::wait);
     }
 }

@@ -1,6 +1,8 @@
 //! A proxy on loopback between a host and the API server, which fails as a test tells it to.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use http::{Request, Response};
 use http_body_util::combinators::UnsyncBoxBody;
@@ -39,14 +41,16 @@ impl Call {
     }
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub enum Fault {
-    /// This status code, and the request goes no further.
+    /// This status code, with a message that quotes the request as a real server may. The request goes no further.
     Answer(u16),
     /// The request lands, and then the connection is cut.
     LoseReply,
-    /// The request lands, and no reply ever comes.
-    WithholdReply,
+    /// The request lands, this is set, and no reply ever comes. So a test can kill the host just after one write.
+    WithholdReply(Arc<AtomicBool>),
+    /// The request is passed on this much later.
+    Delay(Duration),
     /// The request neither lands nor is answered.
     Swallow,
 }
@@ -142,25 +146,33 @@ async fn forward(
 ) -> Result<Response<UnsyncBoxBody<Bytes, Failure>>, Failure> {
     let call = Call { method: request.method().to_string(), url: request.uri().to_string() };
     let fault = shared.rule.lock().expect("no panic")(&call);
-    if let Some(Fault::Answer(code)) = fault {
-        let status = json!({"kind": "Status", "code": code, "message": "the proxy says no"}).to_string();
-        return Ok(Response::builder().status(code).body(Full::from(status).map_err(Failure::from).boxed_unsync())?);
-    }
-    if let Some(Fault::Swallow) = fault {
-        return std::future::pending().await;
-    }
     let (mut head, body) = request.into_parts();
+    let body = body.collect().await?.to_bytes();
+    match fault {
+        Some(Fault::Answer(code)) => {
+            let message = format!("the proxy says no to {}", String::from_utf8_lossy(&body));
+            let status = json!({"kind": "Status", "code": code, "message": message}).to_string();
+            let body = Full::from(status).map_err(Failure::from).boxed_unsync();
+            return Ok(Response::builder().status(code).body(body)?);
+        }
+        Some(Fault::Swallow) => return std::future::pending().await,
+        Some(Fault::Delay(delay)) => tokio::time::sleep(delay).await,
+        _ => {}
+    }
     head.headers.remove(http::header::HOST);
     let (streams, opened) = (shared.streams.subscribe(), shared.streams.borrow().clone());
-    let response = shared.upstream.send(Request::from_parts(head, body.collect().await?.to_bytes().into())).await?;
+    let response = shared.upstream.send(Request::from_parts(head, body.into())).await?;
     match fault {
         Some(Fault::LoseReply) => Err("the reply is lost".into()),
-        Some(_) => std::future::pending().await,
-        None if call.is_watch() => Ok(response.map(|body| {
+        Some(Fault::WithholdReply(has_landed)) => {
+            has_landed.store(true, Ordering::SeqCst);
+            std::future::pending().await
+        }
+        _ if call.is_watch() => Ok(response.map(|body| {
             let relay = Relay { url: call.url, body, streams, opened };
             StreamBody::new(futures::stream::unfold(Some(relay), |relay| async { relay?.next().await })).boxed_unsync()
         })),
-        None => Ok(response.map(|body| body.map_err(Failure::from).boxed_unsync())),
+        _ => Ok(response.map(|body| body.map_err(Failure::from).boxed_unsync())),
     }
 }
 

@@ -138,3 +138,27 @@ fn throttling_is_waited_out_and_a_server_error_is_reported_and_retried() {
     eventually_equals(|| world.event_reasons("Puppet/a"), ["WriteFailed", "Reconciled"]);
     assert!(world.events("Puppet/a")[0].contains("HTTP 500"));
 }
+
+#[test]
+fn no_answer_of_the_api_server_brings_a_secret_value_to_light() {
+    const MARKED: [&str; 2] = ["Marked Value!", "TWFya2VkIFZhbHVlIQ"];
+    let world = World::shared();
+    let proxy = world.start_proxy();
+    let host = world.run_puppet(json!({"grants": [write("", "Secret"), write("", "ConfigMap")]}));
+    world.apply(secret("source", json!({"k": MARKED[0]})));
+    let copy = json!({"k": "$source/data/k"});
+    let script = json!([
+        ["get", ["v1", "Secret", "source"], "source"],
+        ["apply", {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "copy"}, "data": copy}],
+        ["apply", config_map("copy", copy)]
+    ]);
+    let mut told = String::new();
+    for code in [400, 401, 403, 404, 405, 409, 410, 413, 415, 422, 429, 500, 502, 503, 504] {
+        proxy.fail(move |call| (call.is_write() && call.url.contains("/copy?")).then_some(Fault::Answer(code)));
+        let name = format!("p{code}");
+        told += &world.play(&name, script.clone(), "WriteFailed");
+        told += &world.wait_event(&format!("Puppet/{name}"), "WriteFailed");
+    }
+    told += &format!("{}{}{}", world.wait_tally(15, 0), host.log(), host.get("/metrics").1);
+    assert!(told.contains("[redacted]") && MARKED.iter().all(|marked| !told.contains(marked)), "{told}");
+}

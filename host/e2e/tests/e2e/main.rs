@@ -2,7 +2,6 @@
 
 mod auth_module;
 mod authentik_secret;
-
 mod authoring;
 mod bundle;
 mod children;
@@ -20,6 +19,8 @@ mod reads;
 mod registry;
 mod sandbox;
 mod settling;
+mod soak;
 mod status;
+mod story;
 mod swap;
 mod upgrades;

@@ -1,0 +1,112 @@
+//! Seeded random changes, swaps and faults in one cluster, and the same changes alone in another.
+//!
+//! The seed fixes what is done, but not how it falls between the host's requests.
+
+use std::time::{Duration, Instant};
+
+use rand::rngs::StdRng;
+use rand::seq::{IndexedRandom, SliceRandom};
+use rand::{RngExt, SeedableRng};
+use tenon_e2e::proxy::{Fault, Proxy};
+use tenon_e2e::{Host, World, bundled_module, eventually, json};
+
+use crate::story::{self, OBJECTS, PLUGINS};
+
+fn setting(name: &str, default: u64) -> u64 {
+    std::env::var(name).map_or(default, |value| value.parse().unwrap_or_else(|_| panic!("{name} must be a number")))
+}
+
+/// Fails one request in five, until it is healed.
+fn make_lossy(proxy: &Proxy, random: &mut StdRng) {
+    let mut random = StdRng::from_rng(random);
+    proxy.fail(move |_| {
+        let delay = Fault::Delay(Duration::from_millis(random.random_range(1..300)));
+        let faults = [Fault::Answer(429), Fault::Answer(500), Fault::LoseReply, delay];
+        random.random_ratio(1, 5).then(|| faults.choose(&mut random).cloned()).flatten()
+    });
+}
+
+/// Stores the same code under another digest, or garbage, or goes back to the bundled module.
+fn swap(world: &World, random: &mut StdRng) -> String {
+    let (plugin, _) = PLUGINS.choose(random).expect("a plugin");
+    match random.random_range(0..3) {
+        0 => {
+            let module = [std::fs::read(bundled_module(plugin)).expect("a module"), b"\0\x02\x01n".into()].concat();
+            world.store_module(plugin, &zstd::encode_all(&module[..], 1).expect("compression"));
+        }
+        1 => world.store_module(plugin, b"garbage"),
+        _ => {
+            let config_map = format!("ConfigMap/tenon-system/plugin-{plugin}");
+            world.find(&config_map).inspect(|_| world.delete(&config_map));
+        }
+    }
+    format!("a swap of {plugin}")
+}
+
+fn disturb(world: &World, proxy: &Proxy, mut host: Host, random: &mut StdRng) -> Host {
+    let (what, ()) = match random.random_range(0..30) {
+        0..5 => ("cut watches".into(), proxy.cut_watches()),
+        5..10 => ("expired watches".into(), proxy.expire_watches()),
+        10..16 => {
+            let kind = ["/secrets", "/deployments", "/jobs", "/services", "/auths", "/apis/"].choose(random);
+            ("late watches".into(), proxy.freeze_watches(kind.expect("a kind")))
+        }
+        16..25 => (swap(world, random), ()),
+        25..29 => {
+            world.crash(host);
+            // A host that cannot read its own kinds at the start says so and ends.
+            proxy.heal();
+            host = world.start_host();
+            ("a killed host".into(), make_lossy(proxy, random))
+        }
+        _ => ("a restarted API server".into(), world.plane.restart_api_server()),
+    };
+    println!("  {what}");
+    host
+}
+
+fn wait_verdicts(world: &World) {
+    for (plugin, _) in PLUGINS {
+        let stored = world.find(&format!("ConfigMap/tenon-system/plugin-{plugin}"));
+        let (status, reference) = match stored {
+            Some(stored) if stored["binaryData"]["plugin.wasm"] == "Z2FyYmFnZQ==" => (json!({}), "InvalidModule"),
+            Some(_) => (json!({"active": {"source": "ConfigMap"}}), "Current"),
+            None => (json!({"active": {"source": "Bundled"}}), "Current"),
+        };
+        world.wait(&format!("Plugin/{plugin}"), json!({"status": status}));
+        world.wait_condition(&format!("Plugin/{plugin}"), "UpToDate", reference);
+    }
+}
+
+#[test]
+fn random_changes_swaps_and_faults_change_no_end() {
+    let (seed, seconds) = (setting("TENON_SOAK_SEED", 1), setting("TENON_SOAK_SECONDS", 30));
+    let mut random = StdRng::seed_from_u64(seed);
+    let (undisturbed, world) = (story::begin(), story::begin());
+    let proxy = world.start_proxy();
+    let (_undisturbed_host, mut host) = (undisturbed.start_host(), world.start_host());
+    story::assert_same_end(&undisturbed, &world, &[]);
+
+    let started = Instant::now();
+    for round in (1..).take_while(|_| started.elapsed().as_secs() < seconds) {
+        println!("round {round} of seed {seed}, at {} s", started.elapsed().as_secs());
+        let mut changes = story::changes(round);
+        changes.shuffle(&mut random);
+        changes.truncate(random.random_range(1..=changes.len()));
+        make_lossy(&proxy, &mut random);
+        for change in &changes {
+            [&undisturbed, &world].into_iter().for_each(|world| change.make(world));
+            host = disturb(&world, &proxy, host, &mut random);
+            story::play_kubelet(&world);
+            // Part of the disturbance: it decides how far the host gets before the next one.
+            std::thread::sleep(Duration::from_millis(random.random_range(0..400)));
+        }
+        proxy.heal();
+        wait_verdicts(&world);
+        story::assert_same_end(&undisturbed, &world, &changes);
+        eventually("the host to be ready", || {
+            Some(host.get("/readyz")).filter(|(code, _)| *code == 200).ok_or_else(String::new)
+        });
+        host = world.assert_restart_writes_nothing(host, OBJECTS);
+    }
+}
