@@ -27,7 +27,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     }
 
     // The outer build's folder, so that `tenon test` finds the work done. Cargo locks it profile by profile.
-    let target = out.ancestors().find(|folder| folder.join(".rustc_info.json").exists()).unwrap_or(&out);
+    let profile = out.ancestors().find(|folder| folder.join(".cargo-lock").exists());
+    let target = profile.and_then(Path::parent).unwrap_or(&out);
     let names: Vec<_> = plugins.iter().filter_map(|folder| folder.file_name()?.to_str()).collect();
     let mut arguments = vec!["--target-dir", target.to_str().ok_or("the target folder's path is not UTF-8")?];
     arguments.extend(names.iter().flat_map(|name| ["--package", name]));
