@@ -132,7 +132,7 @@ fn no_plan_yields_a_write_outside_its_grants_or_over_what_is_not_the_parents() {
         kinds.map(|(api_version, kind)| (Kind::parse(api_version, kind).unwrap(), resource(api_version, kind))).into();
 
     let (mut random, mut writes) = (StdRng::seed_from_u64(1), 0);
-    for _ in 0..20_000 {
+    for _ in 0..60_000 {
         let plan = Plan {
             entries: (0..pick(&mut random, &[1, 1, 2])).map(|_| odd_entry(&mut random)).collect(),
             ..Plan::default()
