@@ -50,6 +50,12 @@ fn template(server: &Server, environment: &Environment) -> Value {
     template["metadata"]["labels"] = labels();
     template["metadata"]["annotations"]["config-hash"] = server.configuration.hash().into();
     template["spec"]["volumes"] = json!([server.configuration.volume()]);
+    // A container may name only the claims that its pod declares.
+    let declared = |claim: &Value| json!({"name": claim["name"], "resourceClaimName": claim["name"]});
+    template["spec"]["resourceClaims"] = server.options.resources["claims"]
+        .as_array()
+        .map(|claims| claims.iter().map(declared).collect::<Value>())
+        .into();
     let probe = json!({
         "httpGet": {"path": "/_healthcheck", "port": "http"},
         "initialDelaySeconds": 1,

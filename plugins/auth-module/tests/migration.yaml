@@ -8,7 +8,7 @@ steps:
           backoffLimit: 6
           ttlSecondsAfterFinished: null
           template:
-            metadata: {labels: null}
+            metadata: {labels: {app.kubernetes.io/name: null}}
             spec:
               restartPolicy: Never
               securityContext: {runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}}
@@ -61,7 +61,12 @@ steps:
       Stack/shop: {spec: {version: v2.4.0}}
   - patch:
       Job/auth-migrate-f6ee566fff96:
-        status: {failed: 7, conditions: [{type: Failed, status: "True", reason: BackoffLimitExceeded}]}
+        status:
+          failed: 7
+          startTime: "2026-01-01T00:00:00Z"
+          conditions:
+            - {type: FailureTarget, status: "True", reason: BackoffLimitExceeded}
+            - {type: Failed, status: "True", reason: BackoffLimitExceeded}
     outcome:
       Auth/shop: {reason: MigrationFailed, message: {$contains: [v2.4.0, BackoffLimitExceeded, kubectl -n shop logs]}}
     events: [{type: Warning, reason: MigrationFailed}]
@@ -90,7 +95,10 @@ given:
   - fixtures/setting.yaml
 steps:
   - patch:
-      Job/auth-migrate-11e1d7a1929c: {status: {conditions: [{type: Failed, status: "True"}]}}
+      Job/auth-migrate-11e1d7a1929c:
+        status:
+          startTime: "2026-01-01T00:00:00Z"
+          conditions: [{type: FailureTarget, status: "True"}, {type: Failed, status: "True"}]
     outcome: {Auth/shop: invalid MigrationFailed}
   - patch:
       Settings/shop-postgres: {spec: {value: "postgresql://formance:mended@postgres.example.test:5432?sslmode=require"}}
@@ -152,7 +160,10 @@ given:
   - ../examples/stack.yaml
   - fixtures/key.yaml
   - fixtures/migrated.yaml
-  - {apiVersion: batch/v1, kind: Job, metadata: {name: backup}}
+  - apiVersion: batch/v1
+    kind: Job
+    metadata: {name: backup}
+    spec: {template: {spec: {restartPolicy: Never, containers: [{name: backup, image: backup}]}}}
 steps:
   - unchanged: [Job/backup]
     outcome: {Auth/shop: progressing}

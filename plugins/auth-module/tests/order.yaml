@@ -33,7 +33,7 @@ steps:
       Auth/shop: {status: {ready: false, info: "pending condition: DeploymentReady/Auth", clients: [shop-backend]}}
   - advance: 1h
     patch:
-      Deployment/auth: {status: {observedGeneration: 1, replicas: 1, updatedReplicas: 1, availableReplicas: 1}}
+      Deployment/auth: {status: {observedGeneration: 1, replicas: 1, updatedReplicas: 1, readyReplicas: 1, availableReplicas: 1}}
     outcome: {Auth/shop: ready}
     expect:
       Auth/shop:
@@ -95,7 +95,7 @@ namespace: shop
 given: [../examples/stack.yaml, fixtures/key.yaml, fixtures/migrated.yaml]
 steps:
   - patch:
-      Deployment/auth: {status: {observedGeneration: 1, replicas: 1, updatedReplicas: 1, availableReplicas: 1}}
+      Deployment/auth: {status: {observedGeneration: 1, replicas: 1, updatedReplicas: 1, readyReplicas: 1, availableReplicas: 1}}
   - patch:
       Stack/shop: {metadata: {annotations: {formance.com/skip: "true"}}, spec: {debug: true}}
     outcome: {Auth/shop: waiting Skipped}

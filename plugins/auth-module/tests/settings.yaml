@@ -44,7 +44,7 @@ steps:
     patch:
       Settings/c: {spec: {value: ""}}
     expect:
-      Deployment/auth: {spec: {replicas: null}}
+      Deployment/auth: {spec: {replicas: 1}}
 ---
 name: a map may have a quoted comma and a trailing one
 namespace: shop

@@ -6,7 +6,7 @@ steps:
       Deployment/auth:
         metadata: {ownerReferences: [{kind: Auth, name: shop, controller: true}]}
         spec:
-          replicas: null
+          replicas: 1
           selector: {matchLabels: {app.kubernetes.io/name: auth}}
           template:
             metadata: {labels: {app.kubernetes.io/name: auth}}
@@ -46,7 +46,7 @@ given:
   - apiVersion: formance.com/v1beta1
     kind: Settings
     metadata: {name: limits}
-    spec: {stacks: [shop], key: deployments.*.containers.*.resource-requirements.limits, value: "cpu=0.5,memory=1Gi"}
+    spec: {stacks: [shop], key: deployments.*.containers.*.resource-requirements.limits, value: "cpu=500m,memory=1Gi"}
   - apiVersion: formance.com/v1beta1
     kind: Settings
     metadata: {name: requests}
@@ -65,8 +65,9 @@ steps:
         spec:
           template:
             spec:
+              resourceClaims: [{name: a, resourceClaimName: a}, {name: b, resourceClaimName: b}]
               containers:
-                - resources: {limits: {cpu: "0.5", memory: 1Gi}, requests: {cpu: 10m}, claims: [{name: a}, {name: b}]}
+                - resources: {limits: {cpu: 500m, memory: 1Gi}, requests: {cpu: 10m}, claims: [{name: a}, {name: b}]}
                   securityContext: {runAsUser: 1000, runAsGroup: 2000, runAsNonRoot: true}
 ---
 name: the rollout's first failing check is shown, and an old rollout does not count for a new spec
@@ -79,7 +80,7 @@ steps:
       Auth/shop:
         status: {conditions: [{type: DeploymentReady, status: "False", message: 0 of 1 updated replicas are available}]}
   - patch:
-      Deployment/auth: {status: {observedGeneration: 1, replicas: 1, updatedReplicas: 1, availableReplicas: 1}}
+      Deployment/auth: {status: {observedGeneration: 1, replicas: 1, updatedReplicas: 1, readyReplicas: 1, availableReplicas: 1}}
     outcome: {Auth/shop: ready}
   - patch:
       Auth/shop: {spec: {debug: true}}

@@ -63,7 +63,12 @@ steps:
               insecure: true
     changed: [Secret/web-active, Deployment/web]
   - apply:
-      - {apiVersion: apps/v1, kind: Deployment, metadata: {name: late}, spec: {template: {spec: {}}}}
+      - apiVersion: apps/v1
+        kind: Deployment
+        metadata: {name: late}
+        spec:
+          selector: {matchLabels: {app: late}}
+          template: {metadata: {labels: {app: late}}, spec: {containers: [{name: late, image: late}]}}
     outcome: {ConfigWatch/web: ready}
     changed: [Deployment/late]
     unchanged: [Secret/web-active, Deployment/web]
@@ -80,7 +85,12 @@ steps:
             spec:
               insecure: maybe
   - apply:
-      - {apiVersion: apps/v1, kind: Deployment, metadata: {name: late}, spec: {template: {spec: {}}}}
+      - apiVersion: apps/v1
+        kind: Deployment
+        metadata: {name: late}
+        spec:
+          selector: {matchLabels: {app: late}}
+          template: {metadata: {labels: {app: late}}, spec: {containers: [{name: late, image: late}]}}
     patch:
       ConfigWatch/web: {spec: {restart: [web, late]}}
     outcome: {ConfigWatch/web: invalid InvalidConfig}

@@ -32,6 +32,7 @@ pub fn admit(target: &Target, object: &mut Value, live: Option<&Value>, crd: &Va
     if target.resource.is_bulky() && json::fields(&object["data"]).any(|(_, value)| !value.is_string()) {
         return Err(ApiError::invalid("data", "every value must be a string: quote it"));
     }
+    conform_workload(target, object)?;
     let Some(live) = live else { return Ok(()) };
     let sealed = ["/data", "/binaryData"].into_iter().filter(|_| live["immutable"] == true);
     let mut fixed =
@@ -39,6 +40,27 @@ pub fn admit(target: &Target, object: &mut Value, live: Option<&Value>, crd: &Va
     match fixed.find(|pointer| live.pointer(pointer) != object.pointer(pointer)) {
         Some(pointer) => Err(ApiError::invalid(&pointer[1..].replace('/', "."), "field is immutable")),
         None => Ok(()),
+    }
+}
+
+fn conform_workload(target: &Target, object: &mut Value) -> Result<(), ApiError> {
+    let kind = target.resource.kind.as_str();
+    if !matches!(kind, "DaemonSet" | "Deployment" | "Job" | "StatefulSet") {
+        return Ok(());
+    }
+    let spec = json::section(object, "spec");
+    if matches!(kind, "Deployment" | "StatefulSet") && spec["replicas"].is_null() {
+        spec["replicas"] = 1.into();
+    }
+    let (selector, template) = (&spec["selector"], &spec["template"]);
+    let is_selected =
+        json::fields(&selector["matchLabels"]).all(|(key, value)| template["metadata"]["labels"][key] == *value);
+    if json::items(&template["spec"]["containers"]).is_empty() {
+        Err(ApiError::invalid("spec.template.spec.containers", "Required value"))
+    } else if kind != "Job" && (selector.is_null() || !is_selected) {
+        Err(ApiError::invalid("spec.selector", "must be given, and match the template's labels"))
+    } else {
+        Ok(())
     }
 }
 
