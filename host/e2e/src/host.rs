@@ -2,13 +2,16 @@
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
+use std::path::Path;
 use std::process::{Child, Command, ExitStatus};
+use std::sync::Once;
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 use tempfile::NamedTempFile;
+use tenon_sandbox::{Compiler, Sandbox, Wasm};
 
-use crate::{World, eventually, eventually_equals};
+use crate::{World, block_on, bundled_module, eventually, eventually_equals};
 
 /// Stopped when it is dropped. Its log is printed if the test is failing.
 pub struct Host {
@@ -96,6 +99,17 @@ impl Host {
     pub fn wait_exit(&mut self) -> ExitStatus {
         eventually("the host to stop", || self.process.try_wait().expect("its state").ok_or_else(String::new))
     }
+}
+
+/// Compiles the bundled modules once for all hosts. Otherwise the first few tests would each do it at the same time.
+pub(crate) fn warm_cache(folder: &Path) {
+    static WARM: Once = Once::new();
+    WARM.call_once(|| {
+        let sandbox = Sandbox::new(Compiler::InProcess, Some(folder)).expect("a sandbox");
+        let modules = std::fs::read_dir(bundled_module("any").with_file_name("")).expect("the bundled modules");
+        let loads = modules.flatten().map(|file| sandbox.load(Wasm::read(&file.path()).expect("a module")));
+        block_on(futures::future::try_join_all(loads)).expect("the bundled modules load");
+    });
 }
 
 impl World {

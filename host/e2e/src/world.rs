@@ -93,6 +93,7 @@ impl World {
 
     /// In a cluster of its own, in the namespace `default`, with only these files or folders of CRDs applied.
     pub fn alone(crds: &[PathBuf]) -> Self {
+        crate::host::warm_cache(&tenon_binary().with_file_name("test-cache/tenon"));
         Self::new(
             Arc::new(Plane::start(crds)),
             "default",

@@ -50,7 +50,7 @@ impl Real {
             let folder = match resource.plural.as_str() {
                 "namespaces" if name == "default" => continue,
                 "services" => "services/specs".to_owned(),
-                plural if resource.is_built_in() => plural.to_owned(),
+                plural if resource.is_built_in() || resource.group().ends_with(".k8s.io") => plural.to_owned(),
                 plural => format!("{}/{plural}", resource.group()),
             };
             let key = format!("/registry/{folder}/{namespace}/{name}").replace("//", "/");

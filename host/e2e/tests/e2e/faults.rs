@@ -160,5 +160,5 @@ fn no_answer_of_the_api_server_brings_a_secret_value_to_light() {
         told += &world.wait_event(&format!("Puppet/{name}"), "WriteFailed");
     }
     told += &format!("{}{}{}", world.wait_tally(15, 0), host.log(), host.get("/metrics").1);
-    assert!(told.contains("[redacted]") && MARKED.iter().all(|marked| !told.contains(marked)), "{told}");
+    assert!(told.contains("the proxy says no") && MARKED.iter().all(|marked| !told.contains(marked)), "{told}");
 }

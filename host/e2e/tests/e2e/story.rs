@@ -133,8 +133,16 @@ fn name_of(object: &Value) -> String {
 
 /// Fields that differ between any two clusters.
 const LOCAL: [&str; 5] = ["uid", "tenon.dev/parent", "lastTransitionTime", "clusterIP", "clusterIPs"];
-/// The signing key, and the hashes that follow from it or are salted with a uid.
-const GENERATED: [&str; 0] = [];
+/// The signing key, the hashes that follow from it, a resourceVersion, and the API server's own port.
+const GENERATED: [&str; 7] = [
+    "Secret/shop/auth-signing-key.data.signing-key",
+    "Secret/shop/auth-signing-key.stringData.signing-key",
+    "Deployment/shop/auth.spec.template.metadata.annotations.secrets-hash",
+    "Deployment/shop/auth.metadata.annotations.auth-module.tenon.dev/spec-hash",
+    "Secret/default/web-active.metadata.annotations.config.tenon.dev/version",
+    "ConfigWatch/default/web.status.version",
+    "Service/default/kubernetes.spec.ports[0].targetPort",
+];
 
 fn end_state(world: &World) -> Value {
     fn blur(value: &mut Value) {
