@@ -6,10 +6,10 @@ import base64
 import subprocess
 import time
 import urllib.request
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 from job import Figures, Job, fresh_job
 from rig import Process
@@ -74,7 +74,7 @@ def variant(module: Path, number: int) -> bytes:
     return module.read_bytes() + b"\x00\x06\x01n" + number.to_bytes(4, "big")
 
 
-def seconds_until_swapped(job: Job, change: Any) -> float:
+def seconds_until_swapped(job: Job, change: Callable[[], object]) -> float:
     def revision() -> object:
         return job.client.send("GET", f"{PLUGINS}/authentik-secret")["status"]["active"]["revision"]
 
@@ -82,6 +82,18 @@ def seconds_until_swapped(job: Job, change: Any) -> float:
     change()
     wait_until("the swap", lambda: revision() != before)
     return time.monotonic() - started
+
+
+def growth_in_swaps(job: Job, process: Process, module: Path) -> float:
+    """Seven modules take turns, so that each is stored and loaded anew."""
+    levels = []
+    for count in range(1, 121):
+        edit = {"binaryData": {"plugin.wasm": base64.b64encode(variant(module, count % 7)).decode()}}
+        seconds_until_swapped(job, partial(job.client.send, "PATCH", f"{CONFIG_MAPS}/plugin-authentik-secret", edit))
+        if count in (20, 120):
+            process.settle()
+            levels.append(process.resident_megabytes())
+    return levels[1] - levels[0]
 
 
 def measure_alone(tenon: Tenon) -> Iterator[tuple[str, float]]:
@@ -97,6 +109,7 @@ def measure_alone(tenon: Tenon) -> Iterator[tuple[str, float]]:
             empty = process.resident_megabytes()
             swap = seconds_until_swapped(job, lambda: store_module(job, "authentik-secret", variant(module, 0)))
             yield "A swap by ConfigMap, compiling included (s)", swap
+            yield "Memory growth in 100 further swaps (MB)", growth_in_swaps(job, process, module)
             seconds_until_swapped(job, lambda: job.client.send("DELETE", f"{CONFIG_MAPS}/plugin-authentik-secret"))
             process.stop()
         started = time.monotonic()

@@ -13,6 +13,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from alone import Tenon, measure_alone
+from chart import svg
 from job import Figures, fresh_job
 
 from processes import exit_on_signals
@@ -75,6 +76,7 @@ def main() -> None:
     parser.add_argument("--kopf", type=Path, help="the kopf program; without it, Kopf is left out")
     parser.add_argument("--rounds", type=int, default=3, help="interleaved runs of each controller")
     parser.add_argument("--only", choices=["peers", "alone"], help="one half of the benchmark")
+    parser.add_argument("--chart", type=Path, help="where to draw the comparison, as SVG")
     arguments = parser.parse_args()
     release = arguments.release.resolve()
     peers: dict[str, list[str | Path]] = {"kube-rs": [release / "baseline"]}
@@ -86,7 +88,10 @@ def main() -> None:
         tenon = Tenon(release, Path(cache))
         tenon.warm_cache()
         if arguments.only != "alone":
-            print(table(compare(tenon, peers, arguments.rounds)), flush=True)
+            medians = compare(tenon, peers, arguments.rounds)
+            print(table(medians), flush=True)
+            if arguments.chart:
+                arguments.chart.write_text(svg({row: ROWS[row] for row in ROWS if "writes" not in row}, medians))
         if arguments.only != "peers":
             call = subprocess.check_output([release / "sandbox-call", tenon.module("authentik-secret")])
             print(f"\n| Tenon alone | |\n|---|---|\n| One sandbox call of authentik-secret (us) | {float(call):.3g} |")

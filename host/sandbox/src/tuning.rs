@@ -1,7 +1,7 @@
 //! How wasmtime is set up, with a reason for each number.
 
 use tenon_core::plugin::MAX_MEMORY;
-use wasmtime::{Config, Engine, InstanceAllocationStrategy, PoolingAllocationConfig};
+use wasmtime::{Config, Enabled, Engine, InstanceAllocationStrategy, PoolingAllocationConfig};
 
 use crate::limits::{CALLS_AT_ONCE, CORE_INSTANCES, MEMORIES, TABLE_ELEMENTS, TABLES};
 
@@ -42,6 +42,10 @@ fn pool() -> PoolingAllocationConfig {
         .max_tables_per_module(TABLES as u32)
         .table_elements(TABLE_ELEMENTS)
         .max_memory_size(MAX_MEMORY)
+        // Resetting the few pages that a call has dirtied is cheaper than faulting them in again.
+        .pagemap_scan(Enabled::Auto)
+        .linear_memory_keep_resident(128 << 10)
+        .table_keep_resident(16 << 10)
         // A warm slot keeps its module's image mapped, so only a few may stay so.
         .max_unused_warm_slots(8);
     pool

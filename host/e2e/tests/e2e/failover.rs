@@ -65,12 +65,13 @@ fn a_leader_that_was_frozen_past_its_lease_writes_nothing() {
 fn a_leader_that_cannot_renew_stops_writing_and_goes_on_when_it_can() {
     let world = World::shared();
     let proxy = world.start_proxy();
-    world.add_puppet_plugin(&world.name, json!({}));
+    world.add_puppet_plugin(&world.name, json!({"limits": {"timeout": "60s"}}));
     let host = world.start_host_with(&["--lease-duration=3s"]);
     world.play("a", json!([]), "Reconciled");
     proxy.fail(|call| (call.is_write() && call.url.contains("/leases")).then_some(Fault::Swallow));
+    // The run begins under the lease, and outlasts it.
+    world.puppet("b", json!([["sleep", 4], child("b")]));
     eventually_equals(|| leads(&host), false);
-    world.puppet("b", json!([child("b")]));
     eventually_equals(|| host.metric("tenon_runs_total", &["WriteFailed"]).min(1.0), 1.0);
     assert_eq!(world.config_maps(), [""; 0]);
     proxy.heal();

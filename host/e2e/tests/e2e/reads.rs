@@ -122,3 +122,24 @@ fn the_cache_holds_no_body_of_a_secret_that_nobody_reads() {
     world.delete("Puppet/a");
     eventually_equals(held, 0.0);
 }
+
+#[test]
+fn memory_does_not_follow_thousands_of_large_secrets() {
+    let world = World::alone(&["crds", "host/e2e/crds"].map(|folder| tenon_e2e::repository().join(folder)));
+    world.add_namespace(&world.host_namespace);
+    world.add_puppet_plugin(&world.name, json!({"grants": [{"kind": "Secret", "access": "read"}]}));
+    let resident_once_read = |name: &str| {
+        let host = world.start_host_with(&["--shard=default"]);
+        world.play(
+            "a",
+            json!([["get", ["v1", "Secret", name], "x"], ["if", "$x", null, [["waiting", "Later"]]]]),
+            "Reconciled",
+        );
+        host.resident_bytes()
+    };
+    world.apply(secret("small", json!({})));
+    let level = resident_once_read("small");
+    (0..2000).for_each(|index| drop(world.apply(secret(&format!("large-{index}"), json!({"k": "x".repeat(32_000)})))));
+    let grown = resident_once_read("large-1999").saturating_sub(level);
+    assert!(grown < 10 << 20, "the Secrets hold 64 MB, and the host grew by {grown} bytes");
+}
