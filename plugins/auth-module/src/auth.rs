@@ -83,7 +83,7 @@ fn last_pending_condition(auth: &Auth) -> Option<String> {
 fn disable(auth: &Auth, site: &Site) -> Result<Outcome> {
     gateway::retire_entry(site, auth)?;
     site::retire(&site.object(&Kind::DEPLOYMENT, workload::NAME), auth)?;
-    site::retire(&site.object(&kinds::BUDGET, workload::NAME), auth)?;
+    site::retire(&site.object(&Kind::POD_DISRUPTION_BUDGET, workload::NAME), auth)?;
     site::retire(&site.object(&Kind::CONFIG_MAP, configuration::NAME), auth)?;
     migration::retire_jobs(site, auth, None)?;
     plan::set_status(&json!({"ready": true, "info": "stack is disabled"}))?;

@@ -54,12 +54,11 @@ pub fn base_url(gateway: Option<&Gateway>) -> String {
 
 pub fn plan_service(site: &Site, annotations: &Map) -> Result<()> {
     let service = site.object(&Kind::SERVICE, NAME);
-    let live = cluster::get::<Object>(&service)?;
+    let live = cluster::metadata(&service)?;
     let annotations = (!annotations.is_empty()).then_some(annotations);
     // Formance's operator makes it for the gateway entry, and what another controls cannot be adopted.
-    let controller = live.as_ref().and_then(|live| live.metadata.controller());
-    if controller.is_some_and(|owner| owner.kind == kinds::GATEWAY_HTTP_API.kind() && owner.name == site.module_name())
-    {
+    let controller = live.as_ref().and_then(|live| live.controller());
+    if controller.is_some_and(|owner| owner.is(kinds::GATEWAY_HTTP_API.kind(), &site.module_name())) {
         return annotations.map_or(Ok(()), |them| plan::patch(&service, &json!({"metadata": {"annotations": them}})));
     }
     let mut metadata = site.metadata(NAME);

@@ -15,7 +15,6 @@ pub const GATEWAY_HTTP_API: Kind = Kind::new(API_VERSION, "GatewayHTTPAPI");
 pub const SETTINGS: Kind = Kind::new(API_VERSION, "Settings");
 pub const STACK: Kind = Kind::new(API_VERSION, "Stack");
 pub const VERSIONS: Kind = Kind::new(API_VERSION, "Versions");
-pub const BUDGET: Kind = Kind::new("policy/v1", "PodDisruptionBudget");
 
 pub type Auth = Object<AuthSpec, Conditions>;
 pub type AuthClient = Object<ClientSpec>;

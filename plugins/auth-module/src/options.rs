@@ -1,7 +1,7 @@
 //! Every setting that shapes the auth server, read and checked before anything is written.
 
-use tenon_sdk::names;
 use tenon_sdk::prelude::*;
+use tenon_sdk::{duration, names};
 
 use crate::settings::Settings;
 use crate::uri::Uri;
@@ -124,7 +124,7 @@ fn endpoint(text: &str) -> Result<(String, Vec<String>), String> {
 
 fn pool(text: &str) -> Result<Vec<(&'static str, String)>, String> {
     let [idle, idle_time, open] = fields(text, ["max-idle", "max-idle-time", "max-open"])?;
-    if idle_time.as_deref().is_some_and(|time| !values::is_duration(time)) {
+    if idle_time.as_deref().is_some_and(|time| duration::nanoseconds(time).is_none()) {
         return Err("max-idle-time is not a duration: write it as 90s or 1m30s".into());
     }
     let number = |what, text: Option<String>| text.map(|text| count(what, &text).map(|it| it.to_string())).transpose();
@@ -166,13 +166,8 @@ fn budget(text: &str) -> Result<Option<(&'static str, Value)>, String> {
 }
 
 fn annotations(text: &str) -> Result<Map, String> {
-    let is_name = |name: &str| !name.is_empty() && names::is_label_value(name);
-    let is_key = |key: &str| match key.split_once('/') {
-        Some((prefix, name)) => names::is_object_name(&prefix.to_ascii_lowercase()) && is_name(name),
-        None => is_name(key),
-    };
     let map = values::map(text)?;
-    match map.keys().find(|key| !is_key(key)) {
+    match map.keys().find(|key| !names::is_annotation_key(key)) {
         Some(key) => Err(format!("{key:?} is not an annotation's key: write it as example.com/name")),
         None => Ok(map),
     }

@@ -70,12 +70,12 @@ impl Site {
 }
 
 pub fn is_controlled_by(object: &Metadata, auth: &Auth) -> bool {
-    object.controller().is_some_and(|owner| owner.kind == "Auth" && owner.name == auth.name())
+    object.controller().is_some_and(|owner| owner.is("Auth", auth.name()))
 }
 
 /// Deletes an object if the Auth controls it. Pruning would miss one that Formance's operator made.
 pub fn retire(target: &Ref, auth: &Auth) -> Result<()> {
-    if cluster::get::<Object>(target)?.is_some_and(|object| is_controlled_by(&object.metadata, auth)) {
+    if cluster::metadata(target)?.is_some_and(|object| is_controlled_by(&object, auth)) {
         plan::delete(target);
     }
     Ok(())

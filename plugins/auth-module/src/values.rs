@@ -43,23 +43,6 @@ fn split_number(text: &str) -> Option<(f64, &str)> {
     Some((text[..text.len() - rest.len()].parse().ok()?, rest))
 }
 
-/// Whether Go's `time.ParseDuration` reads it, as it does `1m30s`.
-pub fn is_duration(text: &str) -> bool {
-    const UNITS: [(&str, f64); 8] =
-        [("ns", 1.0), ("us", 1e3), ("µs", 1e3), ("μs", 1e3), ("ms", 1e6), ("s", 1e9), ("m", 6e10), ("h", 3.6e12)];
-    fn split_term(text: &str) -> Option<(f64, &str)> {
-        let (number, rest) = split_number(text)?;
-        UNITS.iter().find_map(|(unit, nanoseconds)| Some((number * nanoseconds, rest.strip_prefix(unit)?)))
-    }
-    let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
-    let (mut total, mut rest) = (0.0, unsigned);
-    while let Some((nanoseconds, tail)) = split_term(rest) {
-        total += nanoseconds;
-        rest = tail;
-    }
-    unsigned == "0" || (!unsigned.is_empty() && rest.is_empty() && total < i64::MAX as f64)
-}
-
 /// Whether it is a Kubernetes quantity that is not negative, such as `500m` or `1Gi`.
 pub fn is_quantity(text: &str) -> bool {
     const SUFFIXES: [&str; 16] = ["", "n", "u", "m", "k", "M", "G", "T", "P", "E", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
@@ -88,16 +71,6 @@ mod tests {
     fn a_broken_map_is_refused() {
         for text in ["a", "a,b=1", "a=1,b", "=1", r#"a="1"#, r#"a="1"2"#] {
             assert!(map(text).is_err(), "{text}");
-        }
-    }
-
-    #[test]
-    fn durations_are_gos() {
-        for text in ["0", "1m30s", "1.5h", ".5s", "-3ms", "10µs", "2562047h"] {
-            assert!(is_duration(text), "{text}");
-        }
-        for text in ["", "-", "10", "1d", "s", "1m30", "1 s", "1.2.3s", "2562048h"] {
-            assert!(!is_duration(text), "{text}");
         }
     }
 

@@ -6,7 +6,7 @@ use tenon_sdk::workload::{Rollout, hardened_container, hardened_pod};
 
 use crate::auth::Server;
 use crate::environment::{self, Environment};
-use crate::{kinds, site};
+use crate::site;
 
 pub const NAME: &str = "auth";
 pub const PORT: u16 = 8080;
@@ -87,8 +87,7 @@ pub fn plan_deployment(server: &Server, environment: &Environment, live: Option<
     metadata["annotations"] = json!({SPEC_HASH: spec_hash});
     plan::apply(&json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata, "spec": spec}))?;
 
-    let current = live.filter(|live| live.metadata().annotation(SPEC_HASH) == Some(&spec_hash));
-    let pending = current.map_or_else(|| Some("the latest change is not observed yet".into()), Rollout::pending);
+    let pending = Rollout::pending_for(live, SPEC_HASH, &spec_hash);
     plan::set_condition(
         "DeploymentReady",
         pending.is_none(),
@@ -101,13 +100,13 @@ pub fn plan_deployment(server: &Server, environment: &Environment, live: Option<
 pub fn plan_budget(server: &Server) -> Result<()> {
     let Some((field, limit)) = &server.options.budget else {
         plan::set_condition("PodDisruptionBudget", true, "Auth", "no PDB found");
-        return site::retire(&server.site.object(&kinds::BUDGET, NAME), server.auth);
+        return site::retire(&server.site.object(&Kind::POD_DISRUPTION_BUDGET, NAME), server.auth);
     };
     plan::set_condition("PodDisruptionBudget", true, "Auth", "");
     plan::set_condition("PodDisruptionBudgetConfigured", true, "Auth", "");
     plan::apply(&json!({
-        "apiVersion": kinds::BUDGET.api_version(),
-        "kind": kinds::BUDGET.kind(),
+        "apiVersion": Kind::POD_DISRUPTION_BUDGET.api_version(),
+        "kind": Kind::POD_DISRUPTION_BUDGET.kind(),
         "metadata": server.site.metadata(NAME),
         "spec": {"selector": {"matchLabels": labels()}, *field: limit},
     }))

@@ -4,7 +4,6 @@ mod children;
 mod demand;
 mod spec;
 
-use serde::Deserialize;
 use tenon_sdk::Metadata;
 use tenon_sdk::prelude::*;
 use tenon_sdk::workload::Rollout;
@@ -14,19 +13,9 @@ use crate::spec::Spec;
 
 /// The Deployment that owns all that the OpenFeature Operator makes.
 const ORIGINAL_OWNER: &str = "open-feature-operator-controller-manager";
-const BUDGET_KIND: Kind = Kind::new("policy/v1", "PodDisruptionBudget");
 const ACCOUNT_KIND: Kind = Kind::new("v1", "ServiceAccount");
 
 type Proxy = Object<Spec>;
-
-#[derive(Deserialize)]
-struct Existing {
-    metadata: Metadata,
-}
-
-fn metadata_of(target: &Ref) -> Result<Option<Metadata>> {
-    Ok(cluster::get::<Existing>(target)?.map(|existing| existing.metadata))
-}
 
 struct FlagdProxy;
 
@@ -40,7 +29,7 @@ impl Plugin for FlagdProxy {
         tie_to_owner(spec)?;
 
         let [deployment, service, budget] =
-            [Kind::DEPLOYMENT.named(NAME), Kind::SERVICE.named(SERVICE), BUDGET_KIND.named(BUDGET)];
+            [Kind::DEPLOYMENT.named(NAME), Kind::SERVICE.named(SERVICE), Kind::POD_DISRUPTION_BUDGET.named(BUDGET)];
         let rollout = Rollout::read(&deployment)?;
         if rollout.as_ref().is_some_and(|rollout| !has_managed_label(rollout.metadata())) {
             [&deployment, &service, &budget].into_iter().for_each(plan::keep);
@@ -50,8 +39,8 @@ impl Plugin for FlagdProxy {
             return Ok(Outcome::ready_because("Unmanaged", message));
         }
         let companions = [
-            (metadata_of(&service)?, service, children::service(spec)),
-            (metadata_of(&budget)?, budget, children::budget(spec)),
+            (cluster::metadata(&service)?, service, children::service(spec)),
+            (cluster::metadata(&budget)?, budget, children::budget(spec)),
         ];
         let has_started = rollout.is_some()
             || companions.iter().filter_map(|(live, ..)| live.as_ref()).any(|live| live.is_child_of(&proxy));
@@ -82,7 +71,7 @@ impl Plugin for FlagdProxy {
 
 fn tie_to_owner(spec: &Spec) -> Result<()> {
     let Some(owner) = spec.owner().map(|name| Kind::DEPLOYMENT.named(name)) else { return Ok(()) };
-    if metadata_of(&owner)?.is_none_or(|owner| owner.is_deleting()) {
+    if cluster::metadata(&owner)?.is_none_or(|owner| owner.is_deleting()) {
         let message = format!("{owner} is not in this namespace: install it, or remove spec.ownerDeployment");
         return Err(waiting("OwnerMissing", message));
     }
@@ -109,10 +98,8 @@ fn health(spec: &Spec, planned: &Value, rollout: Option<&Rollout>) -> Outcome {
         let message = format!("no pod can start without {account}: create it, or set spec.serviceAccountName");
         return Outcome::progressing("ServiceAccountMissing", message);
     }
-    // Until this plan is written, the live status tells of the spec before it.
-    let planned_hash = planned["metadata"]["annotations"][SPEC_HASH].as_str();
-    let current = rollout.filter(|rollout| rollout.metadata().annotation(SPEC_HASH) == planned_hash);
-    match current.map_or_else(|| Some("the latest change is not observed yet".into()), Rollout::pending) {
+    let planned_hash = planned["metadata"]["annotations"][SPEC_HASH].as_str().unwrap_or_default();
+    match Rollout::pending_for(rollout, SPEC_HASH, planned_hash) {
         Some(pending) => Outcome::progressing("RollingOut", format!("Deployment {NAME}: {pending}")),
         None => Outcome::ready(),
     }

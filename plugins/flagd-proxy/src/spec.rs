@@ -101,9 +101,10 @@ impl Spec {
             (self.owner() != Some(NAME), "spec.ownerDeployment must not be the proxy itself: name the operator's"),
         ];
         let broken = rules.into_iter().filter(|(holds, _)| !holds).map(|(_, rule)| rule.to_owned());
-        let labels = self.labels.iter().filter(|(key, value)| !is_key(key) || !names::is_label_value(value));
+        let labels =
+            self.labels.iter().filter(|(key, value)| !names::is_label_key(key) || !names::is_label_value(value));
         let labels = labels.map(|(key, _)| format!("spec.labels[{key:?}] must have a key and a value of {WORD}"));
-        let annotations = self.annotations.keys().filter(|key| !is_key(&key.to_ascii_lowercase()));
+        let annotations = self.annotations.keys().filter(|key| !names::is_annotation_key(key));
         let annotations = annotations.map(|key| format!("spec.annotations[{key:?}] must have a key of {WORD}"));
         let broken: Vec<_> = broken.chain(labels).chain(annotations).collect();
         if broken.is_empty() { Ok(()) } else { Err(invalid("InvalidSpec", broken.join("; "))) }
@@ -111,11 +112,6 @@ impl Spec {
 }
 
 const WORD: &str = "up to 63 letters, digits, '-', '_' and '.', with a letter or digit at each end";
-
-fn is_key(key: &str) -> bool {
-    let (prefix, name) = key.split_once('/').map_or((None, key), |(prefix, name)| (Some(prefix), name));
-    prefix.is_none_or(names::is_object_name) && !name.is_empty() && names::is_label_value(name)
-}
 
 fn is_word(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))

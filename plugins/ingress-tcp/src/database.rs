@@ -63,8 +63,7 @@ impl Database {
         object.controller().map_or_else(
             || object.is_child_of(&self.0),
             |owner| {
-                owner.name == self.name()
-                    && owner.kind == self.0.kind
+                owner.is(&self.0.kind, self.name())
                     && owner.api_version.split('/').next() == self.0.api_version.split('/').next()
             },
         )

@@ -130,11 +130,6 @@ pub fn manifest(kind: &Kind, Metadata { name, labels, annotations, .. }: &Metada
     json!({"apiVersion": kind.api_version(), "kind": kind.kind(), "metadata": metadata, "spec": spec})
 }
 
-#[derive(Deserialize)]
-struct Middleware {
-    metadata: Metadata,
-}
-
 /// What the database's namespace holds, in both API groups.
 pub struct Inventory {
     configured: Group,
@@ -154,8 +149,8 @@ impl Inventory {
                 live.routes.extend(routes.into_iter().map(|route| Route { group, ..route }));
             }
             if cluster::serves(&group.middlewares()) {
-                let middleware = cluster::get::<Middleware>(&group.middlewares().named(database.name()))?;
-                live.middlewares.extend(middleware.map(|middleware| (group, middleware.metadata)));
+                let middleware = cluster::metadata(&group.middlewares().named(database.name()))?;
+                live.middlewares.extend(middleware.map(|middleware| (group, middleware)));
             }
         }
         Ok(live)

@@ -2,10 +2,11 @@
 //!
 //! A read that the grants deny, or that the cluster cannot answer, ends the call. So `None` always means absent.
 
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use crate::glue::cluster;
-use crate::{Kind, Ref, Result, decode, invalid};
+use crate::{Kind, Metadata, Ref, Result, decode, invalid};
 
 /// Where to list. It is ignored for a cluster-scoped kind.
 #[derive(Clone, Copy, Debug)]
@@ -22,6 +23,15 @@ pub enum Scope<'a> {
 pub fn get<T: DeserializeOwned>(target: &Ref) -> Result<Option<T>> {
     let unreadable = |cause| invalid("Unreadable", format!("{target} is not as the plugin expects: {cause}"));
     cluster::get(&target.to_wit()).map(|json| decode::json(&json).map_err(unreadable)).transpose()
+}
+
+/// The `metadata` of one object, of any kind.
+pub fn metadata(target: &Ref) -> Result<Option<Metadata>> {
+    #[derive(Deserialize)]
+    struct Found {
+        metadata: Metadata,
+    }
+    Ok(get::<Found>(target)?.map(|found| found.metadata))
 }
 
 /// Whether the object is there.

@@ -34,6 +34,7 @@
 
 pub mod cluster;
 mod decode;
+pub mod duration;
 #[doc(hidden)]
 pub mod glue;
 pub mod hash;

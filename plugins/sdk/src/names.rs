@@ -26,6 +26,17 @@ pub fn is_label_value(text: &str) -> bool {
         && !text.ends_with(is_mark)
 }
 
+/// A label's key: a name such as `tier`, with an optional prefix such as `example.com/`.
+pub fn is_label_key(text: &str) -> bool {
+    let (prefix, name) = text.split_once('/').map_or((None, text), |(prefix, name)| (Some(prefix), name));
+    prefix.is_none_or(is_object_name) && !name.is_empty() && is_label_value(name)
+}
+
+/// As [`is_label_key`], but its prefix may have capitals.
+pub fn is_annotation_key(text: &str) -> bool {
+    is_label_key(&text.to_ascii_lowercase())
+}
+
 /// A DNS label for any text: the text itself if it is one, and otherwise what can be kept of it and a hash.
 pub fn safe_label(text: &str) -> String {
     if is_dns_label(text) {
@@ -48,6 +59,14 @@ fn is_segment(text: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_an_annotations_key_may_have_capitals_in_its_prefix() {
+        let verdicts = |text| (is_label_key(text), is_annotation_key(text));
+        assert_eq!(["Tier", "example.com/A_b"].map(verdicts), [(true, true); 2]);
+        assert_eq!(verdicts("Example.com/a"), (false, true));
+        assert_eq!(["", "/a", "a/", "a/b/c", "a b", "-a"].map(verdicts), [(false, false); 6]);
+    }
 
     #[test]
     fn any_text_gives_a_label_of_its_own() {

@@ -55,6 +55,13 @@ pub struct OwnerReference {
     pub controller: bool,
 }
 
+impl OwnerReference {
+    /// Whether it names this object, in any API group. The uid is left out, so that a restored owner still counts.
+    pub fn is(&self, kind: &str, name: &str) -> bool {
+        self.kind == kind && self.name == name
+    }
+}
+
 impl Metadata {
     /// The value of one label.
     pub fn label(&self, key: &str) -> Option<&str> {

@@ -18,6 +18,7 @@ impl Kind {
     pub const DEPLOYMENT: Self = Self::new("apps/v1", "Deployment");
     pub const JOB: Self = Self::new("batch/v1", "Job");
     pub const NAMESPACE: Self = Self::new("v1", "Namespace");
+    pub const POD_DISRUPTION_BUDGET: Self = Self::new("policy/v1", "PodDisruptionBudget");
     pub const SECRET: Self = Self::new("v1", "Secret");
     pub const SERVICE: Self = Self::new("v1", "Service");
 }

@@ -5,6 +5,8 @@ use serde_json::{Value, json};
 
 use crate::{Metadata, Object, Ref, Result, cluster};
 
+const NOT_OBSERVED: &str = "the latest change is not observed yet";
+
 /// A pod's `securityContext` that passes the restricted Pod Security profile.
 pub fn hardened_pod() -> Value {
     json!({"runAsNonRoot": true, "seccompProfile": {"type": "RuntimeDefault"}})
@@ -69,7 +71,7 @@ impl Rollout {
             self.0.status.clone().unwrap_or_default();
         let desired = self.0.spec.replicas.unwrap_or(1);
         if observed_generation < self.0.metadata.generation {
-            Some("the latest change is not observed yet".into())
+            Some(NOT_OBSERVED.into())
         } else if updated < desired {
             Some(format!("{updated} of {desired} replicas are updated"))
         } else if replicas > updated {
@@ -79,6 +81,13 @@ impl Rollout {
         } else {
             None
         }
+    }
+
+    /// As [`pending`](Self::pending), for a planned Deployment that has a `hash` of its spec in an `annotation`.
+    /// Until that is written, the live status tells of the spec before it, and does not count.
+    pub fn pending_for(live: Option<&Self>, annotation: &str, hash: &str) -> Option<String> {
+        let current = live.filter(|live| live.metadata().annotation(annotation) == Some(hash));
+        current.map_or_else(|| Some(NOT_OBSERVED.into()), Self::pending)
     }
 }
 
@@ -98,5 +107,15 @@ mod tests {
         assert_eq!(pending(2, 3, 2, 2).unwrap(), "1 old replicas are still terminating");
         assert_eq!(pending(2, 2, 2, 1).unwrap(), "1 of 2 updated replicas are available");
         assert_eq!(pending(2, 2, 2, 2), None);
+    }
+
+    #[test]
+    fn a_finished_rollout_of_another_spec_does_not_count() {
+        let status = json!({"replicas": 1, "updatedReplicas": 1, "availableReplicas": 1});
+        let live: Rollout =
+            serde_json::from_value(json!({"metadata": {"annotations": {"hash": "old"}}, "status": status})).unwrap();
+        assert_eq!(Rollout::pending_for(Some(&live), "hash", "old"), None);
+        assert_eq!(Rollout::pending_for(Some(&live), "hash", "new").unwrap(), NOT_OBSERVED);
+        assert_eq!(Rollout::pending_for(None, "hash", "new").unwrap(), NOT_OBSERVED);
     }
 }
