@@ -126,6 +126,14 @@ impl ApiError {
         self.details.causes.iter().any(|cause| WORDS.iter().any(|words| strip_value(&cause.message).contains(words)))
     }
 
+    /// The outermost lists, such as `spec.ports`, in whose items the object was found invalid.
+    pub fn invalid_lists(&self) -> Vec<&str> {
+        let lists = self.details.causes.iter().filter_map(|cause| Some(cause.field.split_once('[')?.0));
+        lists
+            .filter(|list| self.code == 422 && !list.starts_with("metadata.") && !self.tells_of_immutability())
+            .collect()
+    }
+
     /// Whether a dry-run create failed only because the object that it would replace is still there.
     pub fn is_only_in_the_way(&self) -> bool {
         let causes = &self.details.causes;

@@ -32,6 +32,34 @@ pub fn keyed_items(set: &Value) -> impl Iterator<Item = (Value, &Value)> {
 /// Hands the earlier managers' fields to `manager`, so that its next apply removes what the plan leaves out.
 /// Metadata stays theirs, or their finalizers and annotations would go too. `None` if there is nothing to hand over.
 pub fn take_over(entries: &[Value], manager: &str, api_version: &str) -> Option<Vec<Value>> {
+    hand_over(entries, manager, api_version, |set| {
+        let metadata = json::object_mut(set).remove_entry("f:metadata");
+        std::mem::replace(set, Value::Object(metadata.into_iter().collect()))
+    })
+}
+
+/// As [`take_over`], but only of the items of these lists, each given as a path such as `spec.ports`.
+pub fn take_lists(entries: &[Value], manager: &str, api_version: &str, lists: &[&str]) -> Option<Vec<Value>> {
+    fn take(set: &mut Value, path: &str) -> Option<Value> {
+        let (name, rest) = path.split_once('.').map_or((path, None), |(name, rest)| (name, Some(rest)));
+        let (key, fields) = (format!("f:{name}"), set.as_object_mut()?);
+        let taken = rest.map(|rest| take(fields.get_mut(&key)?, rest));
+        let taken = taken.unwrap_or_else(|| fields.remove(&key))?;
+        fields.retain(|other, inner| *other != key || !is_leaf(inner));
+        Some(json!({key: taken}))
+    }
+    hand_over(entries, manager, api_version, |set| {
+        lists.iter().filter_map(|path| take(set, path)).fold(json!({}), |all, one| json::merged(&all, &one))
+    })
+}
+
+/// `split` takes out of one manager's set what it is to lose.
+fn hand_over(
+    entries: &[Value],
+    manager: &str,
+    api_version: &str,
+    split: impl Fn(&mut Value) -> Value,
+) -> Option<Vec<Value>> {
     let mut taken = fields_of(entries, manager, "Apply", "").clone();
     let mut kept = Vec::new();
     let mut changed = false;
@@ -42,12 +70,13 @@ pub fn take_over(entries: &[Value], manager: &str, api_version: &str) -> Option<
             && entry["apiVersion"] == api_version
             && !CONTROL_PLANE.contains(&text(&entry["manager"]));
         if yields {
-            let mut body = json::object_mut(&mut entry).remove("fieldsV1").unwrap_or_default();
-            let metadata = json::object_mut(&mut body).remove("f:metadata");
-            changed |= !is_leaf(&body);
-            json::merge(&mut taken, &body);
-            let Some(metadata) = metadata else { continue };
-            entry["fieldsV1"] = json!({"f:metadata": metadata});
+            let set = json::section(&mut entry, "fieldsV1");
+            let lost = split(set);
+            changed |= !is_leaf(&lost);
+            json::merge(&mut taken, &lost);
+            if is_leaf(set) {
+                continue;
+            }
         }
         kept.push(entry);
     }

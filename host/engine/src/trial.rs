@@ -269,7 +269,7 @@ impl Side {
                 Effect::Delete,
                 self.send(target, Verb::Delete { uid: live.uid.to_string(), version: None }).await.map(|_| None),
             ),
-            Change::Update(Update { child, recreate, adopt, reclaim, .. }) => {
+            Change::Update(Update { child, recreate, adopt, reclaim, live, .. }) => {
                 // A real run replaces an outdated owner first, which a dry run cannot.
                 let child = if reclaim.is_some() {
                     &json::merged(child, &json!({"metadata": {"ownerReferences": null}}))
@@ -280,13 +280,12 @@ impl Side {
                     Err(error) if *recreate && self.run.recreating_cures(target, child, &error).await => {
                         (Effect::Recreate, Ok(None))
                     }
-                    // Nor can it take the old fields over, which may be all that is in the way.
+                    // Nor can it take others' fields over, which may be all that is in the way.
                     Err(error) if *adopt && error.code == 422 && !error.tells_of_immutability() => {
-                        let as_new = self.send(target, Verb::Create(child.clone())).await;
-                        (
-                            Effect::Change,
-                            if as_new.is_err_and(|error| error.is_only_in_the_way()) { Ok(None) } else { Err(error) },
-                        )
+                        (Effect::Change, self.run.is_valid_as_new(target, child).await.then_some(None).ok_or(error))
+                    }
+                    Err(error) if self.run.cure_for_edited_lists(target, child, live, &error).await.is_some() => {
+                        (Effect::Change, Ok(None))
                     }
                     answer => (Effect::Change, answer),
                 }

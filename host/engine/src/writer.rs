@@ -113,8 +113,14 @@ impl<'a> Writer<'a> {
         if update.adopt {
             live = self.take_over(target, live).await?;
         }
-        let applied =
-            self.send(target, Verb::Apply(only_on(update.child.clone(), &live, update.pinned)), Some(&live)).await;
+        let apply = |live: &Object| Verb::Apply(only_on(update.child.clone(), live, update.pinned));
+        let mut applied = self.send(target, apply(&live), Some(&live)).await;
+        if let Err(Stop::Refused(error)) = &applied
+            && let Some(entries) = self.run.cure_for_edited_lists(target, &update.child, &live, error).await
+        {
+            live = self.merge(target, json!({"metadata": {"managedFields": entries}}), &live, true).await?;
+            applied = self.send(target, apply(&live), Some(&live)).await;
+        }
         match applied {
             Err(Stop::Refused(error))
                 if update.recreate && self.run.recreating_cures(target, &update.child, &error).await =>
@@ -202,6 +208,24 @@ impl Run {
         if refusal.code != 422 || (target.resource.is_built_in() && !refusal.tells_of_immutability()) {
             return false;
         }
+        self.is_valid_as_new(target, child).await
+    }
+
+    /// Someone's edit of a list item's key, such as a port's number, makes a second item that clashes with the planned
+    /// one. Gives the `managedFields` under which the next apply removes it.
+    pub(crate) async fn cure_for_edited_lists(
+        &self,
+        target: &Target,
+        child: &Value,
+        live: &Object,
+        refusal: &ApiError,
+    ) -> Option<Vec<Value>> {
+        let (manager, api_version) = (&self.program.manager, &target.resource.api_version);
+        let entries = managed::take_lists(&live.managed_fields(), manager, api_version, &refusal.invalid_lists())?;
+        self.is_valid_as_new(target, child).await.then_some(entries)
+    }
+
+    pub(crate) async fn is_valid_as_new(&self, target: &Target, child: &Value) -> bool {
         let trial = Write { target: target.clone(), verb: Verb::Create(child.clone()), dry_run: true };
         self.cluster.write(&self.program.manager, trial).await.is_err_and(|error| error.is_only_in_the_way())
     }

@@ -159,13 +159,15 @@ impl Store {
     pub fn put_listed(&mut self, object: Arc<Object>) -> Notices {
         let key = Key::of(&object);
         let before = self.get(&key);
+        // At one version an object reads otherwise once its CRD's schema has changed.
+        let is_same = |before: &Object| !object.has_body() || before.json() == object.json();
         let is_old = |before: &Arc<Object>| {
-            before.version > object.version || (before.version == object.version && before.has_body())
+            before.version > object.version || (before.version == object.version && is_same(before))
         };
         if self.buried.contains(&object.uid) || before.as_ref().is_some_and(is_old) {
             return Notices::default();
         }
-        if before.as_ref().is_some_and(|before| before.version == object.version) {
+        if before.as_ref().is_some_and(|before| before.version == object.version && !before.has_body()) {
             self.objects.insert(key, object);
             return Notices::default();
         }

@@ -136,7 +136,7 @@ impl Supervisor {
             let (host, seen) = (self.host.clone(), self.object.clone());
             // The echo of its own status write must not wake it, or tallies would follow each other with no pause.
             let edits = async {
-                while host.plugin(&seen.name).is_some_and(|latest| latest.version == seen.version) {
+                while host.plugin(&seen.name).is_some_and(|latest| latest.json() == seen.json()) {
                     edited.notified().await;
                 }
             };

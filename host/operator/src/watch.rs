@@ -225,9 +225,14 @@ impl Feed {
                     if matches!(*self.health.borrow(), Health::Syncing | Health::Failed(_)) {
                         self.set_health(Health::Live);
                     }
+                    let opened = Instant::now();
                     let ended = self.stream(lasting).await;
-                    // After a broken connection or a busy server the stream resumes where it was.
-                    must_list = ended.as_ref().is_err_and(|error| !matches!(error.code, 0 | 429));
+                    must_list = match &ended {
+                        // The server ends a watch early when its CRD changes, and objects may read otherwise now.
+                        Ok(()) => opened.elapsed() < lasting && !self.collection.resource.is_built_in(),
+                        // After a broken connection or a busy server the stream resumes where it was.
+                        Err(error) => !matches!(error.code, 0 | 429),
+                    };
                     if let Some(error) = ended.err().filter(|error| error.code != 410) {
                         self.set_health(Health::Interrupted(error));
                     }

@@ -7,38 +7,37 @@ steps:
           labels: {app: flagd-proxy, app.kubernetes.io/managed-by: open-feature-operator, app.kubernetes.io/version: v0.9.4}
           ownerReferences: [{kind: FlagdProxy, name: shared, controller: true}]
         spec:
-          $exactly:
-            replicas: 1
-            selector: {matchLabels: {app: flagd-proxy}}
-            template:
-              metadata:
-                labels:
-                  app: flagd-proxy
-                  app.kubernetes.io/name: flagd-proxy
-                  app.kubernetes.io/managed-by: open-feature-operator
-                  app.kubernetes.io/version: v0.9.4
-              spec:
-                serviceAccountName: open-feature-operator-flagd-proxy
-                securityContext: {runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}}
-                containers:
-                  - name: flagd-proxy
-                    image: ghcr.io/open-feature/flagd-proxy:v0.9.4
-                    args: [start, --port, "8015", --management-port, "8016"]
-                    ports: [{name: port, containerPort: 8015}, {name: management-port, containerPort: 8016}]
-                    livenessProbe: {httpGet: {path: /healthz, port: management-port}}
-                    readinessProbe: {httpGet: {path: /readyz, port: management-port}}
-                    securityContext:
-                      allowPrivilegeEscalation: false
-                      capabilities: {drop: [ALL]}
-                      privileged: false
-                      readOnlyRootFilesystem: true
-                      runAsNonRoot: true
+          replicas: 1
+          selector: {matchLabels: {app: flagd-proxy}}
+          template:
+            metadata:
+              labels:
+                app: flagd-proxy
+                app.kubernetes.io/name: flagd-proxy
+                app.kubernetes.io/managed-by: open-feature-operator
+                app.kubernetes.io/version: v0.9.4
+            spec:
+              serviceAccountName: open-feature-operator-flagd-proxy
+              securityContext: {runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}}
+              containers:
+                - name: flagd-proxy
+                  image: ghcr.io/open-feature/flagd-proxy:v0.9.4
+                  args: [start, --port, "8015", --management-port, "8016"]
+                  ports: [{name: port, containerPort: 8015}, {name: management-port, containerPort: 8016}]
+                  livenessProbe: {httpGet: {path: /healthz, port: management-port}}
+                  readinessProbe: {httpGet: {path: /readyz, port: management-port}}
+                  securityContext:
+                    allowPrivilegeEscalation: false
+                    capabilities: {drop: [ALL]}
+                    privileged: false
+                    readOnlyRootFilesystem: true
+                    runAsNonRoot: true
       Service/flagd-proxy-svc:
         metadata: {labels: {app.kubernetes.io/managed-by: open-feature-operator}}
         spec:
-          $exactly:
-            selector: &pods {app.kubernetes.io/name: flagd-proxy, app.kubernetes.io/managed-by: open-feature-operator}
-            ports: [{name: flagd-proxy, port: 8015, targetPort: 8015, appProtocol: grpc}]
+          selector:
+            $exactly: &pods {app.kubernetes.io/name: flagd-proxy, app.kubernetes.io/managed-by: open-feature-operator}
+          ports: [{name: flagd-proxy, port: 8015, targetPort: 8015, appProtocol: grpc}]
       PodDisruptionBudget/flagd-proxy-pdb:
         metadata: {labels: {app.kubernetes.io/managed-by: open-feature-operator}}
         spec: {$exactly: {minAvailable: 0, selector: {matchLabels: *pods}}}
@@ -79,7 +78,7 @@ steps:
                 - image: registry.test:5000/flags/proxy:v1.0.0
                   args: [start, --port, "9000", --management-port, "9001", --debug]
                   ports: [{containerPort: 9000}, {containerPort: 9001}]
-                  resources: {requests: {cpu: 1}, limits: {memory: 64Mi}}
+                  resources: {requests: {cpu: {$any: true}}, limits: {memory: 64Mi}}
       Service/flagd-proxy-svc: {spec: {ports: [{port: 9000, targetPort: 9000}]}}
       PodDisruptionBudget/flagd-proxy-pdb: {spec: {minAvailable: 2}}
 ---

@@ -47,12 +47,18 @@ steps:
 ---
 name: a Service that a renamed operator owns is adopted once that is the ownerDeployment
 given:
-  - {apiVersion: apps/v1, kind: Deployment, metadata: {name: renamed}}
+  - apiVersion: apps/v1
+    kind: Deployment
+    metadata: {name: renamed}
+    spec:
+      selector: {matchLabels: {app: operator}}
+      template: {metadata: {labels: {app: operator}}, spec: {containers: [{name: manager, image: operator}]}}
   - apiVersion: v1
     kind: Service
     metadata:
       name: flagd-proxy-svc
       ownerReferences: [{apiVersion: apps/v1, kind: Deployment, name: renamed}]
+    spec: {ports: [{name: flagd-proxy, port: 8015}]}
   - given/plain.yaml
 steps:
   - outcome: {FlagdProxy/shared: waiting Conflict}

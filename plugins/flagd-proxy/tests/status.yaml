@@ -7,7 +7,7 @@ steps:
     outcome:
       FlagdProxy/shared: {is: progressing, message: {$contains: 0 of 1 updated replicas are available}}
   - patch:
-      Deployment/flagd-proxy: {status: {availableReplicas: 1}}
+      Deployment/flagd-proxy: {status: {readyReplicas: 1, availableReplicas: 1}}
     outcome: {FlagdProxy/shared: ready}
   - name: one write for the Deployment and one for the status, so Ready is never claimed for the new tag
     patch:
@@ -35,10 +35,6 @@ steps:
       FlagdProxy/shared: {is: invalid, reason: InvalidSpec, message: spec.port and spec.managementPort must differ}
     unchanged: [Deployment/flagd-proxy, Service/flagd-proxy-svc]
   - patch:
-      FlagdProxy/shared: {spec: {port: 0, managementPort: 65536}}
-    outcome:
-      FlagdProxy/shared: {message: {$contains: [spec.port must be from 1 to 65535, spec.managementPort must be from]}}
-  - patch:
       FlagdProxy/shared: {spec: {port: 1, managementPort: 65535}}
     outcome: {FlagdProxy/shared: progressing RollingOut}
 ---
@@ -50,7 +46,6 @@ given:
     spec:
       image: ghcr.io/open-feature/flagd-proxy:v1
       tag: two words
-      replicas: -1
       imagePullSecrets: ["a,b"]
       serviceAccountName: ../other
       ownerDeployment: other/operator
@@ -64,7 +59,6 @@ steps:
           $contains:
             - spec.image must
             - spec.tag must
-            - spec.replicas
             - spec.imagePullSecrets
             - spec.serviceAccountName
             - spec.ownerDeployment

@@ -1,7 +1,7 @@
 //! The Plugin object: what the CRD refuses, and what its status says.
 
 use tenon_e2e::puppet::{child, write};
-use tenon_e2e::{World, eventually_equals, json};
+use tenon_e2e::{Value, World, eventually_equals, json};
 
 #[test]
 fn the_crd_refuses_what_no_plugin_may_have() {
@@ -55,14 +55,38 @@ fn one_plugins_trouble_reaches_no_other() {
     world.play("a", json!([child("b")]), "Reconciled");
 }
 
+/// The CRD of a kind `Late` in the world's own group, and a rule that reconciles it.
+fn late_kind(world: &World, spec_schema: Value) -> (String, Value, Value) {
+    let group = format!("{}.tenon.dev", world.name);
+    let schema =
+        json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true, "properties": {"spec": spec_schema}});
+    let version = json!({"name": "v1", "served": true, "storage": true, "subresources": {"status": {}}, "schema": {"openAPIV3Schema": schema}});
+    let spec = json!({"group": group, "scope": "Namespaced", "names": {"kind": "Late", "plural": "lates"}, "versions": [version]});
+    let crd = json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": format!("lates.{group}")}, "spec": spec});
+    let rule = json!({"apiVersion": format!("{group}/v1"), "kind": "Late", "status": true});
+    (group, crd, rule)
+}
+
+#[test]
+fn objects_are_read_again_when_their_crd_changes() {
+    let world = World::shared();
+    let (_, crd, late) = late_kind(&world, json!({"type": "object"}));
+    world.apply(crd);
+    let script = json!([["if", "$self/spec/size", 7, [child("seven")]]]);
+    let _host = world.run_puppet(json!({"reconciles": [late], "config": {"script": script}}));
+    world.wait_reason(&world.plugin(), "Running");
+    world.puppet_with("Late/a", json!({}));
+    world.wait_ready("Late/a");
+    world.apply(
+        late_kind(&world, json!({"type": "object", "properties": {"size": {"type": "integer", "default": 7}}})).1,
+    );
+    world.wait("ConfigMap/seven", json!({}));
+}
+
 #[test]
 fn a_plugin_waits_for_its_kind_each_time_that_the_crd_is_missing() {
     let world = World::shared();
-    let group = format!("{}.tenon.dev", world.name);
-    let version = json!({"name": "v1", "served": true, "storage": true, "subresources": {"status": {}}, "schema": {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}}});
-    let spec = json!({"group": group, "scope": "Namespaced", "names": {"kind": "Late", "plural": "lates"}, "versions": [version]});
-    let crd = json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": format!("lates.{group}")}, "spec": spec});
-    let late = json!({"apiVersion": format!("{group}/v1"), "kind": "Late", "status": true});
+    let (group, crd, late) = late_kind(&world, json!({"type": "object"}));
     let host = world.run_puppet(json!({"reconciles": [world.reconciles("Puppet"), late]}));
     world
         .puppet("a", json!([["serves", [format!("{group}/v1"), "Late"], "served"], ["status", {"served": "$served"}]]));

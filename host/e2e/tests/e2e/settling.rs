@@ -137,3 +137,20 @@ fn the_echo_of_a_write_whose_target_was_not_read_runs_nothing() {
     world.wait_tally(2, 2);
     assert_eq!(host.runs(), 2);
 }
+
+#[test]
+fn an_edited_port_is_put_back_and_others_fields_outside_that_list_stay() {
+    let world = World::shared();
+    let _host = world.run_puppet(json!({"grants": [write("", "Service"), write("apps", "Deployment")]}));
+    let service = json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "x"}, "spec": {"ports": [{"name": "web", "port": 80}]}});
+    let workload = deployment("x", "x", json!({"ports": [{"name": "web", "containerPort": 80}]}));
+    world.play("a", json!([["apply", service], ["apply", workload]]), "Reconciled");
+
+    world
+        .patch("Service/x", json!({"spec": {"sessionAffinity": "ClientIP", "ports": [{"name": "web", "port": 9000}]}}));
+    world.wait("Service/x", json!({"spec": {"sessionAffinity": "ClientIP", "ports": [{"port": 80}]}}));
+    let edited = deployment("x", "x", json!({"ports": [{"name": "web", "containerPort": 9000}]}));
+    world.patch("Deployment/x", json!({"spec": {"replicas": 7, "template": edited["spec"]["template"]}}));
+    world.wait("Deployment/x", json!({"spec": {"replicas": 7, "template": workload["spec"]["template"]}}));
+    assert_eq!(world.events("Puppet/a"), [""; 0]);
+}

@@ -1,5 +1,7 @@
 //! What the API server defaults and refuses: names, labels, a CRD's schema, and the best-known immutable fields.
 
+use std::cmp::Ordering;
+
 use serde_json::{Value, json};
 use tenon_core::api::ApiError;
 use tenon_core::json::{self, text};
@@ -105,7 +107,7 @@ fn conform(object: &mut Value, schema: &Value) -> Result<(), ApiError> {
     check(object, schema, "")
 }
 
-/// Fills in defaults, and checks types, required fields and enums.
+/// Fills in defaults, and checks types, required fields, enums and ranges.
 fn check(value: &mut Value, schema: &Value, path: &str) -> Result<(), ApiError> {
     let fits = match text(&schema["type"]) {
         "object" => value.is_object(),
@@ -121,6 +123,11 @@ fn check(value: &mut Value, schema: &Value, path: &str) -> Result<(), ApiError> 
     }
     if schema["enum"].as_array().is_some_and(|allowed| !allowed.contains(value)) {
         return Err(ApiError::invalid(path, &format!("must be one of {}", schema["enum"])));
+    }
+    for (bound, side, words) in [("minimum", Ordering::Less, "at least"), ("maximum", Ordering::Greater, "at most")] {
+        if value.as_f64().zip(schema[bound].as_f64()).is_some_and(|(value, bound)| value.total_cmp(&bound) == side) {
+            return Err(ApiError::invalid(path, &format!("must be {words} {}", schema[bound])));
+        }
     }
     let below = |key: &str| if path.is_empty() { key.to_owned() } else { format!("{path}.{key}") };
     match value {
