@@ -92,7 +92,7 @@ impl Metrics {
         self.plugins.lock().remove(name);
     }
 
-    /// In the OpenMetrics text format.
+    /// In Prometheus' text format.
     pub fn render(&self, watches: &Watches, leads: bool) -> String {
         let mut registry = Registry::with_prefix("tenon");
         registry.register("leader", "1 while this host holds its lease and may write", gauge(leads.into()));
@@ -101,7 +101,7 @@ impl Metrics {
         register_watches(&mut registry, watches);
         let mut text = String::new();
         let _ = prometheus_client::encoding::text::encode(&mut text, &registry);
-        text
+        as_prometheus_text(&text)
     }
 
     fn register_plugins(&self, registry: &mut Registry) {
@@ -163,6 +163,19 @@ impl Metrics {
         registry.register("plugin_condition", "1 if the Plugin's condition is True", family(conditions));
         registry.register("objects", "Reconciled objects", family(objects));
     }
+}
+
+/// The library writes only OpenMetrics, which describes a counter without its `_total`. `promtool` and older scrapers
+/// would take each counter for an undescribed metric of no type.
+fn as_prometheus_text(open_metrics: &str) -> String {
+    let counters: Vec<_> =
+        open_metrics.lines().filter_map(|line| line.strip_prefix("# TYPE ")?.strip_suffix(" counter")).collect();
+    let convert = |line: &str| match line.splitn(4, ' ').collect::<Vec<_>>()[..] {
+        ["#", "UNIT" | "EOF", ..] => String::new(),
+        ["#", keyword, name, rest] if counters.contains(&name) => format!("# {keyword} {name}_total {rest}\n"),
+        _ => format!("{line}\n"),
+    };
+    open_metrics.lines().map(convert).collect()
 }
 
 fn register_watches(registry: &mut Registry, watches: &Watches) {

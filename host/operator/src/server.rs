@@ -47,7 +47,7 @@ fn answer(path: &str, host: &Host) -> Response<String> {
         },
         "/metrics" => (
             StatusCode::OK,
-            "application/openmetrics-text; version=1.0.0; charset=utf-8",
+            "text/plain; version=0.0.4; charset=utf-8",
             host.metrics.render(&host.watches, host.leases.fence.is_open()),
         ),
         _ => (StatusCode::NOT_FOUND, TEXT, "try /healthz, /readyz or /metrics\n".into()),
