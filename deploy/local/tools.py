@@ -18,13 +18,14 @@ TOOL_SETS = {
     "docker-registry": ["docker-registry"],
     "helm": ["kubernetes-helm=4.2"],
     "kubernetes": ["kubernetes-server=1.34.3", "kubernetes-client=1.34.3", "etcd=3.4.16"],
+    "lua": ["lua=5.4"],
     "oras": ["oras=1.2.3"],
     "postgresql": ["postgresql=18.6"],
-    "prometheus": ["prometheus=2.34.0"],
+    "prometheus": ["prometheus"],
     "traefik": ["traefik=3.7.1"],
 }
-# conda-forge has no build of these.
-FROM_DEBIAN = {"docker-registry"}
+# conda-forge has no build of these programs.
+FROM_DEBIAN = {"docker-registry": "docker-registry", "prometheus": "promtool"}
 
 RATTLER_INSTALL = """
 import asyncio, os, sys
@@ -78,7 +79,8 @@ def install(prefix: Path, specs: list[str]) -> None:
 
 def unpack_debian(prefix: Path, specs: list[str]) -> None:
     """Needs no root, and leaves the system's packages and services as they are."""
-    (program,) = specs
+    (package,) = specs
+    program = FROM_DEBIAN[package]
     (prefix / "bin").mkdir(parents=True)
     if installed := shutil.which(program):
         (prefix / "bin" / program).symlink_to(installed)
@@ -90,7 +92,7 @@ def unpack_debian(prefix: Path, specs: list[str]) -> None:
         places = [f"-oDir::State::Lists={folder}/lists", f"-oDir::Cache={folder}", "-oAPT::Sandbox::User=root"]
         # A source that has nothing to do with this package may fail, so only the download has to succeed.
         subprocess.run(["apt-get", "-qq", *places, "update"], check=False, stdout=sys.stderr)
-        run("apt-get", "-qq", *places, "download", program, cwd=folder)
+        run("apt-get", "-qq", *places, "download", package, cwd=folder)
         run("dpkg", "--extract", next(Path(folder).glob("*.deb")), folder)
         shutil.copy(Path(folder, "usr/bin", program), prefix / "bin")
 

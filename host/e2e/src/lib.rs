@@ -2,6 +2,7 @@
 //!
 //! Everything here panics on failure, with what it saw, and waits for conditions rather than for time.
 
+mod chart;
 mod host;
 mod plane;
 mod postgres;
@@ -14,6 +15,7 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
+pub use chart::{chart, helm};
 pub use host::Host;
 pub use plane::Plane;
 pub use postgres::Postgres;

@@ -125,25 +125,25 @@ impl World {
 
     /// The host's account starts as an administrator, through the ClusterRoleBinding `tenon-NAME`.
     fn add_account(self) -> Self {
-        let account = self.apply(json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "tenon"}}));
+        self.apply(json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "tenon"}}));
         self.bind_role("cluster-admin");
-        let request = json!({"apiVersion": "authentication.k8s.io/v1", "kind": "TokenRequest", "metadata": {"name": "tenon"}, "spec": {"expirationSeconds": 86_400}});
-        let tokens = api::built_in(
-            "v1",
-            "TokenRequest",
-            &format!("serviceaccounts/{}/token", text(&account["metadata"]["name"])),
-            true,
-        );
+        self.file("kubeconfig", self.kubeconfig_of(&self.name, "tenon"));
+        self
+    }
+
+    /// The text of a kubeconfig with a fresh token of this service account.
+    pub fn kubeconfig_of(&self, namespace: &str, account: &str) -> String {
+        let request = json!({"apiVersion": "authentication.k8s.io/v1", "kind": "TokenRequest", "metadata": {"name": account}, "spec": {"expirationSeconds": 86_400}});
+        let tokens = api::built_in("v1", "TokenRequest", &format!("serviceaccounts/{account}/token"), true);
         let issued =
-            block_on(self.plane.api.send(&tokens.target(&self.name, "tenon"), Verb::Create(request))).expect("a token");
+            block_on(self.plane.api.send(&tokens.target(namespace, account), Verb::Create(request))).expect("a token");
         let kubeconfig = json!({
             "current-context": "host",
             "clusters": [{"name": "local", "cluster": {"server": self.plane.server, "certificate-authority": self.plane.certificate}}],
             "users": [{"name": "host", "user": {"token": issued.expect("a token").field("status")["token"]}}],
             "contexts": [{"name": "host", "context": {"cluster": "local", "user": "host"}}],
         });
-        self.file("kubeconfig", kubeconfig.to_string());
-        self
+        kubeconfig.to_string()
     }
 
     /// Gives the host's account this ClusterRole in place of the one before.
@@ -380,10 +380,13 @@ impl World {
 
     /// All that this world's hosts have asked, as the API server recorded it.
     pub fn requests(&self) -> Vec<Request> {
-        let user = format!("\"system:serviceaccount:{}:tenon\"", self.name);
+        let users =
+            [&self.name, &self.host_namespace].map(|namespace| format!("\"system:serviceaccount:{namespace}:tenon\""));
         let log = std::fs::read_to_string(&self.plane.audit_log).expect("the audit log");
-        let entries =
-            log.lines().filter(|line| line.contains(&user)).filter_map(|line| serde_json::from_str::<Value>(line).ok());
+        let entries = log
+            .lines()
+            .filter(|line| users.iter().any(|user| line.contains(user)))
+            .filter_map(|line| serde_json::from_str::<Value>(line).ok());
         let request = |entry: Value| Request {
             verb: text(&entry["verb"]).into(),
             resource: [&entry["objectRef"]["resource"], &entry["objectRef"]["subresource"]]

@@ -19,7 +19,7 @@ const PASSWORD: &str = r##"punctuated !"#$%&'()*+,-./:;<=>?@[\]^_`{|}~ $(STACK) 
 /// With Formance's own CRDs if they are at hand, and otherwise with ours and `more`.
 fn installed(more: &[PathBuf]) -> World {
     let world = World::alone(&upstream_crds(&["formance"]).unwrap_or_else(|| more.into()));
-    world.tenon(&["install"]).says(0, &["Plugin auth-module: created"]);
+    world.install_chart(&[]);
     world
 }
 

@@ -10,7 +10,7 @@ const PLUGIN: &str = "Plugin/authentik-secret";
 fn a_connection_becomes_a_secret_and_follows_its_token_through_a_swap_and_back() {
     let world = World::alone(&[]);
     world.tenon(&["run"]).says(2, &["no Plugin CRD", "tenon install"]);
-    world.tenon(&["install"]).says(0, &["Plugin authentik-secret: created"]);
+    world.install_chart(&[]);
     let host = world.start_host();
     world.apply_file("plugins/authentik-secret/examples/connection.yaml");
     world.wait_ready(CONNECTION);

@@ -43,7 +43,7 @@ fn wait_counted(world: &World, ready: u64) {
 #[test]
 fn good_bad_empty_deleted_and_good_again_with_restarts_between() {
     let world = World::alone(&[]);
-    world.tenon(&["install"]).says(0, &["Plugin config-watcher: created"]);
+    world.install_chart(&[]);
     let host = world.start_host();
     world.apply_file("plugins/config-watcher/examples/watch.yaml");
     world.wait_ready(WATCH);
@@ -93,7 +93,7 @@ fn good_bad_empty_deleted_and_good_again_with_restarts_between() {
 #[test]
 fn an_existing_secret_is_watched_as_it_is_and_bombs_are_refused_within_the_default_limits() {
     let world = World::alone(&[]);
-    world.tenon(&["install"]).ok();
+    world.install_chart(&[]);
     world.patch("Plugin/config-watcher", json!({"spec": {"limits": {"timeout": "2s", "memory": "64Mi"}}}));
     world.apply_file("plugins/config-watcher/examples/watch.yaml");
     let source = world.get(SOURCE);

@@ -38,7 +38,7 @@ fn writes_to_children(world: &World) -> Vec<String> {
 #[test]
 fn a_proxy_is_created_on_demand_rolled_repaired_and_collected_with_its_owner() {
     let world = World::alone(&[repository().join("crds")]);
-    world.tenon(&["install"]).says(0, &["Plugin flagd-proxy: created"]);
+    world.install_chart(&[]);
     let host = world.start_host();
     world.apply_file("plugins/flagd-proxy/examples/proxy.yaml");
     assert!(world.wait_reason(PROXY, "NoDemand").contains("install OpenFeature's CRDs"));
@@ -97,7 +97,7 @@ fn a_proxy_is_created_on_demand_rolled_repaired_and_collected_with_its_owner() {
 #[test]
 fn a_strangers_proxy_is_left_alone_and_the_originals_is_adopted_in_place() {
     let world = World::alone(&[openfeature_crds(), vec![repository().join("crds")]].concat());
-    world.tenon(&["install"]).ok();
+    world.install_chart(&[]);
     world.apply_file("plugins/flagd-proxy/tests/given/foreign.yaml");
     let theirs = world.get(DEPLOYMENT);
     let mut host = world.start_host();

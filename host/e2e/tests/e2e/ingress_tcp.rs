@@ -75,7 +75,7 @@ fn psql_connects_through_traefik_by_every_published_host_and_no_other() {
     // The garbage collector is slow to notice a kind that arrives after it has started.
     let coredb = repository().join("crds/coredb.io_coredbs.yaml");
     let world = World::alone(&[traefik_crds("traefik.io"), vec![coredb]].concat());
-    world.tenon(&["install"]).says(0, &["Plugin ingress-tcp: created"]);
+    world.install_chart(&[]);
     let host = world.start_host();
     let client = Client::start(&world);
     let port = client.postgres.port;
@@ -141,7 +141,7 @@ fn apply_originals_route(world: &World, name: &str, host: &str, service: &str, m
 #[test]
 fn the_originals_routes_are_adopted_and_follow_traefik_to_its_new_group() {
     let world = World::alone(&[traefik_crds("traefik.containo.us"), vec![stand_in("postgresql.cnpg.io")]].concat());
-    world.tenon(&["install"]).ok();
+    world.install_chart(&[]);
     world.apply_file("plugins/ingress-tcp/examples/coredb.yaml");
     let uid = world.get(DATABASE)["metadata"]["uid"].clone();
     let owners = json!([{"apiVersion": "coredb.io/v1alpha1", "kind": "CoreDB", "name": "orders", "uid": uid, "controller": true}]);
@@ -179,7 +179,9 @@ fn the_originals_routes_are_adopted_and_follow_traefik_to_its_new_group() {
     wait_all_ready(&world, 1);
     let _host = world.assert_restart_writes_nothing(host, 1);
 
-    world.apply_file("plugins/ingress-tcp/examples/cloudnative-pg-plugin.yaml");
+    let plugin = "plugins/ingress-tcp/examples/cloudnative-pg-plugin.yaml";
+    world.apply_yaml(&world.tenon(&["rbac", &repository().join(plugin).to_string_lossy()]).ok());
+    world.apply_file(plugin);
     world.apply_file("plugins/ingress-tcp/examples/cloudnative-pg-cluster.yaml");
     world.wait(&route("billing-rw-0"), with_rule("HostSNI(`billing.db.example.test`)"));
     world.wait(&route("extra-billing-rw"), with_rule("HostSNI(`ledger.billing.test`) || HostSNI(`pg.billing.test`)"));

@@ -1,0 +1,42 @@
+---
+# Made by `make generate` from plugins/auth-module/plugin.yaml.
+apiVersion: tenon.dev/v1
+kind: Plugin
+metadata:
+  name: auth-module
+spec:
+  reconciles:
+    - apiVersion: formance.com/v1beta1
+      kind: Auth
+      status: true
+    # Take this entry out if you run a Database controller of your own.
+    - apiVersion: formance.com/v1beta1
+      kind: Database
+      status: true
+      labelSelector: app.kubernetes.io/name=auth
+  grants:
+    - {apiGroup: formance.com, kind: Stack, access: read}
+    - {apiGroup: formance.com, kind: Versions, access: read}
+    - {apiGroup: formance.com, kind: Settings, access: read}
+    - {apiGroup: formance.com, kind: AuthClient, access: read}
+    - {apiGroup: formance.com, kind: Gateway, access: read}
+    # To make the Stack its owner.
+    - {apiGroup: formance.com, kind: Auth, access: write}
+    - {apiGroup: formance.com, kind: Database, access: write, adopt: true}
+    - {apiGroup: formance.com, kind: GatewayHTTPAPI, access: write, adopt: true}
+    # A stack's namespace has the stack's name. If your stacks share a prefix, put it in place of each "*".
+    - {apiGroup: "", kind: Namespace, access: write, namespaces: ["*"]}
+    - {apiGroup: "", kind: Secret, access: read, namespaces: ["*"]}
+    - apiGroup: ""
+      kind: Secret
+      access: write
+      namespaces: ["*"]
+      names: [auth-configuration, auth-environment, auth-migration, auth-postgres-credentials, auth-signing-key]
+    - {apiGroup: "", kind: ConfigMap, access: write, adopt: true, namespaces: ["*"], names: [auth-configuration]}
+    - {apiGroup: "", kind: Service, access: write, namespaces: ["*"], names: [auth]}
+    - {apiGroup: apps, kind: Deployment, access: write, adopt: true, namespaces: ["*"], names: [auth]}
+    - {apiGroup: policy, kind: PodDisruptionBudget, access: write, adopt: true, namespaces: ["*"], names: [auth]}
+    - {apiGroup: batch, kind: Job, access: write, adopt: true, namespaces: ["*"]}
+  limits:
+    # The one run that makes a signing key searches for primes, and the time that takes is a matter of luck.
+    timeout: 60s

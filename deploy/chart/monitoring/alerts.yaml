@@ -1,0 +1,58 @@
+# The chart's ServiceMonitor adds the label `lease`, which tells shards apart.
+groups:
+  - name: tenon
+    rules:
+      - alert: TenonAbsent
+        expr: absent(tenon_leader)
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No Tenon host is being scraped. See whether its pods are running.
+      - alert: TenonNoLeader
+        expr: sum by (lease) (tenon_leader) == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No host holds the Lease {{ $labels.lease }}, so nothing is written. See the hosts' logs.
+      - alert: TenonWatchUnhealthy
+        expr: min by (lease, kind) (tenon_watch_healthy) == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The watch on {{ $labels.kind }} is down. The host's /readyz says why.
+      - alert: TenonPluginNotReady
+        expr: max by (plugin) (tenon_plugin_condition{type="Ready"}) == 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The Plugin {{ $labels.plugin }} is not running for all of its kinds. Its status says why.
+      - alert: TenonPluginStalled
+        expr: max by (plugin) (tenon_plugin_condition{type="Stalled"}) == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The Plugin {{ $labels.plugin }} needs a person. Its status says what to do.
+      - alert: TenonObjectsNotReady
+        expr: sum by (plugin) (tenon_objects{state="unready"}) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: Objects of {{ $labels.plugin }} are not ready. The Plugin's status.objects names them.
+      - alert: TenonGuestFailing
+        expr: sum by (plugin, reason) (rate(tenon_runs_total{reason=~"Trapped|TimedOut|OutOfMemory|LimitExceeded"}[15m])) > 0
+        for: 20m
+        labels: {severity: warning}
+        annotations:
+          summary: Calls of {{ $labels.plugin }} keep ending as {{ $labels.reason }}. Roll it back, or raise its limits.
+      - alert: TenonQueueSlow
+        expr: histogram_quantile(0.9, sum by (plugin, le) (rate(tenon_queue_wait_seconds_bucket[10m]))) > 20
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Objects of {{ $labels.plugin }} wait over 20 s to run. Give the host more CPU, or the plugin a shard.
+      - alert: TenonApiErrors
+        expr: sum by (lease) (rate(tenon_api_requests_total{code=~"0|429|5.."}[10m])) / sum by (lease) (rate(tenon_api_requests_total[10m])) > 0.1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Over a tenth of Tenon's requests to the API server fail or get no answer.

@@ -1,0 +1,26 @@
+{{- $plurals := include "tenon.plurals" . | fromJson }}
+{{- range $name, $plugin := include "tenon.plugins" . | fromJson }}
+---
+apiVersion: tenon.dev/v1
+kind: Plugin
+metadata:
+  name: {{ $name | quote }}
+  labels:
+    {{- include "tenon.labels" $ | nindent 4 }}
+    {{- with $plugin.shard }}
+    tenon.dev/shard: {{ quote . }}
+    {{- end }}
+  annotations:
+    # Argo CD then removes a Plugin first, while a host is still there to release its objects.
+    argocd.argoproj.io/sync-wave: "1"
+spec: {{- toYaml $plugin.spec | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: tenon-plugin-{{ $name }}
+  labels:
+    {{- include "tenon.labels" $ | nindent 4 }}
+    tenon.dev/aggregate-to-host: "true"
+rules: {{- include "tenon.rules" (dict "plurals" $plurals "spec" $plugin.spec) }}
+{{- end }}

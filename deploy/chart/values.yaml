@@ -1,0 +1,68 @@
+# No image is published. Push the one that `make image` builds, and name it here.
+image:
+  repository: localhost/tenon
+  # The default is the chart's appVersion. A digest wins over a tag.
+  tag: ""
+  digest: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# One leads, and the others stand by with their modules compiled.
+replicas: 2
+leaseDuration: 15s
+logLevel: info
+# Two modules may compile at once, so the memory limit is twice this, and more for the host.
+compileMemory: 1Gi
+resources:
+  requests: {cpu: 100m, memory: 256Mi}
+  limits: {memory: 3Gi}
+extraArgs: []
+extraEnv: []
+
+podAnnotations: {}
+podLabels: {}
+nodeSelector: {}
+tolerations: []
+affinity: {}
+priorityClassName: ""
+disruptionBudget:
+  enabled: true
+
+# Each bundled plugin is on unless it is switched off here. They are the files in bundled/plugins/.
+#   ingress-tcp:
+#     enabled: true
+#     config: {baseDomain: db.example.com}
+#     extraGrants: [{apiGroup: "", kind: Service, access: read}]
+#     shard: databases
+#     spec: {limits: {timeout: 5s}}   # each field here replaces the bundled Plugin's
+plugins: {}
+
+# Your own Plugins, by name, with the same keys. `spec` is required.
+extraPlugins: {}
+
+# For the roles: each kind whose plural is not the usual English one, as in `Octopus.example.com: octopi`.
+plurals: {}
+
+# More hosts, by shard name. Each may set its own `replicas` and `resources`.
+shards: {}
+
+crds:
+  # Upgrades Tenon's own CRDs in a hook. It needs Helm 4's server-side apply.
+  upgrade: true
+  # Creates the CRDs of other projects that the enabled plugins reconcile, where the cluster lacks them.
+  others: true
+
+# Runs `tenon release --all` in a Job before an uninstall.
+releaseOnUninstall: true
+
+# The first two need the Prometheus Operator's CRDs. The third is a ConfigMap for Grafana's sidecar.
+serviceMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}
+prometheusRule:
+  enabled: false
+  labels: {}
+dashboard:
+  enabled: false
+  labels: {grafana_dashboard: "1"}
