@@ -2,7 +2,7 @@
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 TENON := $(TARGET)/debug/tenon
 
-.PHONY: build debug demo test soak generate bench lint
+.PHONY: build debug demo test soak generate bench lint static image test-image dist
 
 # target/release/tenon and target/plugins/NAME.wasm
 build:
@@ -27,6 +27,7 @@ soak:
 generate: debug
 	$(TENON) crd > $(TARGET)/crd.yaml && mv $(TARGET)/crd.yaml crds/tenon.dev_plugins.yaml
 	$(TENON) reference > docs/commands.md
+	python3 deploy/local/generate.py
 
 # About fifteen minutes, on a machine that does nothing else.
 bench: $(TARGET)/kopf/bin/kopf
@@ -48,3 +49,34 @@ lint: $(TARGET)/lint/bin/mypy
 $(TARGET)/lint/bin/mypy:
 	python3 -m venv $(TARGET)/lint
 	$(TARGET)/lint/bin/pip install --quiet ruff==0.17.8 mypy==2.5.0
+
+VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
+IMAGE ?= localhost/tenon:$(VERSION)
+# A docker client with no engine behind it does not count.
+BUILDER ?= $(shell for one in docker podman buildah; do $$one info >/dev/null 2>&1 && echo $$one && break; done)
+CA_ROOTS ?= $(firstword $(wildcard /etc/ssl/certs/ca-certificates.crt /etc/pki/tls/certs/ca-bundle.crt))
+# release or debug
+PROFILE ?= release
+STATIC := $(TARGET)/static/$(PROFILE)
+
+# Cargo does not notice a wrapper, so one touch makes it link now, and the other makes the next build link as usual.
+static:
+	touch host/cli/src/main.rs
+	RUSTC_WRAPPER=$(CURDIR)/deploy/static-rustc $(MAKE) $(if $(filter debug,$(PROFILE)),debug,build)
+	install -D $(TARGET)/$(PROFILE)/tenon $(STATIC)/tenon
+	touch host/cli/src/main.rs
+
+image: static
+	install -m 644 $(or $(CA_ROOTS),$(error Set CA_ROOTS to a PEM file of CA roots)) $(STATIC)/ca-certificates.crt
+	$(or $(BUILDER),$(error Install docker or podman or buildah)) build --file deploy/Dockerfile --tag $(IMAGE) $(STATIC)
+
+# Needs root and buildah. The image goes into a store of its own, which is thrown away.
+test-image:
+	python3 deploy/local/check_image.py
+
+# target/dist/
+dist: static
+	mkdir -p $(TARGET)/dist
+	tar -czf $(TARGET)/dist/tenon-$(VERSION)-linux-$$(uname -m).tar.gz --owner=0 --group=0 LICENSE README.md -C $(STATIC) tenon
+	$$(python3 deploy/local/tools.py helm)/helm package deploy/chart --destination $(TARGET)/dist
+	cd $(TARGET)/dist && sha256sum tenon-$(VERSION)-linux-*.tar.gz tenon-$(VERSION).tgz > SHA256SUMS
