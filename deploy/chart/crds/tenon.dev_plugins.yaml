@@ -104,6 +104,8 @@ spec:
                   x-kubernetes-validations:
                   - message: "no plugin may write Plugin, CRD, RBAC, admission, APIService or certificate objects: use access: read"
                     rule: self.access == 'read' || !has(self.apiGroup) || !(self.apiGroup in ['tenon.dev', 'apiextensions.k8s.io', 'rbac.authorization.k8s.io', 'admissionregistration.k8s.io', 'apiregistration.k8s.io', 'certificates.k8s.io'])
+                  - message: "apiGroup takes no version: the core group is \"\""
+                    rule: "!has(self.apiGroup) || self.apiGroup != 'v1'"
                   - message: "adopt needs access: write"
                     rule: "!has(self.adopt) || !self.adopt || self.access == 'write'"
                 maxItems: 64
@@ -251,6 +253,44 @@ spec:
                 - digest
                 - source
                 type: object
+              claims:
+                description: What the active revision writes the status of. Other Plugins keep off those objects.
+                items:
+                  properties:
+                    apiVersion:
+                      description: The group and version, such as apps/v1.
+                      maxLength: 317
+                      pattern: ^([a-z0-9][a-z0-9.-]*/)?[a-z][a-z0-9-]*$
+                      type: string
+                    finalize:
+                      description: Whether the plugin's finalize export is called when the object is deleted.
+                      type: boolean
+                    kind:
+                      description: The kind, such as Deployment.
+                      maxLength: 63
+                      pattern: ^[A-Z][A-Za-z0-9-]*$
+                      type: string
+                    labelSelector:
+                      description: Only objects whose labels match, such as tier=gold.
+                      maxLength: 4096
+                      type: string
+                    namespaces:
+                      description: Only objects in these namespaces. A trailing * globs.
+                      items:
+                        maxLength: 63
+                        pattern: ^([a-z0-9]([a-z0-9-]*[a-z0-9])?|([a-z0-9][a-z0-9-]*)?\*)$
+                        type: string
+                      maxItems: 256
+                      minItems: 1
+                      type: array
+                    status:
+                      description: Whether this plugin writes the object's status. Otherwise it reports by Events only.
+                      type: boolean
+                  required:
+                  - apiVersion
+                  - kind
+                  type: object
+                type: array
               conditions:
                 description: "Ready: a module is running. UpToDate: it is the one asked for. Stalled: a person must act."
                 items:

@@ -135,7 +135,7 @@ fn the_chart_installs_on_an_empty_cluster_and_upgrades_its_own_crds_and_no_one_e
     }
     world.install_chart_from(&older, &[]);
     assert_eq!(world.list("Plugin", "").iter().map(name).collect::<Vec<_>>(), bundled_names());
-    let _host = world.start_host();
+    let host = world.start_host();
     for plugin in bundled_names() {
         world.wait_reason(&format!("Plugin/{plugin}"), "Running");
     }
@@ -152,6 +152,9 @@ fn the_chart_installs_on_an_empty_cluster_and_upgrades_its_own_crds_and_no_one_e
     let values = world.file("values.yaml", values.to_string());
     Ran::of(world.helm().args(["upgrade", "tenon"]).arg(chart()).arg("--values").arg(values)).ok();
     assert_eq!(world.get(PLUGIN_CRD)["metadata"]["uid"], uid);
+    // A new schema comes with a new image, and so with new pods.
+    drop(host);
+    let _host = world.start_host();
     world.wait_reason("Plugin/flagd-proxy", "Suspended");
     assert_eq!(world.get(AUTHENTIK_CRD)["spec"]["names"]["singular"], "authentikconnection");
     assert_eq!(description(&world, COREDB_CRD), "theirs");
