@@ -28,6 +28,8 @@ steps:
       FlagdProxy/shared: {metadata: {ownerReferences: [{kind: Deployment}]}}
   - patch:
       FlagdProxy/shared: {spec: {ownerDeployment: null}}
+    expect:
+      FlagdProxy/shared: {metadata: {ownerReferences: null}}
   - delete: [Deployment/open-feature-operator-controller-manager]
     expect:
       Deployment/flagd-proxy: {metadata: {name: flagd-proxy}}

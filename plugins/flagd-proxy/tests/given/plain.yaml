@@ -1,3 +1,3 @@
 {apiVersion: v1, kind: ServiceAccount, metadata: {name: open-feature-operator-flagd-proxy}}
 ---
-{apiVersion: flagd.tenon.dev/v1, kind: FlagdProxy, metadata: {name: shared}}
+{apiVersion: flagd.tenon.dev/v1, kind: FlagdProxy, metadata: {name: shared}, spec: {}}
