@@ -53,6 +53,15 @@ class Demo:
 
         wait_until(what, holds_by_now)
 
+    def wait_for_reason(self, kind: str, name: str, reason: str) -> None:
+        """Of the Ready condition of an object in the namespace `default`."""
+
+        def holds() -> bool:
+            conditions = self.get("-n", "default", kind, name)["status"]["conditions"]
+            return any(condition["type"] == "Ready" and condition["reason"] == reason for condition in conditions)
+
+        self.wait(f"the {kind} to be {reason}", holds)
+
     def finish_rollout(self, namespace: str, deployment: str) -> None:
         """In the kubelet's place."""
         live = self.get("-n", namespace, "deployment", deployment)

@@ -9,11 +9,7 @@ HEADER = "apiVersion: web.fluxcd.controlplane.io/v1\nkind: Config\n"
 
 def show(demo: Demo) -> None:
     def wait_for(reason: str) -> None:
-        def holds() -> bool:
-            conditions = demo.get("-n", "default", "configwatch", "web").get("status", {}).get("conditions", [])
-            return any(condition["type"] == "Ready" and condition["reason"] == reason for condition in conditions)
-
-        demo.wait(f"the ConfigWatch to be {reason}", holds)
+        demo.wait_for_reason("ConfigWatch", "web", reason)
         demo.kubectl("-n", "default", "get", "configwatch", "-o", "wide")
         demo.kubectl("-n", "default", "get", "deployment", "web", "-o", "custom-columns=GEN:.metadata.generation")
 

@@ -5,11 +5,7 @@ from demo_kit import Demo
 
 def show(demo: Demo) -> None:
     def wait_for(reason: str) -> None:
-        def holds() -> bool:
-            conditions = demo.get("-n", "default", "flagdproxy", "shared").get("status", {}).get("conditions", [])
-            return any(condition["type"] == "Ready" and condition["reason"] == reason for condition in conditions)
-
-        demo.wait(f"the FlagdProxy to be {reason}", holds)
+        demo.wait_for_reason("FlagdProxy", "shared", reason)
         demo.kubectl("-n", "default", "get", "flagdproxy")
 
     demo.say("A FlagdProxy with onDemand makes nothing until a FeatureFlagSource uses it.")
