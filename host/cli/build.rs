@@ -1,4 +1,5 @@
-//! Builds every plugin in `plugins/` into a component, and writes the table that embeds them.
+//! Builds every plugin in `plugins/` into a component, and writes the tables that embed them and the files of
+//! `tenon new`.
 
 #[path = "../testkit/src/cargo.rs"]
 mod cargo;
@@ -15,6 +16,7 @@ use flate2::write::GzEncoder;
 fn main() -> Result<(), Box<dyn Error>> {
     let root = Path::new(&env::var("CARGO_MANIFEST_DIR")?).join("../..").canonicalize()?;
     let out = PathBuf::from(env::var("OUT_DIR")?);
+    fs::write(out.join("scaffold.rs"), scaffold(&root)?)?;
     let plugins: Vec<_> =
         entries(&root.join("plugins"))?.into_iter().filter(|folder| folder.join("plugin.yaml").exists()).collect();
     let sources = plugins
@@ -55,6 +57,32 @@ fn main() -> Result<(), Box<dyn Error>> {
         writeln!(table, "include_str!({crd:?}),")?;
     }
     Ok(fs::write(out.join("bundle.rs"), table + "] }")?)
+}
+
+/// The table of what `tenon new` writes. `wit` is named itself, since the SDK has only a link to it.
+fn scaffold(root: &Path) -> Result<String, Box<dyn Error>> {
+    println!("cargo::rerun-if-changed=templates");
+    let parts = [
+        ("common", "host/cli/templates/common"),
+        ("python", "host/cli/templates/python"),
+        ("rust", "host/cli/templates/rust"),
+        ("lock/Cargo.lock", "Cargo.lock"),
+        ("sdk/Cargo.toml", "plugins/sdk/Cargo.toml"),
+        ("sdk/LICENSE", "LICENSE"),
+        ("sdk/src", "plugins/sdk/src"),
+        ("sdk/wit", "wit"),
+    ];
+    let mut pending = Vec::from(parts.map(|(name, path)| (PathBuf::from(name), root.join(path))));
+    let mut table = String::from("&[\n");
+    while let Some((name, path)) = pending.pop() {
+        if path.is_file() {
+            writeln!(table, "({name:?}, include_str!({path:?})),")?;
+        } else if !path.ends_with("__pycache__") {
+            let inside = entries(&path)?.into_iter();
+            pending.extend(inside.map(|entry| (name.join(entry.file_name().unwrap_or_default()), entry)));
+        }
+    }
+    Ok(table + "]")
 }
 
 fn entries(folder: &Path) -> std::io::Result<Vec<PathBuf>> {

@@ -8,6 +8,7 @@ mod explain;
 mod host;
 mod install;
 mod local;
+mod new;
 mod output;
 mod reference;
 mod rollout;
@@ -52,6 +53,8 @@ enum Command {
     Approve(rollout::Approve),
     /// Pin the revision before the active one
     Rollback(rollout::Rollback),
+    /// Make a working plugin, with a CRD, a Plugin object, an example and cases
+    New(new::New),
     /// Run a plugin's YAML cases, with no cluster
     Test(local::Test),
     /// Print a plugin's plan for some objects, with no cluster
@@ -86,6 +89,7 @@ impl Command {
             Self::Diff(command) => command.run(&connection).await,
             Self::Approve(command) => command.run(&connection).await,
             Self::Rollback(command) => command.run(&connection).await,
+            Self::New(command) => command.run(),
             Self::Test(command) => command.run().await,
             Self::Render(command) => command.run(&connection).await,
             Self::Rbac(command) => command.run(),

@@ -1,5 +1,7 @@
 //! A plugin's folder: its module, its Plugin object, the CRDs that it needs, and its cases.
 
+mod python;
+
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
@@ -75,9 +77,12 @@ impl Project {
 
     /// Gives the component's path.
     pub fn build(folder: &Path) -> Result<PathBuf> {
+        if python::is_plugin(folder) {
+            return python::build(folder);
+        }
         ensure!(
             folder.join("Cargo.toml").exists(),
-            "{} has no Cargo.toml: build the plugin yourself, and pass --module FILE",
+            "{} has no Cargo.toml or app.py: build the plugin yourself, and pass --module FILE",
             folder.display()
         );
         let built = cargo::build(folder, &[]).map_err(anyhow::Error::msg)?.pop();

@@ -1,0 +1,201 @@
+"""Tenon's contract for Python: reads, a plan, and the ways in which a call ends."""
+
+from __future__ import annotations
+
+import base64
+import json
+import math
+import random
+import sys
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any, Union
+
+# componentize-py makes these from wit/ as it builds.
+from wit_world.imports import cluster, plan, types  # type: ignore[import-not-found]
+
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Ref:
+    """One object. With no namespace, it is in that of the reconciled object."""
+
+    api_version: str
+    kind: str
+    name: str
+    namespace: str | None = None
+
+
+@dataclass(frozen=True)
+class Ready:
+    """Return it when the plan is complete and the object is healthy. Children that it does not name are pruned."""
+
+    reason: str = "Reconciled"
+    message: str = ""
+
+
+@dataclass(frozen=True)
+class Progressing:
+    """Return it when the plan is complete, and prunes, but the object is not healthy yet."""
+
+    reason: str
+    message: str
+
+
+Outcome = Union[Ready, Progressing]
+Handler = Callable[[Json, Json], Outcome]
+
+
+class Stop(Exception):
+    """An early end, which never prunes. `reason` is one CamelCase word."""
+
+    _outcome: Any = types.Outcome_Failed
+
+    def __init__(self, reason: str, message: str) -> None:
+        super().__init__(f"{reason}: {message}")
+        self.reason, self.message = reason, message
+
+
+class Waiting(Stop):
+    """What is planned so far is written."""
+
+    _outcome = types.Outcome_Waiting
+
+
+class Invalid(Stop):
+    """Nothing is written but status and Events, until an input changes."""
+
+    _outcome = types.Outcome_Invalid
+
+
+class Failed(Stop):
+    """Nothing is written but status and Events, and the call is tried again with back-off."""
+
+
+def get(target: Ref) -> Json | None:
+    """None always means absent: a read that is denied, or that fails, ends the call."""
+    found = cluster.get(_ref(target))
+    return None if found is None else json.loads(found)
+
+
+def list_objects(api_version: str, kind: str, *, namespace: str | None = None, selector: str = "") -> list[Json]:
+    """By namespace and then name. The namespace "*" is all that are granted."""
+    return [json.loads(found) for found in cluster.list(api_version, kind, namespace, selector)]
+
+
+def serves(api_version: str, kind: str) -> bool:
+    """Whether the cluster has this kind. It needs no grant."""
+    return bool(cluster.serves(api_version, kind))
+
+
+def secret_data(secret: Json) -> dict[str, bytes]:
+    """The values of a Secret that was read, without their base64."""
+    return {key: base64.b64decode(value or "") for key, value in (secret.get("data") or {}).items()}
+
+
+def apply(child: Json, *, retain: bool = False, recreate: bool = False, if_absent: bool = False) -> None:
+    """States the whole of one child."""
+    plan.apply(json.dumps(child), json.dumps({"retain": retain, "recreate": recreate, "ifAbsent": if_absent}))
+
+
+def keep(target: Ref) -> None:
+    """Leaves a child as it is, and does not prune it."""
+    plan.keep(_ref(target))
+
+
+def patch(target: Ref, fields: Json) -> None:
+    """A JSON merge patch to an existing object, which stays its owner's."""
+    plan.patch(_ref(target), json.dumps(fields))
+
+
+def delete(target: Ref) -> None:
+    """Deletes a child, or an object that could be adopted."""
+    plan.delete(_ref(target))
+
+
+def barrier() -> None:
+    """Later entries are written only if all earlier ones were."""
+    plan.barrier()
+
+
+def owned_by(owner: Ref) -> None:
+    """Has Kubernetes delete the reconciled object when `owner` goes."""
+    plan.owned_by(_ref(owner))
+
+
+def set_status(status: Json) -> None:
+    """The plugin's own status fields. The last call wins."""
+    plan.set_status(json.dumps(status))
+
+
+def set_condition(kind: str, status: bool | None, reason: str, message: str) -> None:
+    """A condition of the plugin's own. None is Unknown."""
+    truth = plan.Truth.UNKNOWN if status is None else plan.Truth.YES if status else plan.Truth.NO
+    plan.set_condition(kind, truth, types.Cause(reason, message))
+
+
+def event(reason: str, message: str) -> None:
+    """A Normal Event. It is sent once, however many runs in a row state it."""
+    plan.emit_event(plan.Severity.NORMAL, types.Cause(reason, message))
+
+
+def warning(reason: str, message: str) -> None:
+    """As `event`, but a Warning."""
+    plan.emit_event(plan.Severity.WARNING, types.Cause(reason, message))
+
+
+def requeue_after(delay: timedelta) -> None:
+    """Has the plugin called again after this long, rounded up to seconds. The smallest wins."""
+    plan.requeue_after(min(max(math.ceil(delay.total_seconds()), 0), 2**32 - 1))
+
+
+def export(reconcile: Handler, finalize: Handler = lambda _object, _config: Ready()) -> type:
+    """The component's export. Give it the name `Reconciler` in app.py."""
+
+    class Reconciler:
+        def reconcile(self, reconciled: str, config: str) -> Any:
+            return _call(reconcile, reconciled, config)
+
+        def finalize(self, reconciled: str, config: str) -> Any:
+            return _call(finalize, reconciled, config)
+
+    return Reconciler
+
+
+def _call(handler: Handler, reconciled: str, config: str) -> Any:
+    # Each call starts from a snapshot of the interpreter, and so from the same state of this generator.
+    random.seed()
+    try:
+        return _outcome(handler(json.loads(reconciled), json.loads(config)))
+    except Stop as stop:
+        return stop._outcome(types.Cause(stop.reason, stop.message))
+    except Exception as error:
+        return types.Outcome_Failed(types.Cause("Error", _report(error)))
+    finally:
+        # The interpreter never exits, so nothing else would.
+        sys.stdout.flush()
+        sys.stderr.flush()
+
+
+def _outcome(returned: object) -> Any:
+    if isinstance(returned, Progressing):
+        return types.Outcome_Progressing(types.Cause(returned.reason, returned.message))
+    if isinstance(returned, Ready):
+        return types.Outcome_Ready(None if returned == Ready() else types.Cause(returned.reason, returned.message))
+    raise Failed("NoOutcome", f"the plugin returned {type(returned).__name__}: return Ready() or Progressing(...)")
+
+
+def _report(error: Exception) -> str:
+    """An exception's text may quote a Secret. So it goes to the output, which the host redacts, and not to status."""
+    frames = traceback.walk_tb(error.__traceback__)
+    places = [(frame.f_code.co_filename.rpartition("/")[2], line) for frame, line in frames]
+    trail = " > ".join(f"{file}:{line}" for file, line in places if file != "tenon.py")
+    print(f"{type(error).__name__} at {trail}: {error}", file=sys.stderr)
+    return f"{type(error).__name__} at {trail}: its text is in the host's log, and in `tenon render`"
+
+
+def _ref(target: Ref) -> Any:
+    return types.ObjectRef(target.api_version, target.kind, target.namespace, target.name)
