@@ -1,4 +1,6 @@
-//! Prints the median microseconds of one call of authentik-secret, from making its instance to dropping it.
+//! Prints the median microseconds of one call, from making its instance to dropping it.
+//!
+//! It takes a module that applies one child, and the object's spec as JSON. The default suits authentik-secret.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -45,6 +47,7 @@ async fn main() -> anyhow::Result<()> {
         &json!({"metadata": metadata, "type": "Opaque", "data": {"token": "dG9rZW4="}}).to_string(),
     )?;
     let spec = json!({"name": {"value": "main"}, "url": {"value": "https://sso.example.test"}, "token": {"secretRef": "source", "key": "token"}});
+    let spec = std::env::args().nth(2).map_or(Ok(spec), |stated| stated.parse()).context("the spec is not JSON")?;
     let (reader, object) =
         (Arc::new(OneSecret(source.into())), json!({"metadata": metadata, "spec": spec}).to_string());
 
