@@ -1,0 +1,6 @@
+apiVersion: examples.tenon.dev/v1
+kind: RotatedPassword
+metadata:
+  name: database
+spec:
+  everyDays: 30
