@@ -8,6 +8,7 @@ mod plane;
 mod postgres;
 pub mod proxy;
 pub mod puppet;
+mod shell;
 mod traefik;
 mod world;
 
@@ -20,6 +21,7 @@ pub use host::Host;
 pub use plane::Plane;
 pub use postgres::Postgres;
 pub use serde_json::{Value, json};
+pub use shell::shell;
 pub use traefik::Traefik;
 pub use world::{Ran, Request, World};
 

@@ -10,13 +10,14 @@ use tenon_e2e::{Ran, World, eventually, json, puppet, tools};
 /// The bcrypt of `pass:word`.
 const HTPASSWD: &str = "user:$2b$04$cWiTuL80Pzx/61y8x6yIxupoqw7xD7jR9ulRi/KZkwcKCKmPwAFFW\n";
 
-struct Registry {
-    address: String,
+pub struct Registry {
+    pub address: String,
     process: Child,
 }
 
 impl Registry {
-    fn start(world: &World) -> Self {
+    /// Its credentials are in the world's `config.json`.
+    pub fn start(world: &World) -> Self {
         let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
         let config = json!({
             "version": "0.1",

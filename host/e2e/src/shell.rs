@@ -1,0 +1,30 @@
+//! A plugin author's terminal, outside the checkout.
+
+use std::path::Path;
+use std::process::Command;
+
+use crate::{World, tenon_binary};
+
+/// Bash in `folder`, with `tenon` on its path. It stops at the first command that fails.
+pub fn shell(folder: &Path, script: &str) -> Command {
+    let binary = tenon_binary();
+    let programs = binary.parent().expect("a folder");
+    let mut bash = Command::new("bash");
+    bash.args(["-euo", "pipefail", "-c", script]).current_dir(folder);
+    bash.env("PATH", format!("{}:{}", programs.display(), std::env::var("PATH").expect("a PATH")));
+    bash.env("XDG_CACHE_HOME", folder.join(".cache")).env("KUBECONFIG", folder.join("no-cluster"));
+    // Components land in the plugin's own target/, and dependencies that the checkout has built are not built again.
+    bash.env_remove("CARGO_TARGET_DIR").env("CARGO_BUILD_BUILD_DIR", programs.parent().expect("the target folder"));
+    bash
+}
+
+impl World {
+    /// A [`shell`] in the world's folder, whose `tenon` and `kubectl` are the administrator's.
+    pub fn shell(&self, script: &str) -> Command {
+        let (folder, kubectl) = (self.folder.path(), &self.plane.kubectl);
+        let mut bash = shell(folder, &format!("PATH=$PATH_OF_KUBECTL:$PATH\n{script}"));
+        bash.env("PATH_OF_KUBECTL", kubectl.parent().expect("a folder"));
+        bash.env("KUBECONFIG", &self.plane.kubeconfig).env("KUBECACHEDIR", folder.join("cache"));
+        bash
+    }
+}

@@ -1,0 +1,60 @@
+//! A plugin in Python, from `tenon new` to the real host.
+
+use tempfile::TempDir;
+use tenon_e2e::{Ran, World, eventually, json, repository, shell};
+
+use crate::registry::Registry;
+
+#[test]
+fn the_commands_that_new_prints_test_the_plugin_and_run_it_from_a_registry() {
+    let world = World::alone(&[]);
+    let registry = Registry::start(&world);
+    let plain = format!("--plain-http={}", registry.address);
+    world.tenon(&["install"]).ok();
+    // The host starts with an empty cache and compiles this module alone, which is slow in a debug build.
+    world.kubectl(&["delete", "plugins", "--all"]).ok();
+    let cache = format!("--cache-dir={}", world.folder.path().display());
+    let host = world.start_host_with(&[&plain, &cache, "--compile-timeout=5m"]);
+
+    let printed = Ran::of(&mut world.shell("tenon new snake --lang python")).ok();
+    let commands = printed.split_once("Next:").unwrap().1.replace("REGISTRY", &registry.address);
+    // This registry has no TLS, and wants a password.
+    let script = format!(
+        r#"export DOCKER_CONFIG=$PWD
+        kubectl -n tenon-system create secret docker-registry pull --from-file=.dockerconfigjson=config.json
+        echo '  imagePullSecret: pull' >> snake/plugin.yaml
+        tenon() {{ command tenon {plain} "$@"; }}
+        {commands}"#
+    );
+    let ran = Ran::of(&mut world.shell(&script));
+    assert_eq!(ran.stderr.matches("Building").count(), 1, "`render` built it again:\n{}", ran.stderr);
+    ran.says(0, &["2 passed, 0 failed", "Hello, world"]);
+
+    world.kubectl(&["wait", "--for=condition=Ready", "--timeout=5m", "plugin/snake"]).ok();
+    world.wait("Plugin/snake", json!({"status": {"active": {"source": "Image"}}}));
+    world.wait("ConfigMap/first", json!({"data": {"text": "Hello, world"}}));
+    for (who, reason) in [("Zoë", "Reconciled"), (" ", "NobodyToGreet")] {
+        let patch = json!({"spec": {"who": who}}).to_string();
+        world.kubectl(&["patch", "greeting/first", "--type=merge", "-p", &patch]).ok();
+        eventually(reason, || {
+            let seen = world.kubectl(&["get", "greeting/first"]).ok();
+            if seen.contains(reason) { Ok(()) } else { Err(seen) }
+        });
+        world.wait("ConfigMap/first", json!({"data": {"text": "Hello, Zoë"}}));
+    }
+    assert!(!host.log().contains("Trapped"), "{}", host.log());
+}
+
+#[test]
+fn each_function_of_the_helper_module_reaches_the_host_and_a_broken_build_says_why() {
+    let folder = TempDir::new().unwrap();
+    let run = |script: &str| Ran::of(shell(folder.path(), script).env("FILES", repository().join("host/e2e/python")));
+    run("tenon new snake --lang python; echo 'import no_such_module' >> snake/app.py; tenon test snake")
+        .says(2, &["no_such_module", "does not build"]);
+
+    run(r#"cd snake; cp "$FILES"/every_call.py app.py; cp "$FILES"/plugin.yaml .; cp "$FILES"/cases.yaml tests/greeting.yaml
+        tenon test"#)
+    .says(0, &["6 passed, 0 failed"]);
+    run("cd snake; sed s/world/crash/ examples/greeting.yaml | tenon render -f -")
+        .says(1, &["KeyError at app.py:", "about to crash", "no such key"]);
+}

@@ -1,0 +1,45 @@
+//! The commands of docs/tutorial.md, as the page has them.
+
+use tenon_e2e::{Ran, World, json, repository};
+
+const END_OF_BLOCK: &str = "<end of block>\n";
+
+/// Each `sh` block, and the `text` block after it that shows what it prints.
+fn steps(page: &str) -> Vec<(&str, &str)> {
+    let mut steps: Vec<(&str, &str)> = Vec::new();
+    for block in page.split("```").skip(1).step_by(2) {
+        match block.split_once('\n').unwrap() {
+            ("sh", commands) => steps.push((commands, "")),
+            ("text", shown) => steps.last_mut().unwrap().1 = shown,
+            (language, _) => panic!("a block of {language:?} would go unchecked: make it sh or text"),
+        }
+    }
+    steps
+}
+
+/// Whether all that is shown was printed, in order. `...` stands for anything, and so does the end of a line.
+fn is_printed(shown: &str, printed: &str) -> bool {
+    let mut pieces = shown.lines().flat_map(|line| line.split("..."));
+    pieces.try_fold(printed, |rest, piece| Some(rest.split_once(piece.trim())?.1)).is_some()
+}
+
+#[test]
+fn the_page_goes_from_nothing_to_a_running_plugin_and_swaps_it() {
+    // As `make demo` leaves it.
+    let world = World::alone(&[]);
+    world.tenon(&["install"]).ok();
+    let host = world.start_host();
+
+    let page = std::fs::read_to_string(repository().join("docs/tutorial.md")).unwrap();
+    let steps = steps(&page);
+    let script: String = steps.iter().map(|(commands, _)| format!("{commands}printf '{END_OF_BLOCK}'\n")).collect();
+    let output = Ran::of(&mut world.shell(&format!("exec 2>&1\n{script}"))).ok();
+    assert_eq!(output.matches(END_OF_BLOCK).count(), steps.len());
+    for ((commands, shown), printed) in steps.iter().zip(output.split(END_OF_BLOCK)) {
+        assert!(is_printed(shown, printed), "for\n{commands}\nthe page shows\n{shown}\nbut it prints\n{printed}");
+    }
+
+    let history = json!([{"source": "ConfigMap"}, {"source": "ConfigMap"}]);
+    world.wait("Plugin/greeter", json!({"status": {"history": history}}));
+    assert!(host.log().contains("Swapped"), "{}", host.log());
+}
