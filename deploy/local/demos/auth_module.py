@@ -5,7 +5,8 @@ from demo_kit import Demo
 
 def show(demo: Demo) -> None:
     def jobs() -> list[str]:
-        return [job["metadata"]["name"] for job in demo.get("-n", "shop", "jobs")["items"]]
+        listed = demo.get("-n", "shop", "jobs") or {"items": []}  # An empty list is "not found" to kubectl.
+        return [job["metadata"]["name"] for job in listed["items"]]
 
     def roll_out(version: str) -> None:
         demo.wait(f"the migration to {version}", jobs)
