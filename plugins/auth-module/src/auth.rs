@@ -101,6 +101,12 @@ fn serve(auth: &Auth, site: &Site) -> Result<Outcome> {
     let client_objects = clients::list(site)?;
     let clients = clients::check(&client_objects).inspect_err(report_clients)?;
     let version = version::resolve(auth, &site.stack)?;
+    let reads_placeholders = version::reads_placeholders(&options.repository, &version);
+    let deployment = site.object(&Kind::DEPLOYMENT, workload::NAME);
+    let config_map = reads_placeholders.then(|| site.object(&Kind::CONFIG_MAP, configuration::NAME));
+    let budget = options.budget.is_some().then(|| site.object(&Kind::POD_DISRUPTION_BUDGET, workload::NAME));
+    site::require_ours([deployment.clone()].into_iter().chain(config_map).chain(budget), auth)?;
+    let deployment = Rollout::read(&deployment)?;
 
     // Before any Secret is waited for, since this is where it has to be put.
     site.plan_namespace()?;
@@ -112,11 +118,11 @@ fn serve(auth: &Auth, site: &Site) -> Result<Outcome> {
         version: &version,
         options,
         gateway,
-        configuration: Configuration::new(&clients, &version),
+        configuration: Configuration::new(&clients, reads_placeholders, deployment.as_ref()),
         delegation: delegation.map(|(to, secret)| secret.require(site).map(|secret| (to, secret))).transpose()?,
         signing_key: signing_key::resolve(site, given_key.as_ref())?,
     };
-    let pending = deploy(&server)?;
+    let pending = deploy(&server, deployment.as_ref())?;
 
     let mut status = readiness(pending.as_ref().map(|_| "DeploymentReady/Auth"));
     status["clients"] = client_objects.iter().map(|client| client.name()).collect();
@@ -125,10 +131,9 @@ fn serve(auth: &Auth, site: &Site) -> Result<Outcome> {
 }
 
 /// Gives what the rollout still waits for.
-fn deploy(server: &Server) -> Result<Option<String>> {
+fn deploy(server: &Server, deployment: Option<&Rollout>) -> Result<Option<String>> {
     let Server { auth, site, configuration, .. } = server;
     // Running pods mount the configuration, and it may not suit their version. So it changes only with the Deployment.
-    let deployment = Rollout::read(&site.object(&Kind::DEPLOYMENT, workload::NAME))?;
     if deployment.is_none() {
         configuration.plan(site)?;
     }
@@ -138,7 +143,11 @@ fn deploy(server: &Server) -> Result<Option<String>> {
     let migrated = database::connect(site, database.as_ref())
         .and_then(|connection| migration::run(server, &connection, &mut record).map(|()| connection));
     database::plan(site, server.is_debug(), &record.annotations())?;
-    let environment = environment::of_server(server, &migrated?);
+    let connection = match migrated {
+        Err(stop) if deployment.is_some() => return Err(keep_reachable(server, stop)?),
+        migrated => migrated?,
+    };
+    let environment = environment::of_server(server, &connection);
     plan::barrier();
 
     environment.plan_secret(site)?;
@@ -147,13 +156,21 @@ fn deploy(server: &Server) -> Result<Option<String>> {
         configuration.plan(site)?;
     }
     plan::barrier();
-    let pending = workload::plan_deployment(server, &environment, deployment.as_ref())?;
+    let pending = workload::plan_deployment(server, &environment, deployment)?;
     plan::barrier();
     configuration.retire_unused(site, auth)?;
     workload::plan_budget(server)?;
     gateway::plan_service(site, &server.options.service_annotations)?;
     gateway::plan_entry(site)?;
     Ok(pending)
+}
+
+/// The old version serves while the pass stops, so it needs its Service.
+fn keep_reachable(server: &Server, stop: tenon_sdk::Error) -> Result<tenon_sdk::Error> {
+    gateway::plan_service(server.site, &server.options.service_annotations)?;
+    let is_missing = !cluster::exists(&server.site.object(&Kind::SERVICE, workload::NAME));
+    // A failed migration is `invalid`, which writes nothing.
+    Ok(if is_missing && stop.reason() == migration::FAILED { waiting(stop.reason(), stop.message()) } else { stop })
 }
 
 fn report_clients(error: &tenon_sdk::Error) {

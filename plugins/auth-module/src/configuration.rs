@@ -3,13 +3,14 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use tenon_sdk::hash;
 use tenon_sdk::prelude::*;
+use tenon_sdk::workload::Rollout;
 
 use crate::clients::Client;
 use crate::environment::Environment;
 use crate::kinds::Auth;
 use crate::secrets::SecretValue;
 use crate::site::{self, Site};
-use crate::version;
+use crate::workload;
 
 pub const NAME: &str = "auth-configuration";
 const FILE: &str = "config.yaml";
@@ -18,11 +19,14 @@ pub struct Configuration<'a> {
     clients: &'a [Client<'a>],
     /// If not, the file holds the secrets themselves, and so is a Secret.
     has_placeholders: bool,
+    /// The version could have them, but pods that mount the ConfigMap without their values may still run.
+    is_held_back: bool,
 }
 
 impl<'a> Configuration<'a> {
-    pub fn new(clients: &'a [Client<'a>], version: &str) -> Self {
-        Self { clients, has_placeholders: version::reads_placeholders(version) }
+    pub fn new(clients: &'a [Client<'a>], reads_placeholders: bool, live: Option<&Rollout>) -> Self {
+        let is_held_back = reads_placeholders && live.is_some_and(workload::may_have_unguarded_pods);
+        Self { clients, has_placeholders: reads_placeholders && !is_held_back, is_held_back }
     }
 
     pub fn plan(&self, site: &Site) -> Result<()> {
@@ -36,7 +40,13 @@ impl<'a> Configuration<'a> {
 
     /// Formance's operator left the secrets in a ConfigMap.
     pub fn retire_unused(&self, site: &Site, auth: &Auth) -> Result<()> {
-        if self.has_placeholders { Ok(()) } else { site::retire(&site.object(&Kind::CONFIG_MAP, NAME), auth) }
+        let config_map = site.object(&Kind::CONFIG_MAP, NAME);
+        if self.is_held_back {
+            plan::keep(&config_map);
+        } else if !self.has_placeholders {
+            site::retire(&config_map, auth)?;
+        }
+        Ok(())
     }
 
     pub fn volume(&self) -> Value {
@@ -120,7 +130,7 @@ mod tests {
 
     #[test]
     fn the_hash_of_no_clients_is_formances() {
-        assert_eq!(Configuration::new(&[], "latest").hash(), "g0scR0cDEjHJouU6ViOA4FC3b2qZLUfHPlHg66kipeQ=");
+        assert_eq!(Configuration::new(&[], true, None).hash(), "g0scR0cDEjHJouU6ViOA4FC3b2qZLUfHPlHg66kipeQ=");
     }
 
     #[test]

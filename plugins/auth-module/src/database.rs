@@ -11,7 +11,7 @@ use crate::postgres::{Connection, Server};
 use crate::secrets::{self, SecretValue};
 use crate::settings::Settings;
 use crate::site::Site;
-use crate::uri::Login;
+use crate::uri::{self, Login};
 use crate::workload;
 
 const SETTING: &str = "postgres.auth.uri";
@@ -113,6 +113,15 @@ fn read_credentials(site: &Site, name: &str, server: &Server) -> Result<[SecretV
     };
     let credentials = [read("username")?, read("password")?];
     if name != SECRET {
+        // Formance's operator pastes the values into the URI as they are, so its users had to store them escaped.
+        if server.secret_is_escaped.is_none() && credentials.iter().any(|value| uri::has_escape(&value.text)) {
+            let advice = format!("add secretIsEscaped=true to {SETTING} if it is, or secretIsEscaped=false if not");
+            let secret = site.object(&Kind::SECRET, name);
+            plan::warning(
+                "LoginLooksEscaped",
+                format!("the login in {secret} looks escaped for a URI, but is taken literally: {advice}"),
+            );
+        }
         return Ok(credentials);
     }
     // That Secret is written a moment before the status, and one server's password must not go to another.

@@ -61,7 +61,8 @@ mod tests {
         for _ in 0..50_000 {
             let text: String = (0..random.usize(..10)).map(|_| pieces[random.usize(..pieces.len())]).collect();
             let _ = (settings::segments(&text), values::map(&text), tenon_sdk::duration::nanoseconds(&text));
-            let _ = (values::is_quantity(&text), version::has_migrations(&text), version::reads_placeholders(&text));
+            let _ =
+                (values::is_quantity(&text), version::has_migrations(&text), version::reads_placeholders("", &text));
             if let Ok(server) = postgres::Server::parse(&format!("postgresql://{text}")) {
                 let published = server.public_uri();
                 let again = postgres::Server::parse(&published).unwrap();

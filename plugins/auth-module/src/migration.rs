@@ -17,6 +17,7 @@ use crate::workload::{self, SPEC_HASH};
 /// The Job's own credentials. The server's must not change while the old version still needs them.
 pub const SECRET: &str = "auth-migration";
 pub const MIGRATING: &str = "Migrating";
+pub const FAILED: &str = "MigrationFailed";
 const VERSION_MARK: &str = "formance.com/module-version";
 const TARGET_MARK: &str = "auth-module.tenon.dev/migrated-database";
 const RETRIES: u32 = 6;
@@ -100,10 +101,15 @@ fn drive(server: &Server, connection: &Connection, name: &str, live: Option<&Job
     let job = site.object(&Kind::JOB, name);
     if let Some(Condition { reason, message, .. }) = conditions.find(|it| it.r#type == "Failed" && it.status == "True")
     {
-        let advice = format!("read `kubectl -n {} logs job/{name}`, then delete the Job to try again", site.name());
+        // The deadline deletes the pod, which may never have started.
+        let look = match reason.as_str() {
+            "DeadlineExceeded" => format!("read `kubectl -n {} events` or raise auth.migration-deadline", site.name()),
+            _ => format!("read `kubectl -n {} logs job/{name}`", site.name()),
+        };
+        let advice = format!("{look}, then delete the Job to try again");
         let message = format!("the migration to {version} failed ({reason}: {message}): {advice}");
-        plan::set_condition("Migrated", false, "MigrationFailed", &message);
-        return Ok(invalid("MigrationFailed", message));
+        plan::set_condition("Migrated", false, FAILED, &message);
+        return Ok(invalid(FAILED, message));
     }
 
     environment.plan_secret(site)?;
@@ -111,7 +117,7 @@ fn drive(server: &Server, connection: &Connection, name: &str, live: Option<&Job
     let mut metadata = site.metadata(name);
     metadata["annotations"] = json!({SPEC_HASH: spec_hash});
     // No time to live: a failed Job that went would be made again, and fail for ever unseen.
-    let spec = json!({"backoffLimit": RETRIES, "template": template});
+    let spec = json!({"backoffLimit": RETRIES, "activeDeadlineSeconds": server.options.migration_deadline, "template": template});
     let manifest = json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": metadata, "spec": spec});
     plan::apply_with(&manifest, Options::new().recreate())?;
     let message = format!("{job} is migrating the database to {version}");

@@ -27,6 +27,8 @@ pub struct Options {
     pub service_annotations: Map,
     pub base_url: Option<String>,
     pub issuers: Option<String>,
+    /// In seconds. Retries do not bound a pod that never starts.
+    pub migration_deadline: i64,
 }
 
 #[derive(Default)]
@@ -77,6 +79,7 @@ impl Options {
             service_annotations: settings.parse("services.auth.annotations", annotations)?.unwrap_or_default(),
             base_url: settings.parse("auth.base-url", base_url)?,
             issuers: settings.text("auth.issuers").map(str::to_owned),
+            migration_deadline: settings.parse("auth.migration-deadline", seconds)?.unwrap_or(3600),
         })
     }
 }
@@ -93,6 +96,11 @@ fn fields<const N: usize>(text: &str, known: [&str; N]) -> Result<[Option<String
 
 fn count(what: &str, text: &str) -> Result<i32, String> {
     values::count(text).ok_or_else(|| format!("{what} is not a count: use a whole number from 0 to {}", i32::MAX))
+}
+
+fn seconds(text: &str) -> Result<i64, String> {
+    let seconds = duration::nanoseconds(text.trim()).map(|nanoseconds| nanoseconds / 1_000_000_000);
+    seconds.filter(|seconds| *seconds > 0).ok_or_else(|| "this is not a second or more: write it as 90m or 2h".into())
 }
 
 fn object_name(text: &str) -> Result<String, String> {

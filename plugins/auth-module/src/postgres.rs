@@ -14,6 +14,8 @@ pub struct Server {
     pub login: Option<Login>,
     /// The Secret that holds the login. There is none beside a `login`.
     pub secret: Option<String>,
+    /// Whether that Secret's values are escaped for a URI already, if the URI says.
+    pub secret_is_escaped: Option<bool>,
 }
 
 impl Server {
@@ -40,13 +42,17 @@ impl Server {
         if secret.as_deref().is_some_and(|name| !names::is_object_name(name)) {
             return Err("?secret= is not a Secret's name: name one in the stack's namespace".into());
         }
+        let secret_is_escaped = match uri.take("secretIsEscaped").filter(|_| secret.is_some()) {
+            Some(text) => Some(text.parse().map_err(|_| "secretIsEscaped is malformed: write true or false")?),
+            None => None,
+        };
         // As the path is, since the Database names the database.
         uri.take("dbname");
         let disables_ssl = uri.take_flag("disableSSLMode");
         if disables_ssl {
             uri.take("sslmode");
         }
-        Ok(Self { uri, disables_ssl, login, secret })
+        Ok(Self { uri, disables_ssl, login, secret, secret_is_escaped })
     }
 
     /// The same for every way to write one host and port.
@@ -56,8 +62,11 @@ impl Server {
 
     /// The URI without the login.
     pub fn public_uri(&self) -> String {
-        let own =
-            [self.disables_ssl.then_some(("disableSSLMode", "true")), self.secret.as_deref().map(|it| ("secret", it))];
+        let own = [
+            self.disables_ssl.then_some(("disableSSLMode", "true")),
+            self.secret.as_deref().map(|it| ("secret", it)),
+            self.secret_is_escaped.map(|it| ("secretIsEscaped", if it { "true" } else { "false" })),
+        ];
         let query = uri::encode_query(self.parameters().chain(own.into_iter().flatten()));
         let port = self.uri.port.map(|port| format!(":{port}")).unwrap_or_default();
         format!("postgresql://{}{port}{query}", self.uri.bracket(&self.uri.host))
@@ -91,8 +100,9 @@ impl Connection {
             environment.secret("POSTGRES_USERNAME", username);
             environment.secret("POSTGRES_PASSWORD", password);
             // The kubelet pastes values as they are, so the URI needs escaped copies.
-            environment.secret("POSTGRES_URL_ENCODED_USERNAME", &SecretValue::inline(uri::encode(&username.text)));
-            environment.secret("POSTGRES_URL_ENCODED_PASSWORD", &SecretValue::inline(uri::encode(&password.text)));
+            let encode = if server.secret_is_escaped == Some(true) { uri::encode_again } else { uri::encode };
+            environment.secret("POSTGRES_URL_ENCODED_USERNAME", &SecretValue::inline(encode(&username.text)));
+            environment.secret("POSTGRES_URL_ENCODED_PASSWORD", &SecretValue::inline(encode(&password.text)));
             login = "$(POSTGRES_URL_ENCODED_USERNAME):$(POSTGRES_URL_ENCODED_PASSWORD)@";
         }
         let host = server.uri.bracket("$(POSTGRES_HOST)");

@@ -80,3 +80,23 @@ pub fn retire(target: &Ref, auth: &Auth) -> Result<()> {
     }
     Ok(())
 }
+
+/// The grants would adopt any object of the right name. Formance's operator makes the Auth the controller of its own.
+pub fn require_ours(targets: impl IntoIterator<Item = Ref>, auth: &Auth) -> Result<()> {
+    let may_take = |live: &Metadata| {
+        live.is_child_of(auth)
+            || is_controlled_by(live, auth)
+            || live.annotation("tenon.dev/adopt") == Some("auth-module")
+    };
+    let mut foreign = Vec::new();
+    for target in targets {
+        if cluster::metadata(&target)?.is_some_and(|live| !may_take(&live)) {
+            foreign.push(target.to_string());
+        }
+    }
+    if foreign.is_empty() {
+        return Ok(());
+    }
+    let advice = "delete each, or annotate it tenon.dev/adopt=auth-module to hand it over";
+    Err(waiting("Conflict", format!("someone else made {}: {advice}", foreign.join(" and "))))
+}

@@ -4,7 +4,7 @@
 
 use std::net::Ipv6Addr;
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, percent_encode, utf8_percent_encode};
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
@@ -36,7 +36,12 @@ impl Uri {
         let rest = rest.split_once('#').map_or(rest, |(rest, _)| rest);
         let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
         let (host, port) = parse_address(rest.split_once('/').map_or(rest, |(address, _)| address))?;
-        let query = query.split('&').filter(|pair| !pair.is_empty()).map(parse_parameter).collect::<Result<_, _>>()?;
+        let pairs = query.split('&').filter(|pair| !pair.is_empty());
+        // It would be the rest of the password, and be published as a parameter.
+        if pairs.clone().skip_while(|pair| !pair.starts_with("password=")).any(|pair| !pair.contains('=')) {
+            return Err("a parameter after the password has no =: write & in a password as %26".into());
+        }
+        let query = pairs.map(parse_parameter).collect::<Result<_, _>>()?;
         Ok(Self { scheme: scheme.to_ascii_lowercase(), login, host, port, query })
     }
 
@@ -62,6 +67,15 @@ impl Uri {
 
 pub fn encode(text: &str) -> String {
     utf8_percent_encode(text, RESERVED).to_string()
+}
+
+/// As [`encode`], for text that has its escapes already. What they missed is escaped too.
+pub fn encode_again(text: &str) -> String {
+    percent_encode(&percent_decode_str(text).collect::<Vec<_>>(), RESERVED).to_string()
+}
+
+pub fn has_escape(text: &str) -> bool {
+    percent_decode_str(text).count() < text.len()
 }
 
 /// With its `?`, or empty.

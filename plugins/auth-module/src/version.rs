@@ -20,7 +20,7 @@ pub fn resolve(auth: &Auth, stack: &Stack) -> Result<String> {
         (None, file) => from_file(file)?,
     };
     let is_tag = version.starts_with(|first: char| first.is_ascii_alphanumeric() || first == '_')
-        && version.chars().all(|character| character.is_ascii_alphanumeric() || "_.-+@:".contains(character));
+        && version.chars().all(|character| character.is_ascii_alphanumeric() || "_.-@:".contains(character));
     if !is_tag {
         let message = format!("the version {version:?} is not an image's tag: write it as v2.3.0 or v2.3.0@sha256:...");
         return Err(invalid("InvalidVersion", message));
@@ -44,10 +44,13 @@ pub fn has_migrations(version: &str) -> bool {
 }
 
 /// Whether the server reads `$NAME` in its configuration. One that does not would accept that text as the secret,
-/// so a digest or a missing `v` does not hide an old version here.
-pub fn reads_placeholders(version: &str) -> bool {
+/// so only a release's tag counts, and Formance's own `latest`. A commit or a mirror's `latest` may be of any age.
+pub fn reads_placeholders(repository: &str, version: &str) -> bool {
+    if (repository, version) == ("ghcr.io/formancehq/auth", "latest") {
+        return true;
+    }
     let tag = version.split_once('@').map_or(version, |(tag, _)| tag);
-    parse(tag.strip_prefix('v').unwrap_or(tag)).is_none_or(|tag| tag.cmp_precedence(&Version::new(2, 1, 0)).is_ge())
+    tag.strip_prefix('v').and_then(parse).is_some_and(|tag| tag.cmp_precedence(&Version::new(2, 1, 0)).is_ge())
 }
 
 /// As Go does, which pads `2` and `2.1` with zeros.
@@ -74,10 +77,10 @@ mod tests {
     #[test]
     fn placeholders_begin_with_v2_1() {
         for new in ["latest", "v2.1", "v2.1.0", "v2.10.0@sha256:ab", "v3.0.0-rc.1"] {
-            assert!(reads_placeholders(new), "{new}");
+            assert!(reads_placeholders("ghcr.io/formancehq/auth", new), "{new}");
         }
-        for old in ["v2", "v2.0.24", "v2.1.0-rc.1", "2.0.0", "v2.0.0@sha256:ab"] {
-            assert!(!reads_placeholders(old), "{old}");
+        for old in ["v2", "v2.0.24", "v2.1.0-rc.1", "2.0.0", "v2.0.0@sha256:ab", "bd3fe71e", "1234567", "latest"] {
+            assert!(!reads_placeholders("mirror.test/auth", old), "{old}");
         }
     }
 }

@@ -6,7 +6,7 @@ use tenon_sdk::workload::{Rollout, hardened_container, hardened_pod};
 
 use crate::auth::Server;
 use crate::environment::{self, Environment};
-use crate::site;
+use crate::{configuration, site};
 
 pub const NAME: &str = "auth";
 pub const PORT: u16 = 8080;
@@ -75,6 +75,19 @@ fn template(server: &Server, environment: &Environment) -> Value {
     container["livenessProbe"] = probe;
     container["livenessProbe"]["terminationGracePeriodSeconds"] = 10.into();
     template
+}
+
+/// Whether a pod may run that mounts the ConfigMap and lacks the `envFrom`, as those of Formance's operator do.
+/// The template that replaces theirs mounts the Secret, and they are gone once it is rolled out.
+pub fn may_have_unguarded_pods(live: &Rollout) -> bool {
+    fn items(list: &Value) -> impl Iterator<Item = &Value> {
+        list.as_array().into_iter().flatten()
+    }
+    let pod = &live.template()["spec"];
+    let mut sources = items(&pod["containers"]).flat_map(|container| items(&container["envFrom"]));
+    let is_guarded = sources.any(|source| source["secretRef"]["name"] == environment::SECRET);
+    let mounts_secret = items(&pod["volumes"]).any(|volume| volume["secret"]["secretName"] == configuration::NAME);
+    !is_guarded || (mounts_secret && live.pending().is_some())
 }
 
 /// Gives what the rollout still waits for.

@@ -4,9 +4,9 @@ given: [../examples/stack.yaml, fixtures/key.yaml, fixtures/original.yaml]
 steps:
   - outcome: {Auth/shop: progressing, Database/shop-auth: ready}
     absent: [Job/auth-migrate-11e1d7a1929c, Job/0a1b-migrate, PodDisruptionBudget/auth]
-    unchanged: [Service/auth]
+    unchanged: [Service/auth, ConfigMap/auth-configuration]
     expect:
-      ConfigMap/auth-configuration: {data: {config.yaml: {$not: {$contains: first-client-secret}}}}
+      Secret/auth-configuration: {stringData: {config.yaml: {$contains: "- first-client-secret"}}}
       Database/shop-auth:
         metadata: {annotations: {example.test/note: kept}, ownerReferences: [{kind: Stack}]}
         status: {uri: {$not: {$contains: change-me}}}
@@ -14,8 +14,19 @@ steps:
         spec:
           template:
             spec:
+              volumes: [{configMap: null, secret: {secretName: auth-configuration}}]
               containers:
                 - env: {$not: {$contains: {value: change-me}}}
+  - name: an old pod would take a placeholder as the secret, so there is none while one runs
+    patch:
+      Deployment/auth: {status: {observedGeneration: 9, replicas: 2, updatedReplicas: 1, readyReplicas: 2, availableReplicas: 2}}
+    unchanged: [ConfigMap/auth-configuration, Deployment/auth]
+  - patch:
+      Deployment/auth: {status: {observedGeneration: 9, replicas: 1, updatedReplicas: 1, readyReplicas: 1, availableReplicas: 1}}
+    absent: [Secret/auth-configuration]
+    expect:
+      ConfigMap/auth-configuration: {data: {config.yaml: {$not: {$contains: first-client-secret}}}}
+      Deployment/auth: {spec: {template: {spec: {volumes: [{secret: null, configMap: {name: auth-configuration}}]}}}}
 ---
 name: the Service of the gateway entry gets its annotations, and is made again if it goes
 namespace: shop
@@ -81,3 +92,38 @@ steps:
     outcome: {Auth/shop: progressing}
     expect:
       Database/shop-auth: {status: {ready: true, outOfSync: false}}
+---
+name: a stranger's objects are neither overwritten nor deleted, until they are handed over
+namespace: shop
+given:
+  - ../examples/stack.yaml
+  - fixtures/key.yaml
+  - fixtures/migrated.yaml
+  - apiVersion: formance.com/v1beta1
+    kind: Settings
+    metadata: {name: budget}
+    spec: {stacks: [shop], key: deployments.auth.pod-disruption-budget, value: minAvailable=1}
+  - {apiVersion: v1, kind: ConfigMap, metadata: {name: auth-configuration}, data: {theirs: kept}}
+  - {apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: auth}, spec: {minAvailable: 2}}
+  - apiVersion: apps/v1
+    kind: Deployment
+    metadata: {name: auth}
+    spec:
+      selector: {matchLabels: {app.kubernetes.io/name: auth}}
+      template: {metadata: {labels: {app.kubernetes.io/name: auth}}, spec: {containers: [{name: auth, image: theirs}]}}
+steps:
+  - outcome:
+      Auth/shop:
+        reason: Conflict
+        message: {$contains: [Deployment shop/auth, ConfigMap shop/auth-configuration, PodDisruptionBudget shop/auth]}
+    unchanged: &theirs [Deployment/auth, ConfigMap/auth-configuration, PodDisruptionBudget/auth]
+  - patch:
+      Stack/shop: {spec: {disabled: true}}
+    unchanged: *theirs
+  - patch:
+      Stack/shop: {spec: {disabled: false}}
+      Deployment/auth: &handed {metadata: {annotations: {tenon.dev/adopt: auth-module}}}
+      ConfigMap/auth-configuration: *handed
+      PodDisruptionBudget/auth: *handed
+    outcome: {Auth/shop: progressing}
+    changed: [Deployment/auth, PodDisruptionBudget/auth]

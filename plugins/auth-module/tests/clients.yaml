@@ -119,6 +119,7 @@ steps:
     changed: [Deployment/auth, Secret/auth-configuration]
   - patch:
       Stack/shop: {spec: {version: v2.1.0}}
+      Deployment/auth: {status: {observedGeneration: 2, replicas: 1, updatedReplicas: 1, readyReplicas: 1, availableReplicas: 1}}
     unchanged: [Deployment/auth, Secret/auth-configuration]
   - patch:
       Job/auth-migrate-9572037a2588: {status: {succeeded: 1}}

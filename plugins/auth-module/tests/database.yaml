@@ -122,3 +122,42 @@ steps:
                       - {name: POSTGRES_HOST, value: "::1"}
                       - {name: POSTGRES_NO_DATABASE_URI, value: {$contains: "@[$(POSTGRES_HOST)]:"}}
                       - {name: POSTGRES_URI, value: $(POSTGRES_NO_DATABASE_URI)/a%20b}
+---
+name: a stored login that looks escaped is warned of, until the URI says whether it is
+namespace: shop
+given: [../examples/stack.yaml, fixtures/key.yaml, fixtures/migrated.yaml]
+steps:
+  - apply:
+      - {apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {username: me, password: p%40ss}}
+    patch:
+      Settings/shop-postgres: {spec: {value: "postgresql://postgres.example.test?secret=login"}}
+    events: {$contains: {type: Warning, reason: LoginLooksEscaped, message: {$not: {$contains: "%40"}}}}
+    expect:
+      Secret/auth-environment: {stringData: {POSTGRES_URL_ENCODED_PASSWORD: p%2540ss}}
+  - patch:
+      Settings/shop-postgres: {spec: {value: "postgresql://postgres.example.test?secret=login&secretIsEscaped=true"}}
+    changed: [Deployment/auth]
+    expect:
+      Secret/auth-environment: {stringData: {POSTGRES_URL_ENCODED_PASSWORD: p%40ss}}
+      Deployment/auth:
+        spec:
+          template:
+            spec:
+              containers:
+                - env: {$contains: {name: POSTGRES_URI, value: $(POSTGRES_NO_DATABASE_URI)/$(POSTGRES_DATABASE)}}
+  - patch:
+      Settings/shop-postgres: {spec: {value: "postgresql://postgres.example.test?secret=login&secretIsEscaped=false"}}
+    events: {$not: {$contains: {reason: LoginLooksEscaped}}}
+    expect:
+      Secret/auth-environment: {stringData: {POSTGRES_URL_ENCODED_PASSWORD: p%2540ss}}
+---
+name: the rest of a password with a bare ampersand is not published
+namespace: shop
+given: [../examples/stack.yaml, fixtures/key.yaml, fixtures/migrated.yaml]
+steps:
+  - patch:
+      Settings/shop-postgres: {spec: {value: "postgresql://postgres.example.test?user=me&password=abc&def9"}}
+    outcome:
+      Database/shop-auth: {reason: InvalidSetting, message: {$contains: "%26", $not: {$contains: def9}}}
+    expect:
+      Database/shop-auth: {status: {uri: {$not: {$contains: def9}}}}

@@ -6,6 +6,7 @@ steps:
       Job/auth-migrate-11e1d7a1929c:
         spec:
           backoffLimit: 6
+          activeDeadlineSeconds: 3600
           ttlSecondsAfterFinished: null
           template:
             metadata: {labels: {app.kubernetes.io/name: null}}
@@ -167,3 +168,31 @@ given:
 steps:
   - unchanged: [Job/backup]
     outcome: {Auth/shop: progressing}
+---
+name: the deadline can be set, and the Service is made again while a migration runs or has failed
+namespace: shop
+given: [../examples/stack.yaml, fixtures/key.yaml, fixtures/migrated.yaml, fixtures/setting.yaml]
+steps:
+  - patch:
+      Stack/shop: {spec: {version: v2.4.0}}
+      Settings/any: {spec: {key: auth.migration-deadline, value: 2h}}
+    expect:
+      Job/auth-migrate-f6ee566fff96: {spec: {activeDeadlineSeconds: 7200}}
+  - delete: [Service/auth]
+    outcome: {Auth/shop: waiting Migrating}
+    changed: [Service/auth]
+  - patch:
+      Job/auth-migrate-f6ee566fff96:
+        status:
+          startTime: "2026-01-01T00:00:00Z"
+          conditions:
+            - {type: FailureTarget, status: "True", reason: DeadlineExceeded}
+            - {type: Failed, status: "True", reason: DeadlineExceeded}
+    outcome:
+      Auth/shop: {reason: MigrationFailed, message: {$contains: auth.migration-deadline}}
+  - delete: [Service/auth]
+    outcome: {Auth/shop: invalid MigrationFailed}
+    changed: [Service/auth]
+  - patch:
+      Settings/any: {spec: {value: 0s}}
+    outcome: {Auth/shop: invalid InvalidSetting}

@@ -45,6 +45,30 @@ steps:
   - patch:
       Auth/shop: {spec: {version: v2 beta}}
     outcome: {Auth/shop: invalid InvalidVersion}
+  - patch:
+      Auth/shop: {spec: {version: v2.3.0+build}}
+    outcome: {Auth/shop: invalid InvalidVersion}
+---
+name: a version of unknown age gets no placeholders
+namespace: shop
+given:
+  - ../examples/stack.yaml
+  - fixtures/key.yaml
+  - fixtures/setting.yaml
+  - {apiVersion: formance.com/v1beta1, kind: Stack, metadata: {name: shop}, spec: {version: bd3fe71e}}
+steps:
+  - absent: [ConfigMap/auth-configuration]
+    changed: [Secret/auth-configuration]
+  - patch:
+      Stack/shop: {spec: {version: "1234567"}}
+    absent: [ConfigMap/auth-configuration]
+  - patch:
+      Stack/shop: {spec: {version: latest}}
+      Settings/any: {spec: {key: 'registries."ghcr.io".endpoint', value: mirror.test}}
+    absent: [ConfigMap/auth-configuration]
+  - name: Formance's own latest is known to be recent
+    delete: [Settings/any]
+    changed: [ConfigMap/auth-configuration]
 ---
 name: the image follows the registry settings, and keeps a digest whole
 namespace: shop

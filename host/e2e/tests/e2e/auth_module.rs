@@ -53,10 +53,14 @@ fn wait_migration(world: &World, version: &str) -> String {
     })
 }
 
-fn finish_rollout(world: &World) {
+fn report_rolled_out(world: &World) {
     let generation = &world.get(DEPLOYMENT)["metadata"]["generation"];
     let status = json!({"observedGeneration": generation, "replicas": 1, "updatedReplicas": 1, "readyReplicas": 1, "availableReplicas": 1});
     world.patch_status(DEPLOYMENT, status);
+}
+
+fn finish_rollout(world: &World) {
+    report_rolled_out(world);
     world.wait(AUTH, json!({"status": {"ready": true, "info": "Up to date"}}));
     world.wait_ready(AUTH);
 }
@@ -268,7 +272,16 @@ fn the_originals_objects_are_adopted_in_place() {
     let host = world.start_host();
     world.wait_reason(AUTH, "RollingOut");
     world.wait_ready(DATABASE);
+    // The ConfigMap gets its placeholders only once the original's pods are gone.
+    let mounting = |volume: Value| json!({"spec": {"template": {"spec": {"volumes": [volume]}}}});
+    world.wait(DEPLOYMENT, mounting(json!({"configMap": null, "secret": {"secretName": "auth-configuration"}})));
+    assert!(
+        text(&world.get("ConfigMap/shop/auth-configuration")["data"]["config.yaml"]).contains("first-client-secret")
+    );
+    report_rolled_out(&world);
+    world.wait(DEPLOYMENT, mounting(json!({"configMap": {"name": "auth-configuration"}, "secret": null})));
     finish_rollout(&world);
+    world.wait_absent("Secret/shop/auth-configuration");
     assert_eq!(uids(), before);
     assert!(!world.writes().iter().any(|write| write.contains("auth-migrate-")), "it migrated again");
     world.wait_absent("Job/shop/0a1b-migrate");
