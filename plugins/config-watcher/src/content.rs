@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use tenon_sdk::hash::content_hash;
 
-use crate::{document, flux_web};
+use crate::{document, fingerprint, flux_web};
 
 /// The API server's limit on the values of one Secret.
 const SECRET_BYTES: usize = 1 << 20;
@@ -30,13 +30,12 @@ impl Content {
     pub fn parse(format: Format, bytes: &[u8]) -> Result<Self, Vec<String>> {
         let alone = |problem| vec![problem];
         let text = document::decode(bytes).map_err(alone)?;
-        let parsed = match format {
-            Format::FluxWeb => flux_web::resolve(&document::first_yaml(&text).map_err(alone)?)?,
-            Format::Yaml => document::all_yaml(&text).map_err(alone)?,
-            Format::Json => document::json(&text).map_err(alone)?,
-        };
         // Maps print in the order of their keys.
-        let canonical = parsed.to_string();
+        let canonical = match format {
+            Format::FluxWeb => flux_web::resolve(&document::first_yaml(&text).map_err(alone)?)?.to_string(),
+            Format::Yaml => fingerprint::yaml(&text).map_err(alone)?,
+            Format::Json => fingerprint::json(&text).map_err(alone)?,
+        };
         let hash = content_hash([&canonical]);
         let resolved = (format == Format::FluxWeb).then_some(canonical);
         if bytes.len() + resolved.as_ref().map_or(0, String::len) > SECRET_BYTES {
@@ -44,4 +43,11 @@ impl Content {
         }
         Ok(Self { hash, resolved })
     }
+}
+
+/// Whether a `FluxWeb` configuration says `autoLogin: false`, which the Flux Operator takes for an unknown key.
+pub fn denies_auto_login(bytes: &[u8]) -> bool {
+    let text = document::decode(bytes).ok().filter(|text| text.contains("autoLogin"));
+    let document = text.and_then(|text| document::first_yaml(&text).ok());
+    document.is_some_and(|document| document["spec"]["authentication"]["oauth2"]["autoLogin"] == false)
 }

@@ -35,12 +35,12 @@ pub fn json(text: &str) -> Result<Value, String> {
     }
 }
 
-/// Every document and every tag. It is read as YAML 1.2, so that `on` and `yes` stay two values.
-pub fn all_yaml(text: &str) -> Result<Value, String> {
+/// Checks every document. It is read as YAML 1.2, so that `on` and `yes` stay two keys.
+pub fn check_yaml(text: &str) -> Result<(), String> {
     let mut options = limited();
     options.strict_booleans = true;
     options.ignore_binary_tag_for_string = true;
-    Ok(Value::Array(vec![yaml(text, options)?.into(), tags(text).into()]))
+    yaml(text, options).map(drop)
 }
 
 /// The first document, read as Go programs for Kubernetes do: `yes` is true, and the last of two equal keys wins.
@@ -98,13 +98,4 @@ fn cause(error: &Error) -> &'static str {
         }
         _ => "it is not valid YAML: check the indentation, quotes and brackets",
     }
-}
-
-/// Each tag with the text that it marks. The values leave tags out, but `!env a` and `!file a` are not the same.
-fn tags(text: &str) -> Vec<String> {
-    let tagged = |event: Event| Some(format!("{} {}", event.tag()?, event.scalar().map_or("", |(text, _)| text)));
-    if !text.contains('!') {
-        return Vec::new();
-    }
-    Parser::new_from_str(text).map_while(Result::ok).filter_map(|(event, _)| tagged(event)).collect()
 }

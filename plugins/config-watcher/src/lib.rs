@@ -2,6 +2,7 @@
 
 mod content;
 mod document;
+mod fingerprint;
 mod flux_web;
 mod restart;
 mod spec;
@@ -11,7 +12,7 @@ use tenon_sdk::prelude::*;
 use tenon_sdk::secret::{self, Found, Missing};
 use tenon_sdk::{Error, hash};
 
-use crate::content::Content;
+use crate::content::{Content, Format};
 use crate::restart::Restarts;
 use crate::spec::Watch;
 use crate::target::Accepted;
@@ -50,14 +51,18 @@ impl Plugin for ConfigWatcher {
 
 fn publish(watch: &Watch, source: Found, content: &Content, last_good: Option<Accepted>) -> Result<Outcome> {
     let accepted = last_good.filter(|last_good| last_good.hash == content.hash).unwrap_or_else(|| Accepted {
-        bytes: source.bytes,
+        bytes: source.bytes.clone(),
         version: source.metadata.resource_version,
         hash: content.hash.clone(),
+        stamp: hash::content_hash([&source.metadata.uid, &content.hash]),
     });
+    if watch.spec.format == Format::FluxWeb {
+        warn_of_auto_login(watch, &source.bytes, &accepted.bytes);
+    }
     plan::apply(&accepted.manifest(watch, content.resolved.as_deref()))?;
     plan::set_status(&json!({"version": accepted.version, "targetName": spec::target(watch).name()}))?;
     plan::barrier();
-    let Restarts { missing, .. } = restart::plan(watch, &accepted.hash)?;
+    let Restarts { missing, .. } = restart::plan(watch, &accepted.stamp)?;
     if missing.is_empty() {
         return Ok(Outcome::ready());
     }
@@ -68,11 +73,26 @@ fn publish(watch: &Watch, source: Found, content: &Content, last_good: Option<Ac
     Ok(Outcome::progressing("DeploymentMissing", message))
 }
 
+fn warn_of_auto_login(watch: &Watch, source: &[u8], accepted: &[u8]) {
+    // Taking it out leaves the parsed result equal, so that alone publishes nothing.
+    let advice = if content::denies_auto_login(accepted) {
+        format!("take it out of {}, then delete {} to have it made again", watch.spec.source(), spec::target(watch))
+    } else if source != accepted && content::denies_auto_login(source) {
+        format!("take it out of {} before the next change", watch.spec.source())
+    } else {
+        return;
+    };
+    plan::warning(
+        "AutoLoginFalse",
+        format!("the Flux Operator rejects `autoLogin: false`, which is the default: {advice}"),
+    );
+}
+
 /// Leaves the target as it is. Tells whether a Deployment has yet to be restarted for what it holds.
 fn hold(watch: &Watch, last_good: Option<&Accepted>) -> Result<bool> {
     plan::keep(&spec::target(watch));
     plan::set_status(&json!({"version": last_good.map(|accepted| &accepted.version)}))?;
-    last_good.map_or(Ok(false), |accepted| Ok(restart::plan(watch, &accepted.hash)?.is_any_due))
+    last_good.map_or(Ok(false), |accepted| Ok(restart::plan(watch, &accepted.stamp)?.is_any_due))
 }
 
 fn standing(watch: &Watch, last_good: Option<&Accepted>) -> String {

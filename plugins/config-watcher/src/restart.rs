@@ -12,17 +12,17 @@ pub struct Restarts<'a> {
     pub missing: Vec<&'a str>,
 }
 
-/// Puts `hash` on each pod template. The key is this watch's own, so that two watches can share a Deployment.
-pub fn plan<'a>(watch: &'a Watch, hash: &str) -> Result<Restarts<'a>> {
+/// Puts `stamp` on each pod template. The key is this watch's own, so that two watches can share a Deployment.
+pub fn plan<'a>(watch: &'a Watch, stamp: &str) -> Result<Restarts<'a>> {
     let key = format!("config.tenon.dev/{}", names::safe_label(watch.name()));
     let mut restarts = Restarts::default();
     for name in &watch.spec.restart {
         let deployment = Kind::DEPLOYMENT.named(name);
         match Rollout::read(&deployment)? {
             None => restarts.missing.push(name),
-            Some(live) if live.template()["metadata"]["annotations"][&key] == hash => {}
+            Some(live) if live.template()["metadata"]["annotations"][&key] == stamp => {}
             Some(_) => {
-                plan::patch(&deployment, &json!({"spec": {"template": {"metadata": {"annotations": {&key: hash}}}}}))?;
+                plan::patch(&deployment, &json!({"spec": {"template": {"metadata": {"annotations": {&key: stamp}}}}}))?;
                 restarts.is_any_due = true;
             }
         }

@@ -9,6 +9,7 @@ pub const RESOLVED_KEY: &str = "resolved.json";
 
 const VERSION: &str = "config.tenon.dev/version";
 const HASH: &str = "config.tenon.dev/hash";
+const STAMP: &str = "config.tenon.dev/stamp";
 /// Of the accepted bytes. It shows when someone has edited the target itself.
 const CHECKSUM: &str = "config.tenon.dev/checksum";
 
@@ -19,6 +20,9 @@ pub struct Accepted {
     pub version: String,
     /// Of the parsed result.
     pub hash: String,
+    /// What pod templates get: `hash`, salted with the source's uid so that who reads pods cannot test guesses.
+    /// A random salt would be lost with the target. It is stored, since a source that is made again has a new uid.
+    pub stamp: String,
 }
 
 impl Accepted {
@@ -33,7 +37,7 @@ impl Accepted {
         let annotation = |key| target.metadata.annotation(key).map(str::to_owned);
         let checksum = annotation(CHECKSUM)?;
         let (_, bytes) = target.entries().find(|(_, bytes)| content_hash([bytes]) == checksum)?;
-        Some(Self { bytes, version: annotation(VERSION)?, hash: annotation(HASH)? })
+        Some(Self { bytes, version: annotation(VERSION)?, hash: annotation(HASH)?, stamp: annotation(STAMP)? })
     }
 
     pub fn manifest(&self, watch: &Watch, resolved: Option<&str>) -> Value {
@@ -41,7 +45,7 @@ impl Accepted {
         let data = [(watch.spec.key(), self.bytes.as_slice())].into_iter().chain(resolved);
         let mut secret = Secret::manifest(spec::target(watch).name(), data);
         secret["metadata"]["annotations"] =
-            json!({VERSION: self.version, HASH: self.hash, CHECKSUM: content_hash([&self.bytes])});
+            json!({VERSION: self.version, HASH: self.hash, STAMP: self.stamp, CHECKSUM: content_hash([&self.bytes])});
         secret
     }
 }

@@ -254,3 +254,34 @@ steps:
           resolved.json:
             $contains:
               - '"insecure":true'
+---
+name: autoLogin false is warned of while the source or the target has it
+given: [../examples/watch.yaml]
+steps:
+  - patch:
+      Secret/web-config:
+        stringData:
+          config.yaml: |
+            {apiVersion: web.fluxcd.controlplane.io/v1, kind: Config, spec: {baseURL: "https://a.test", authentication: {type: OAuth2,
+              oauth2: {provider: OIDC, issuerURL: "https://b.test", clientID: flux, clientSecret: x, autoLogin: false}}}}
+    outcome: {ConfigWatch/web: ready}
+    events: [{type: Warning, reason: AutoLoginFalse, message: {$contains: then delete Secret web-active}}]
+  - patch:
+      Secret/web-config:
+        stringData:
+          config.yaml: |
+            {apiVersion: web.fluxcd.controlplane.io/v1, kind: Config, spec: {baseURL: "https://a.test", authentication: {type: OAuth2,
+              oauth2: {provider: OIDC, issuerURL: "https://b.test", clientID: flux, clientSecret: x}}}}
+    writes: 0
+  - delete: [Secret/web-active]
+    expect:
+      Secret/web-active: {stringData: {config.yaml: {$not: {$contains: autoLogin}}}}
+    unchanged: [Deployment/web]
+    events: []
+  - patch:
+      Secret/web-config:
+        stringData:
+          config.yaml: |
+            {apiVersion: web.fluxcd.controlplane.io/v1, kind: Config, spec: {baseURL: "https://a.test", authentication: {type: OAuth2,
+              oauth2: {provider: OIDC, issuerURL: "https://b.test", clientID: flux, clientSecret: x, autoLogin: false}}}}
+    events: [{reason: AutoLoginFalse, message: {$contains: before the next change}}]

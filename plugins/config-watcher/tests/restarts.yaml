@@ -110,3 +110,21 @@ steps:
       Deployment/web: {metadata: {generation: 3}}
     outcome: {ConfigWatch/web: ready}
   - writes: 0
+---
+name: the pod template does not get the plain hash, and neither Secret rolls it by being made again
+given: [../examples/watch.yaml]
+steps:
+  - expect:
+      Secret/web-active: {metadata: {annotations: {config.tenon.dev/hash: &plain 52b49b0e5d5ae5358e5fac0c523582ef65f427a76921ad8fb82cfa9de4f5e96d}}}
+      Deployment/web: {spec: {template: {metadata: {annotations: {config.tenon.dev/web: {$any: true, $not: *plain}}}}}}
+  - delete: [Secret/web-active]
+    changed: [Secret/web-active]
+    unchanged: [Deployment/web]
+  - delete: [Secret/web-config]
+    apply:
+      - apiVersion: v1
+        kind: Secret
+        metadata: {name: web-config}
+        stringData:
+          config.yaml: "{apiVersion: web.fluxcd.controlplane.io/v1, kind: Config, spec: {baseURL: 'https://flux.example.test'}}"
+    unchanged: [Secret/web-active, Deployment/web]

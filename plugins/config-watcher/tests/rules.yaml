@@ -45,7 +45,7 @@ steps:
               authentication:
                 oauth2:
                   variables: [{x: 1}]
-                  zone:
+                  zone: 1
               search: {Cached: true}
     outcome:
       ConfigWatch/web:
@@ -76,7 +76,7 @@ steps:
         reason: InvalidConfig
         message:
           $contains:
-            - '.spec.authentication.oauth2.clientSecret… is not a known key'
+            - '.spec.authentication.oauth2 has an unknown key with no value'
           $not: {$contains: hunter2}
     unchanged: [Secret/web-active]
 ---
@@ -290,3 +290,40 @@ steps:
             - '.spec.userActions.access must be one of Impersonated, FineGrained'
           $not: {$contains: hunter2}
     unchanged: [Secret/web-active]
+---
+name: the rest of a value with an unquoted comma is not quoted
+given: [../examples/watch.yaml]
+steps:
+  - patch:
+      Secret/web-config:
+        stringData:
+          config.yaml: |
+            {apiVersion: web.fluxcd.controlplane.io/v1, kind: Config, spec: {baseURL: "https://a.test", authentication: {type: OAuth2,
+              oauth2: {provider: OIDC, issuerURL: "https://b.test", clientID: flux, clientSecret: Xy7,hunter2-rest}}}}
+    outcome:
+      ConfigWatch/web:
+        reason: InvalidConfig
+        message: {$contains: .spec.authentication.oauth2 has an unknown key with no value, $not: {$contains: hunter2}}
+---
+name: a string that is read as a float needs quotes
+given: [../examples/watch.yaml]
+steps:
+  - patch:
+      Secret/web-config:
+        stringData:
+          config.yaml: |
+            {apiVersion: web.fluxcd.controlplane.io/v1, kind: Config, spec: {baseURL: "https://a.test", authentication: {type: OAuth2,
+              oauth2: {provider: OIDC, issuerURL: "https://b.test", clientID: flux, clientSecret: 123456789012345678901234}}}}
+    outcome:
+      ConfigWatch/web:
+        reason: InvalidConfig
+        message: {$contains: [clientSecret is read as a number, quotes], $not: {$contains: "23456789"}}
+    unchanged: [Secret/web-active]
+  - patch:
+      Secret/web-config:
+        stringData:
+          config.yaml: |
+            {apiVersion: web.fluxcd.controlplane.io/v1, kind: Config, spec: {baseURL: "https://a.test", authentication: {type: OAuth2,
+              oauth2: {provider: OIDC, issuerURL: "https://b.test", clientID: flux, clientSecret: "123456789012345678901234"}}}}
+    expect:
+      Secret/web-active: {stringData: {resolved.json: {$contains: '"123456789012345678901234"'}}}

@@ -133,13 +133,15 @@ fn name_of(object: &Value) -> String {
 
 /// Fields that differ between any two clusters.
 const LOCAL: [&str; 5] = ["uid", "tenon.dev/parent", "lastTransitionTime", "clusterIP", "clusterIPs"];
-/// The signing key, the hashes that follow from it, a resourceVersion, and the API server's own port.
-const GENERATED: [&str; 7] = [
+/// The signing key, the hashes that follow from it, a resourceVersion, a hash salted with a uid, and the API server's own port.
+const GENERATED: [&str; 9] = [
     "Secret/shop/auth-signing-key.data.signing-key",
     "Secret/shop/auth-signing-key.stringData.signing-key",
     "Deployment/shop/auth.spec.template.metadata.annotations.secrets-hash",
     "Deployment/shop/auth.metadata.annotations.auth-module.tenon.dev/spec-hash",
     "Secret/default/web-active.metadata.annotations.config.tenon.dev/version",
+    "Secret/default/web-active.metadata.annotations.config.tenon.dev/stamp",
+    "Deployment/default/web.spec.template.metadata.annotations.config.tenon.dev/web",
     "ConfigWatch/default/web.status.version",
     "Service/default/kubernetes.spec.ports[0].targetPort",
 ];

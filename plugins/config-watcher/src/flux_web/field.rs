@@ -7,7 +7,7 @@ use tenon_sdk::serde_json::{Map, Value};
 
 #[derive(Default)]
 pub struct Findings {
-    /// Each path with its depth, which is the order in which they are told.
+    /// Each problem with its depth, which is the order in which they are told.
     unknown: RefCell<BTreeSet<(usize, String)>>,
     broken: RefCell<Vec<String>>,
     refused_paths: RefCell<BTreeSet<String>>,
@@ -15,7 +15,7 @@ pub struct Findings {
 
 impl Findings {
     pub fn into_problems(self) -> Vec<String> {
-        let unknown = self.unknown.into_inner().into_iter().map(|(_, path)| format!("{path} is not a known key"));
+        let unknown = self.unknown.into_inner().into_iter().map(|(_, problem)| problem);
         unknown.chain(self.broken.into_inner()).collect()
     }
 }
@@ -39,11 +39,14 @@ impl<'a> Field<'a> {
         Self { value, path: format!("{}{step}", self.path), depth: self.depth + 1, ..*self }
     }
 
+    fn place(&self) -> &str {
+        if self.path.is_empty() { "the document" } else { &self.path }
+    }
+
     /// Notes a broken rule. Only the first for each place is told, since later ones follow from it.
     pub fn refuse(&self, rule: &str) {
         if !self.is_muted && self.findings.refused_paths.borrow_mut().insert(self.path.clone()) {
-            let place = if self.path.is_empty() { "the document" } else { &self.path };
-            self.findings.broken.borrow_mut().push(format!("{place} {rule}"));
+            self.findings.broken.borrow_mut().push(format!("{} {rule}", self.place()));
         }
     }
 
@@ -65,8 +68,17 @@ impl<'a> Field<'a> {
 
     /// The fields of a mapping that may have these keys and no other.
     pub fn keys<const N: usize>(&self, known: [&str; N]) -> [Self; N] {
-        for (key, _) in self.mapping().filter(|(key, _)| !known.contains(&key.as_str())) {
-            self.findings.unknown.borrow_mut().insert((self.depth + 1, format!("{}.{}", self.path, shown(key))));
+        for (key, value) in self.mapping().filter(|(key, _)| !known.contains(&key.as_str())) {
+            // In `{clientSecret: abc,def}` the rest of the value is such a key.
+            let problem = if value.is_null() {
+                format!(
+                    "{} has an unknown key with no value (look for an unquoted comma, or no space after a colon)",
+                    self.place()
+                )
+            } else {
+                format!("{}.{} is not a known key", self.path, shown(key))
+            };
+            self.findings.unknown.borrow_mut().insert((self.depth + 1, problem));
         }
         let is_muted = self.is_muted || (self.is_given() && !self.value.is_object());
         known.map(|key| Self { is_muted, ..self.child(&format!(".{key}"), &self.value[key]) })
@@ -90,8 +102,11 @@ impl<'a> Field<'a> {
         self.read(Value::as_i64, "must be a whole number").unwrap_or_default()
     }
 
-    /// Any scalar serves, since people leave the quotes off a numeric client ID.
+    /// A whole number or a boolean serves, since people leave the quotes off a numeric client ID.
     pub fn text(&self) -> String {
+        if self.value.is_f64() {
+            self.refuse("is read as a number that may lose digits: put it in quotes");
+        }
         let as_text = |value: &Value| match value {
             Value::String(text) => Some(text.clone()),
             Value::Number(_) | Value::Bool(_) => Some(value.to_string()),
