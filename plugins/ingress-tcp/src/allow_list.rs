@@ -7,7 +7,7 @@ use tenon_sdk::prelude::*;
 
 use crate::database::Database;
 use crate::report;
-use crate::traefik::{self, Group, Inventory, Route};
+use crate::traefik::{self, Entry, Group, Inventory, Route};
 
 /// Traefik takes an empty list for an error. No TCP connection comes from the broadcast address.
 const NOBODY: &str = "255.255.255.255/32";
@@ -43,6 +43,47 @@ pub fn middleware(group: Group, ranges: &[&str], database: &Database, live: &Inv
     let mut metadata = live.middleware(group).cloned().unwrap_or_default();
     metadata.name = database.name().to_owned();
     traefik::manifest(&group.middlewares(), &metadata, json!({field: {"sourceRange": ranges}}))
+}
+
+/// The grant would adopt any middleware of the database's name, and so end whatever else it did.
+pub fn require_replaceable(group: Group, database: &Database, live: &Inventory) -> Result<()> {
+    let Some(Object { metadata, spec, .. }) = live.whole_middleware(group) else { return Ok(()) };
+    let mut fields = spec.as_object().into_iter().flat_map(|spec| spec.keys());
+    let is_allow_list = fields.all(|field| field == "ipAllowList" || field == "ipWhiteList");
+    if is_allow_list || database.owns(metadata) || metadata.annotation("tenon.dev/adopt") == Some("ingress-tcp") {
+        return Ok(());
+    }
+    let middleware = group.middlewares().named(database.name());
+    let advice = "give it another name, or annotate it tenon.dev/adopt=ingress-tcp to have it replaced";
+    Err(waiting(
+        "Conflict",
+        format!("spec.ipAllowList is not in force, since {middleware} is someone else's: {advice}"),
+    ))
+}
+
+/// Warns of Tembo's routes for replicas and a pooler, which are never written, where they differ from the list.
+pub fn report_others(is_limited: bool, guarded: &[Group], database: &Database, live: &Inventory) {
+    let differs = |route: &&Route| {
+        let has_link = |entry: &Entry| entry.middlewares.iter().any(|reference| is_link(reference, database));
+        if is_limited {
+            !guarded.contains(&route.group) || !route.spec.entries.iter().all(has_link)
+        } else {
+            is_linked(route, database) && live.middleware(route.group).is_none_or(|found| database.owns(found))
+        }
+    };
+    let others = live.routes.iter().filter(|route| database.is_side_route(route));
+    let names: Vec<_> = others.filter(differs).map(|route| route.reference().to_string()).collect();
+    let name = database.name();
+    if is_limited {
+        let lead =
+            format!("spec.ipAllowList does not guard these routes. Add the middleware {name} to them, or delete them");
+        report::refused("RouteNotLimited", &lead, &names);
+    } else {
+        let lead = format!(
+            "spec.ipAllowList is empty, but these routes keep the last list. Take the middleware {name} out of them"
+        );
+        report::refused("RouteStillLimited", &lead, &names);
+    }
 }
 
 fn is_link(reference: &Value, database: &Database) -> bool {

@@ -79,12 +79,16 @@ impl Database {
             && !route.metadata.is_deleting()
     }
 
-    /// Whether switching off takes the route down. Tembo's operator also makes routes for replicas and a pooler.
+    /// Whether switching off takes the route down.
     pub fn is_reached_by(&self, route: &Route) -> bool {
-        let is_tembos = self.is_numbered(route, "-ro-") || self.is_numbered(route, "-pooler-");
         self.is_primary(route)
             || (route.name() == self.extra_name() && self.may_take(&route.metadata))
-            || (is_tembos && self.owns(&route.metadata))
+            || self.is_side_route(route)
+    }
+
+    /// Tembo's operator also makes routes for replicas and a pooler.
+    pub fn is_side_route(&self, route: &Route) -> bool {
+        (self.is_numbered(route, "-ro-") || self.is_numbered(route, "-pooler-")) && self.owns(&route.metadata)
     }
 
     fn is_numbered(&self, route: &Route, infix: &str) -> bool {

@@ -16,7 +16,13 @@ pub fn decide<'live>(database: &Database, settings: &Settings, live: &'live Inve
         if domains.is_empty() {
             changes.deleted.extend(owned);
         } else if group == settings.api_group || owned.is_some() {
-            let route = existing.cloned().unwrap_or_else(|| Route::new(group, database.extra_name()));
+            let route = existing.cloned().unwrap_or_else(|| {
+                let new = Route::new(group, database.extra_name());
+                match live.routes.iter().find(|route| route.name() == new.name() && database.owns(&route.metadata)) {
+                    Some(original) => new.marked_like(original),
+                    None => new,
+                }
+            });
             let rule = hosts::rule(domains.iter().map(String::as_str));
             let mut route = Route { spec: RouteSpec::default(), ..route }.with_rule(rule);
             route.point_at(database, settings);

@@ -47,6 +47,7 @@ fn serve(database: &Database, settings: &Settings, live: &Inventory) -> Result<O
     // Each barrier keeps a failure from opening the database, or from leaving it with no host.
     let guarded: Vec<_> =
         live.groups().filter(|group| ranges.is_some() && applied.iter().any(|route| route.group == *group)).collect();
+    guarded.iter().try_for_each(|group| allow_list::require_replaceable(*group, database, live))?;
     for group in &guarded {
         plan::apply(&allow_list::middleware(*group, ranges.as_deref().unwrap_or_default(), database, live))?;
     }
@@ -62,6 +63,7 @@ fn serve(database: &Database, settings: &Settings, live: &Inventory) -> Result<O
         allow_list::release(group, &handled, database, live);
     }
 
+    allow_list::report_others(ranges.is_some(), &guarded, database, live);
     report::published(&applied, &deleted, live);
     if host.is_some() {
         return Ok(Outcome::ready());

@@ -63,8 +63,8 @@ fn carry_over(routes: &mut Vec<Route>, database: &Database, settings: &Settings,
         if !is_served(original.first_rule(), routes, settings) {
             let is_taken = live.route(group, original.name()).is_some();
             let name = if is_taken { free_name(routes, database, live) } else { original.name().to_owned() };
-            let mut copy = Route::new(group, name);
-            (copy.spec, copy.metadata.annotations) = (original.spec, original.metadata.annotations);
+            let mut copy = Route::new(group, name).marked_like(&original);
+            copy.spec = original.spec;
             routes.push(copy);
         }
     }

@@ -82,6 +82,13 @@ impl Route {
         route
     }
 
+    /// Traefik may select routes by their labels and annotations, so a copy in the other group needs them.
+    pub fn marked_like(mut self, original: &Self) -> Self {
+        self.metadata.labels = original.metadata.labels.clone();
+        self.metadata.annotations = original.metadata.annotations.clone();
+        self
+    }
+
     pub fn with_rule(mut self, rule: String) -> Self {
         self.spec.entries = vec![Entry { rule, ..Entry::default() }];
         self
@@ -136,7 +143,7 @@ pub struct Inventory {
     /// Everyone's, with those of the configured group first.
     pub routes: Vec<Route>,
     /// Those with the database's name.
-    middlewares: Vec<(Group, Metadata)>,
+    middlewares: Vec<(Group, Object)>,
 }
 
 impl Inventory {
@@ -149,7 +156,7 @@ impl Inventory {
                 live.routes.extend(routes.into_iter().map(|route| Route { group, ..route }));
             }
             if cluster::serves(&group.middlewares()) {
-                let middleware = cluster::metadata(&group.middlewares().named(database.name()))?;
+                let middleware = cluster::get::<Object>(&group.middlewares().named(database.name()))?;
                 live.middlewares.extend(middleware.map(|middleware| (group, middleware)));
             }
         }
@@ -166,7 +173,11 @@ impl Inventory {
     }
 
     pub fn middleware(&self, group: Group) -> Option<&Metadata> {
-        self.middlewares.iter().find(|(its_group, _)| *its_group == group).map(|(_, metadata)| metadata)
+        self.whole_middleware(group).map(|middleware| &middleware.metadata)
+    }
+
+    pub fn whole_middleware(&self, group: Group) -> Option<&Object> {
+        self.middlewares.iter().find(|(its_group, _)| *its_group == group).map(|(_, middleware)| middleware)
     }
 }
 

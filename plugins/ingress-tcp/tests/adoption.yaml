@@ -202,3 +202,15 @@ steps:
   - expect:
       IngressRouteTCP.traefik.io/db-rw-2: {spec: {routes: [{match: HostSNI(`db.old.test`)}]}}
     absent: [IngressRouteTCP.traefik.io/db-rw-1]
+---
+name: copies in the other group keep their labels
+config: {baseDomain: base.test, apiGroup: traefik.containo.us}
+given: [given/original.yaml]
+steps:
+  - patch:
+      IngressRouteTCP.traefik.containo.us/db-rw-0: &labelled {metadata: {labels: {traefik: public}}}
+      IngressRouteTCP.traefik.containo.us/extra-db-rw: *labelled
+  - config: {apiGroup: traefik.io}
+    expect:
+      IngressRouteTCP.traefik.io/db-rw-0: *labelled
+      IngressRouteTCP.traefik.io/extra-db-rw: *labelled

@@ -77,3 +77,7 @@ spec:
                   type: object
                   properties:
                     sourceRange: {type: array, items: {type: string}}
+                inFlightConn:
+                  type: object
+                  properties:
+                    amount: {type: integer, format: int64}
