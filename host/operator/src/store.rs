@@ -3,13 +3,18 @@
 //! Two sources feed it: the watch, in order, and the replies to the host's own requests, which run ahead of the watch.
 //! The later resourceVersion always wins, so a run sees earlier writes and nothing goes back in time.
 
+mod listeners;
+
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::ops::Bound;
 use std::sync::Arc;
 
 use tenon_core::child::PARENT_MARK;
-use tenon_core::{Object, Selector, Version};
+use tenon_core::{Object, Version};
 use tenon_engine::Query;
+
+use self::listeners::Listeners;
+pub use self::listeners::{Change, Interest, Listener, Ticket};
 
 /// Sorts by namespace, then name.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -22,38 +27,6 @@ impl Key {
 
     pub fn of(object: &Object) -> Self {
         Self::new(&object.namespace, &object.name)
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Interest {
-    Everything,
-    Object(Key),
-    /// The objects with this parent mark.
-    Marked(Box<str>),
-    List(Box<Query>),
-}
-
-/// With neither side, the watch itself broke or recovered.
-#[derive(Clone, Default)]
-pub struct Change {
-    pub before: Option<Arc<Object>>,
-    pub after: Option<Arc<Object>>,
-}
-
-impl Change {
-    pub fn object(&self) -> Option<&Arc<Object>> {
-        self.after.as_ref().or(self.before.as_ref())
-    }
-}
-
-pub trait Listener: Send + Sync {
-    fn changed(&self, change: &Change);
-}
-
-impl Listener for tokio::sync::Notify {
-    fn changed(&self, _: &Change) {
-        self.notify_one();
     }
 }
 
@@ -73,8 +46,6 @@ impl Notices {
     }
 }
 
-pub type Ticket = (Arc<Interest>, u64);
-
 #[derive(Default)]
 pub struct Store {
     /// Whether to keep an object's body only while someone is subscribed to it by name.
@@ -85,8 +56,7 @@ pub struct Store {
     buried: HashSet<Box<str>>,
     /// How far the watch has come.
     pub watched: Version,
-    listeners: BTreeMap<Ticket, Arc<dyn Listener>>,
-    tickets: u64,
+    listeners: Listeners,
 }
 
 impl Store {
@@ -118,16 +88,13 @@ impl Store {
     }
 
     pub fn subscribe(&mut self, interest: Interest, listener: Arc<dyn Listener>) -> Ticket {
-        self.tickets += 1;
-        let ticket = (Arc::new(interest), self.tickets);
-        self.listeners.insert(ticket.clone(), listener);
-        ticket
+        self.listeners.add(interest, listener)
     }
 
     /// Gives the listener back, to be dropped outside the lock.
     pub fn unsubscribe(&mut self, ticket: &Ticket) -> Option<Arc<dyn Listener>> {
         let listener = self.listeners.remove(ticket);
-        if let Interest::Object(key) = &*ticket.0 {
+        if let Interest::Object(key) = ticket.interest() {
             self.shed_unless_read(key);
         }
         listener
@@ -174,6 +141,11 @@ impl Store {
         self.replace(key, Change { before, after: Some(object) })
     }
 
+    /// Whether an event of this version would be no news, as is the echo of the host's own write.
+    pub fn has_whole(&self, key: &Key, version: &Version) -> bool {
+        self.objects.get(key).is_some_and(|object| object.version >= *version && object.has_body())
+    }
+
     /// An object from a reply. If the watch has passed it and the store lacks it, it has been deleted since.
     pub fn put_ahead(&mut self, object: Arc<Object>) -> Notices {
         let is_deleted = object.version <= self.watched && !self.objects.contains_key(&Key::of(&object));
@@ -212,11 +184,13 @@ impl Store {
     }
 
     pub fn tell_everyone(&self) -> Notices {
-        Notices(self.listeners.values().map(|listener| (listener.clone(), Change::default())).collect())
+        Notices(self.listeners.all().map(|listener| (listener.clone(), Change::default())).collect())
     }
 
     pub fn tell_observers(&self) -> Notices {
-        Notices(self.listening(Interest::Everything).map(|listener| (listener.clone(), Change::default())).collect())
+        Notices(
+            self.listeners.on(&Interest::Everything).map(|listener| (listener.clone(), Change::default())).collect(),
+        )
     }
 
     fn remove_where(&mut self, is_gone: impl Fn(&Object) -> bool) -> Notices {
@@ -227,30 +201,7 @@ impl Store {
     }
 
     fn should_shed(&self, key: &Key) -> bool {
-        self.sheds && self.listening(Interest::Object(key.clone())).next().is_none()
-    }
-
-    fn listening(&self, interest: Interest) -> impl Iterator<Item = &Arc<dyn Listener>> {
-        let interest = Arc::new(interest);
-        self.listeners.range((interest.clone(), 0)..=(interest, u64::MAX)).map(|(_, listener)| listener)
-    }
-
-    fn listing<'a>(
-        &'a self,
-        namespace: Option<String>,
-        change: &'a Change,
-    ) -> impl Iterator<Item = &'a Arc<dyn Listener>> {
-        let first = Interest::List(Box::new(Query { namespace: namespace.clone(), selector: Selector::default() }));
-        let lists =
-            self.listeners.range((Arc::new(first), 0)..).map_while(
-                move |((interest, _), listener)| match &**interest {
-                    Interest::List(query) if query.namespace == namespace => Some((query, listener)),
-                    _ => None,
-                },
-            );
-        lists
-            .filter(|(query, _)| change.before.iter().chain(&change.after).any(|object| query.matches(object)))
-            .map(|(_, listener)| listener)
+        self.sheds && self.listeners.on(&Interest::Object(key.clone())).next().is_none()
     }
 
     fn replace(&mut self, key: Key, change: Change) -> Notices {
@@ -273,10 +224,8 @@ impl Store {
         let by_name = [Interest::Everything, Interest::Object(key)]
             .into_iter()
             .chain(marks)
-            .flat_map(|interest| self.listening(interest));
-        let by_list = [None, change.object().map(|object| object.namespace.to_string())]
-            .into_iter()
-            .flat_map(|scope| self.listing(scope, &change));
+            .flat_map(|interest| self.listeners.on(&interest));
+        let by_list = self.listeners.on_lists_with(&change);
         Notices(by_name.chain(by_list).map(|listener| (listener.clone(), change.clone())).collect())
     }
 }

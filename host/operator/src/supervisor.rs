@@ -167,7 +167,8 @@ impl Supervisor {
         if let Some(active) = active {
             plugin = plugin.behaving(&active.behaviour);
         } else if self.rollout.is_deciding() || plugin.spec.behaviour().validate().is_err() {
-            return Ok(());
+            // Its objects are listed while its module loads.
+            return self.parent_watches(&plugin).await.map(|_| self.obstacle = None);
         }
         let module = active.map(|active| active.module.clone());
         let found = self.parent_watches(&plugin).await;

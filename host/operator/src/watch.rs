@@ -103,7 +103,7 @@ pub struct Subscription {
 
 impl Subscription {
     pub fn is(&self, watch: &Arc<Watch>, interest: &Interest) -> bool {
-        Arc::ptr_eq(&self.watch, watch) && *self.ticket.0 == *interest
+        Arc::ptr_eq(&self.watch, watch) && self.ticket.interest() == interest
     }
 }
 
@@ -186,6 +186,29 @@ struct Event<'a> {
     r#type: &'a str,
     #[serde(borrow)]
     object: &'a RawValue,
+}
+
+/// Just enough of an event to know it for an echo.
+#[derive(Deserialize)]
+struct Glimpse<'a> {
+    r#type: &'a str,
+    #[serde(borrow)]
+    object: GlimpsedObject<'a>,
+}
+
+#[derive(Deserialize)]
+struct GlimpsedObject<'a> {
+    #[serde(borrow)]
+    metadata: GlimpsedMetadata<'a>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct GlimpsedMetadata<'a> {
+    #[serde(default)]
+    namespace: &'a str,
+    name: &'a str,
+    resource_version: Version,
 }
 
 impl Feed {
@@ -315,7 +338,21 @@ impl Feed {
         Ok(())
     }
 
+    /// Most events in a busy cluster follow the host's own writes, whose replies it has already parsed.
+    fn takes_as_echo(&self, line: &[u8]) -> bool {
+        let Ok(Glimpse { r#type: "ADDED" | "MODIFIED", object }) = serde_json::from_slice(line) else { return false };
+        let (GlimpsedMetadata { namespace, name, resource_version }, mut store) = (object.metadata, self.store.lock());
+        let is_echo = store.has_whole(&Key::new(namespace, name), &resource_version);
+        if is_echo {
+            advance(&mut store, resource_version);
+        }
+        is_echo
+    }
+
     fn take_event(&self, line: &[u8]) -> Result<(), ApiError> {
+        if self.takes_as_echo(line) {
+            return Ok(());
+        }
         let event: Event =
             serde_json::from_slice(line).map_err(|_| ApiError::new(500, "a watch event is malformed"))?;
         let tree = || serde_json::from_str::<Value>(event.object.get()).unwrap_or_default();

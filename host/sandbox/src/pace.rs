@@ -16,7 +16,7 @@ use rustix::time::{ClockId, clock_gettime};
 use tokio::sync::Semaphore;
 use wasmtime::Engine;
 
-const TICK: Duration = Duration::from_millis(2);
+const TICK: Duration = Duration::from_millis(5);
 const SLOW_AFTER: Duration = Duration::from_millis(10);
 
 /// Why a call is not finished yet.
