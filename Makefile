@@ -1,6 +1,7 @@
 # Every build names the whole workspace. One package alone gets other features, and so compiles wasmtime again.
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 TENON := $(TARGET)/debug/tenon
+KOPF := kopf==1.45.2
 
 .PHONY: build debug demo test soak generate bench lint static image test-image dist
 
@@ -37,7 +38,7 @@ bench: $(TARGET)/kopf/bin/kopf
 
 $(TARGET)/kopf/bin/kopf:
 	python3 -m venv $(TARGET)/kopf
-	$(TARGET)/kopf/bin/pip install --quiet kopf==1.45.2
+	$(TARGET)/kopf/bin/pip install --quiet $(KOPF)
 
 lint: $(TARGET)/lint/bin/mypy
 	cargo fmt --all --check
@@ -48,7 +49,7 @@ lint: $(TARGET)/lint/bin/mypy
 
 $(TARGET)/lint/bin/mypy:
 	python3 -m venv $(TARGET)/lint
-	$(TARGET)/lint/bin/pip install --quiet ruff==0.17.8 mypy==2.5.0
+	$(TARGET)/lint/bin/pip install --quiet ruff==0.17.8 mypy==2.5.0 $(KOPF)
 
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 IMAGE ?= localhost/tenon:$(VERSION)

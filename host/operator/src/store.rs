@@ -68,6 +68,10 @@ impl Store {
         self.objects.get(key).cloned()
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.objects.is_empty()
+    }
+
     pub fn list(&self, query: &Query) -> Vec<Arc<Object>> {
         let from =
             query.namespace.as_ref().map_or(Bound::Unbounded, |namespace| Bound::Included(Key::new(namespace, "")));

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use futures::{StreamExt, stream};
 use tenon_core::fault::clip;
 use tenon_core::plan::Cause;
-use tenon_core::{Fault, Target};
+use tenon_core::{Fault, Kind, Target};
 use tenon_engine::{Comparison, Program, Trial};
 
 use super::attempt::Attempt;
@@ -47,6 +47,19 @@ impl Objection {
 }
 
 impl Attempt {
+    /// An idle plugin need not watch the kinds that it may write. In doubt the answer is no.
+    async fn has_no_objects(&self) -> bool {
+        for rule in &self.plugin.spec.reconciles {
+            let Ok(kind) = Kind::parse(&rule.api_version, &rule.kind) else { continue };
+            match self.worker.host.discovery.resource(&kind).await {
+                Ok(Some(resource)) if self.worker.watch(&resource).is_empty().await == Ok(true) => {}
+                Ok(None) => {}
+                _ => return false,
+            }
+        }
+        true
+    }
+
     /// For a first revision only deletions count, and it can delete only what an earlier Plugin of its name has left.
     pub(super) async fn trial(&self, candidate: &Accepted, is_first: bool) -> Result<(), Refusal> {
         let revision = &candidate.revision.revision;
@@ -59,7 +72,7 @@ impl Attempt {
         let trial = Trial { active: self.active.as_ref().map(program).transpose()?, candidate: program(candidate)? };
         let view = || View::new(self.worker.clone(), self.grounds_changed.clone());
         let unlisted = |fault: Fault| refuse(cause("ReadFailed", fault.message), true);
-        if is_first && !trial.meets_children(&*view()).await.map_err(unlisted)? {
+        if is_first && (self.has_no_objects().await || !trial.meets_children(&*view()).await.map_err(unlisted)?) {
             return Ok(());
         }
         let parents = trial.parents(&*view()).await.map_err(unlisted)?;
