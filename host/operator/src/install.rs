@@ -1,5 +1,6 @@
 //! Puts the namespace, the CRDs and the bundled Plugins in a cluster.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -26,7 +27,7 @@ pub enum Effect {
 #[derive(Debug, thiserror::Error)]
 pub enum InstallError {
     #[error("cannot install {target} at {server}: {cause}{}", if .cause.code == 0 { ". Check that it is running, and that the kubeconfig is right" } else { "" })]
-    Refused { target: String, server: String, cause: ApiError },
+    Refused { target: String, server: Arc<str>, cause: ApiError },
     #[error("{0} is not established after {ESTABLISHED_WITHIN:?}: see its conditions with kubectl describe")]
     NotEstablished(String),
     #[error("a built-in manifest is malformed: {0}")]
@@ -44,7 +45,7 @@ pub async fn install(
     let name = |object: &Value| text(&object["metadata"]["name"]).to_owned();
     let refused = |target: &Target, cause| InstallError::Refused {
         target: target.to_string(),
-        server: api.server.to_string(),
+        server: api.server.clone(),
         cause,
     };
 

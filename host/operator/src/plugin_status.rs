@@ -65,7 +65,7 @@ pub fn status(before: &Status, facts: Facts, now: Timestamp) -> Status {
     stalled.into_iter().for_each(|cause| set("Stalled", Some(true), cause));
     Status {
         active: facts.active.map(|active| active.revision.clone()),
-        candidate: facts.refusal.and_then(|refusal| refusal.revision.clone()),
+        candidate: facts.refusal.and_then(|refusal| refusal.revision.as_deref().cloned()),
         history: facts.history,
         claims: facts
             .active

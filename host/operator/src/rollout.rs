@@ -45,7 +45,7 @@ pub struct Accepted {
 /// Why the revision that was asked for is not running.
 pub struct Refusal {
     /// Missing if there was no module to name.
-    pub revision: Option<Revision>,
+    pub revision: Option<Box<Revision>>,
     pub cause: Cause,
     /// Whether to try again after a while.
     pub may_pass: bool,
@@ -56,7 +56,7 @@ pub struct Refusal {
 
 impl Refusal {
     fn of(revision: Option<&Revision>, Unavailable { cause, may_pass }: Unavailable) -> Self {
-        Self { revision: revision.cloned(), cause, may_pass, _grounds: Vec::new(), objection: None }
+        Self { revision: revision.cloned().map(Box::new), cause, may_pass, _grounds: Vec::new(), objection: None }
     }
 }
 

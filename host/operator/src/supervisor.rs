@@ -156,11 +156,11 @@ impl Supervisor {
         self.obstacle = None;
         let mut plugin = match Plugin::from_stored(&self.object.value()) {
             Ok(plugin) => plugin,
-            Err(problem) => return Ok(self.halt("InvalidSpec", problem, true)),
+            Err(problem) => return self.halt("InvalidSpec", problem, true),
         };
         self.rollout.consider(&self.object, &plugin);
         if plugin.spec.suspend {
-            return Ok(self.halt("Suspended", "nothing runs until spec.suspend is removed".into(), false));
+            return self.halt("Suspended", "nothing runs until spec.suspend is removed".into(), false);
         }
         // With nothing running there is nothing to go back past, so a first revision need not wait for the status.
         let active = self.rollout.active.as_ref().or(self.rollout.accepted.as_ref());
@@ -188,7 +188,7 @@ impl Supervisor {
                 Ok(program) => {
                     self.worker.assign(Some(Assignment { program: program.into(), parents, status_writers }))
                 }
-                Err(problem) => self.halt("InvalidSpec", problem, true),
+                Err(problem) => return self.halt("InvalidSpec", problem, true),
             }
         }
         found?;
@@ -196,9 +196,10 @@ impl Supervisor {
         self.release_dropped_kinds(&plugin).await
     }
 
-    fn halt(&mut self, reason: &str, message: String, needs_person: bool) {
+    fn halt(&mut self, reason: &str, message: String, needs_person: bool) -> Result<(), ApiError> {
         self.worker.assign(None);
         self.obstacle = Some(Obstacle { cause: cause(reason, message), needs_person });
+        Ok(())
     }
 
     async fn parent_watches(&mut self, plugin: &Plugin) -> Result<Vec<Arc<Watch>>, ApiError> {

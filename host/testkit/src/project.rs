@@ -55,7 +55,7 @@ pub fn read_crds(folder: &Path) -> Result<Vec<Value>> {
     let nearest = absolute.ancestors().map(|above| above.join("crds")).find(|crds| crds.is_dir());
     let mut crds = Vec::new();
     for file in nearest.into_iter().chain([folder.join("tests/crds")]).flat_map(|folder| data_files(&folder)) {
-        if !file.file_stem().is_some_and(|stem| stem == "kustomization") {
+        if file.file_stem().is_none_or(|stem| stem != "kustomization") {
             crds.extend(read_objects(&file)?.into_iter().filter(is_crd));
         }
     }

@@ -29,7 +29,7 @@ fn undisturbed(changes: &[Change]) -> World {
 
 /// Starts one host after another, and lets each make a single write. Gives the number of them.
 fn settle_one_write_at_a_time(world: &World, proxy: &Proxy, changes: &[Change]) -> usize {
-    let killed = std::iter::repeat(()).take(200).position(|()| {
+    let killed = (0..200).position(|_| {
         let has_landed = Arc::new(AtomicBool::new(false));
         let mut faults =
             std::iter::once(Fault::WithholdReply(has_landed.clone())).chain(std::iter::repeat(Fault::Swallow));
