@@ -1,5 +1,6 @@
 //! `tenon explain` and `tenon record`: one live run, made locally, with no write.
 
+use std::collections::HashSet;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
@@ -64,10 +65,14 @@ fn show(report: &Value) {
         text(&revision["revision"]),
         text(&revision["source"])
     ));
-    section("Reads", json::items(&report["reads"]).iter().map(read).collect());
+    let mut shown = HashSet::new();
+    section(
+        "Reads",
+        json::items(&report["reads"]).iter().map(read).filter(|line| shown.insert(line.clone())).collect(),
+    );
     section("Outcome and plan", plan_as_yaml(report).lines().map(str::to_owned).collect());
     section(
-        "It would now",
+        if paused.is_empty() { "It would now" } else { "Once resumed, it would" },
         json::items(&report["writes"])
             .iter()
             .map(|write| format!("{} {}", text(&write["verb"]), name_of(&write["target"])))
@@ -83,7 +88,9 @@ fn read(read: &Value) -> String {
         format!("serves {kind}: {}", if found { "yes" } else { "no" })
     } else {
         let scope = list["namespace"].as_str().map(|namespace| format!(" in {namespace}")).unwrap_or_default();
-        format!("list {}{scope} {}: {} found", text(&list["kind"]), list["labelSelector"], read["found"])
+        let selector = Some(text(&list["labelSelector"])).filter(|selector| !selector.is_empty());
+        let selector = selector.map(|selector| format!(" with {selector}")).unwrap_or_default();
+        format!("list {}{scope}{selector}: {} found", text(&list["kind"]), read["found"])
     }
 }
 
@@ -108,6 +115,7 @@ impl Record {
         }
         let recorded = recording.into_case(self.keep_secrets).await.context("cannot replay the run")?;
         recorded.warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
+        print("# `plugin` is the Plugin as it ran. Remove that key to use the grants and config of plugin.yaml.\n");
         print(to_yaml(&recorded.case));
         Ok(ExitCode::SUCCESS)
     }

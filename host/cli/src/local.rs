@@ -64,7 +64,10 @@ impl Test {
         }
         if let Some(file) = self.junit {
             let xml = report.junit(text(&project.manifest["metadata"]["name"]));
-            std::fs::write(&file, xml).with_context(|| format!("cannot write {}", file.display()))?;
+            file.parent()
+                .map_or(Ok(()), std::fs::create_dir_all)
+                .and_then(|()| std::fs::write(&file, xml))
+                .with_context(|| format!("cannot write {}", file.display()))?;
         }
         Ok(ExitCode::from(u8::from(!report.passed())))
     }
@@ -74,7 +77,7 @@ impl Test {
 pub struct Render {
     #[command(flatten)]
     folder: Folder,
-    /// The objects to reconcile, and those that the plugin reads. - is standard input
+    /// The objects to reconcile, and those that the plugin reads: files, folders, or - for standard input
     #[arg(short = 'f', long = "filename", required = true, num_args = 1.., value_name = "FILE")]
     files: Vec<PathBuf>,
     #[command(flatten)]

@@ -6,6 +6,7 @@ use anyhow::{Context, Result, bail};
 use clap::Args;
 use serde_json::Value;
 use tenon_core::json::{self, text};
+use tenon_core::parent::finalizer;
 use tenon_core::target::group_of;
 use tenon_core::{Kind, Resource};
 use tenon_engine::{Cluster, Run, Still};
@@ -43,6 +44,9 @@ impl Subject {
         let mut plugins =
             sources.api.list(&Collection::of(api::plugins()), usize::MAX).await.context("cannot list the Plugins")?;
         plugins.retain(|plugin| self.plugin.as_ref().is_none_or(|name| *name == *plugin.name));
+        if let Some(name) = self.plugin.as_ref().filter(|_| plugins.is_empty()) {
+            bail!("there is no Plugin {name}: see `kubectl get plugins`");
+        }
 
         let (mut found, mut why_not) = (Vec::new(), None);
         for installed in plugins.into_iter().filter_map(|plugin| Installed::of(&sources, plugin).ok()) {
@@ -77,9 +81,13 @@ impl Subject {
         let idle = || format!("{0} has no active revision: see `kubectl describe plugin {0}`", installed.plugin.name);
         let program = installed.active(&local_sandbox()?).await?.with_context(idle)?;
         let module = program.module.clone().with_context(idle)?;
-        program
+        let rule = program
             .rule_for(&target.resource, &parent)
             .with_context(|| format!("the active revision does not reconcile {target}"))?;
+        if parent.deleting && !(rule.finalize && parent.has_finalizer(&finalizer(&installed.plugin.name))) {
+            let holders = parent.finalizers.join(", ");
+            bail!("{target} is being deleted, and the plugin is not called for that. Its finalizers are: {holders}");
+        }
         Ok(Live {
             installed,
             module,

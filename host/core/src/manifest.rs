@@ -35,8 +35,11 @@ pub fn documents<T: DeserializeOwned>(text: &str) -> Result<Vec<T>, String> {
         with_snippet: false,
         budget: serde_saphyr::budget! { max_documents: 100_000, max_nodes: 5_000_000, max_events: 10_000_000 },
     };
-    let documents =
-        serde_saphyr::from_multiple_with_options::<Option<T>>(text, options).map_err(|error| error.to_string())?;
+    // The parser's own advice is meant for programmers.
+    let advise = |error: serde_saphyr::Error| {
+        error.to_string().replace("set DuplicateKeyPolicy in Options if acceptable", "remove one of the two")
+    };
+    let documents = serde_saphyr::from_multiple_with_options::<Option<T>>(text, options).map_err(advise)?;
     Ok(documents.into_iter().flatten().collect())
 }
 

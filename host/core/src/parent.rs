@@ -8,7 +8,7 @@ use crate::json::{self, text};
 use crate::{HOST_PREFIX, Object, Target, field_manager, managed};
 
 /// Set by a person to `"true"`.
-const PAUSED_MARK: &str = "tenon.dev/paused";
+pub const PAUSED_MARK: &str = "tenon.dev/paused";
 
 pub fn finalizer(plugin: &str) -> String {
     format!("{HOST_PREFIX}{plugin}")

@@ -47,7 +47,7 @@ fn scrub(value: &mut Value, scrubber: &redact::Scrubber) {
         Value::Array(items) => items.iter_mut().for_each(|item| scrub(item, scrubber)),
         Value::Object(fields) => fields
             .iter_mut()
-            .filter(|(key, _)| !["name", "namespace", "kind", "apiVersion"].contains(&key.as_str()))
+            .filter(|(key, _)| !["name", "namespace", "kind", "apiVersion", "serves"].contains(&key.as_str()))
             .for_each(|(_, field)| scrub(field, scrubber)),
         _ => {}
     }

@@ -1,9 +1,9 @@
 //! The test-case format. It is public: a key may be added, but none may change its meaning.
 
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::collections::{BTreeMap, HashSet};
+use std::path::{Component, Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
@@ -90,7 +90,22 @@ pub fn read_text(file: &Path) -> Result<String> {
     manifest::decode(&bytes).map_err(anyhow::Error::msg).with_context(|| file.display().to_string())
 }
 
+/// The YAML and JSON files directly in a folder, by name. None if there is no such folder.
+pub(crate) fn data_files(folder: &Path) -> Vec<PathBuf> {
+    let is_data = |file: &PathBuf| {
+        file.extension().is_some_and(|extension| ["yaml", "yml", "json"].iter().any(|known| extension == *known))
+    };
+    let mut files: Vec<_> =
+        std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).filter(is_data).collect();
+    files.sort();
+    files
+}
+
+/// A folder stands for its files, as with kubectl.
 pub fn read_objects(file: &Path) -> Result<Vec<Value>> {
+    if file.is_dir() {
+        return Ok(data_files(file).iter().map(|file| read_objects(file)).collect::<Result<Vec<_>>>()?.concat());
+    }
     manifest::objects(&read_text(file)?).map_err(anyhow::Error::msg).with_context(|| file.display().to_string())
 }
 
@@ -126,6 +141,29 @@ impl Case {
                 found.with_context(|| self.place(entry))?.into_iter().map(|object| (self.place(entry), object)),
             );
         }
+        objects.sort_by_key(|(_, object)| crate::stage::turn_of(object));
         Ok(objects)
+    }
+
+    /// Refuses a snapshot that `--update` would write over something else, or that would be read as a case or a CRD.
+    pub(crate) fn check_snapshots(cases: &[Self]) -> Result<()> {
+        let inputs = cases.iter().flat_map(|case| {
+            let entries = case.given.iter().chain(case.steps.iter().flat_map(|step| &step.value.apply));
+            entries.filter_map(|entry| Some(case.beside(entry.value.as_str()?.as_ref())))
+        });
+        let mut taken: HashSet<_> = inputs.collect();
+        for (case, step) in cases.iter().flat_map(|case| case.steps.iter().map(move |step| (case, step))) {
+            let Some(file) = &step.value.snapshot else { continue };
+            let parts: Vec<_> = file.components().filter(|part| *part != Component::CurDir).collect();
+            let is_apart = parts.len() > 1
+                && parts[0].as_os_str() != "crds"
+                && parts.iter().all(|part| matches!(part, Component::Normal(_)));
+            ensure!(
+                is_apart && taken.insert(case.beside(file)),
+                "{}: a snapshot needs a file of its own in a folder below tests/, such as snapshots/NAME.yaml",
+                case.place(step)
+            );
+        }
+        Ok(())
     }
 }

@@ -13,11 +13,11 @@ use tenon_engine::{Program, describe};
 use tenon_sandbox::{Compiler, Module, Sandbox, Wasm};
 
 use crate::cargo;
-use crate::case::{Case, read_objects};
+use crate::case::{Case, data_files, read_objects};
 use crate::kinds::{Kinds, is_crd};
 use crate::memory::MemoryCluster;
 use crate::report::{CaseResult, Report};
-use crate::stage::Stage;
+use crate::stage::{Stage, turn_of};
 
 const HOST_NAMESPACE: &str = "tenon-system";
 
@@ -36,17 +36,6 @@ pub(crate) fn read_plugin(file: &Path) -> Result<Value> {
     let manifest = found.with_context(|| format!("{} holds no object of kind Plugin", file.display()))?;
     Plugin::from_manifest(&manifest).map_err(anyhow::Error::msg).with_context(|| file.display().to_string())?;
     Ok(manifest)
-}
-
-/// The YAML and JSON files directly in a folder, by name. None if there is no such folder.
-fn data_files(folder: &Path) -> Vec<PathBuf> {
-    let is_data = |file: &PathBuf| {
-        file.extension().is_some_and(|extension| ["yaml", "yml", "json"].iter().any(|known| extension == *known))
-    };
-    let mut files: Vec<_> =
-        std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).filter(is_data).collect();
-    files.sort();
-    files
 }
 
 /// Those of the nearest `crds/` in or above the folder, and then those of `tests/crds/`.
@@ -101,7 +90,7 @@ impl Project {
         for file in data_files(&self.folder.join("tests")) {
             cases.extend(Case::read_all(&file)?);
         }
-        Ok(cases)
+        Case::check_snapshots(&cases).map(|()| cases)
     }
 
     /// Runs the cases whose name or file name contains `filter`.
@@ -125,7 +114,8 @@ impl Project {
     }
 
     /// One run's plan for each of these objects that the plugin reconciles. Nothing is written in between.
-    pub async fn render(&self, objects: Vec<Value>, namespace: &str) -> Result<Vec<Value>> {
+    pub async fn render(&self, mut objects: Vec<Value>, namespace: &str) -> Result<Vec<Value>> {
+        objects.sort_by_key(turn_of);
         let kinds = Kinds::new(self.crds.iter().chain(objects.iter().filter(|object| is_crd(object))));
         let (cluster, now) = (MemoryCluster::new(kinds.clone()), jiff::Timestamp::now());
         cluster.set_time(now);

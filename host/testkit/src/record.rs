@@ -1,5 +1,7 @@
 //! Turns a live run into a test case. What it expects is worked out by playing the case's own input.
 
+mod secrets;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -11,6 +13,7 @@ use serde_json::{Map, Value, json};
 use tenon_core::change::Change;
 use tenon_core::child::APPLIED_MARK;
 use tenon_core::json::{self, text};
+use tenon_core::parent::PAUSED_MARK;
 use tenon_core::plugin::API_VERSION;
 use tenon_core::redact::Scrubber;
 use tenon_core::status::Verdict;
@@ -20,7 +23,7 @@ use tenon_sandbox::Module;
 
 use crate::kinds::Kinds;
 use crate::memory::MemoryCluster;
-use crate::stage::{Snapshot, Stage};
+use crate::stage::{Snapshot, Stage, turn_of};
 
 pub struct Recording {
     program: Arc<Program>,
@@ -139,8 +142,12 @@ impl Recording {
                 .and_then(Value::as_object_mut)
                 .map(|marks| marks.remove(APPLIED_MARK));
         }
-        let scrubber = if keep_secrets { Scrubber::default() } else { replace_secrets(&mut self.objects) };
+        let scrubber = if keep_secrets { Scrubber::default() } else { secrets::replace(&mut self.objects) };
         let mut warnings = Vec::new();
+        let marks = self.objects.get_mut(&self.parent).and_then(|parent| parent.pointer_mut("/metadata/annotations"));
+        if marks.and_then(|marks| marks.as_object_mut()?.remove(PAUSED_MARK)).is_some() {
+            warnings.push(format!("{PAUSED_MARK} is left out, so the case shows what it does once it is resumed"));
+        }
         let mut stage = self.stage(0).await?;
         let run = stage.prepare(&self.parent).await?.ok_or_else(|| anyhow!("{} is gone", self.parent))?;
         let replayed = run.propose(&self.module).await.verdict();
@@ -176,6 +183,12 @@ impl Recording {
             .into_iter()
             .collect();
 
+        let mut step = json!({"outcome": outcome, "expect": expect, "absent": absent});
+        json::object_mut(&mut step).retain(|_, check| *check != json!({}) && *check != json!([]));
+        if written.is_empty() {
+            step["writes"] = 0.into();
+        }
+
         let mut plugin = json!({"apiVersion": API_VERSION, "kind": "Plugin", "metadata": {"name": self.program.plugin.name}, "spec": self.program.plugin.spec});
         json::merge(
             &mut plugin,
@@ -188,12 +201,15 @@ impl Recording {
             plugin,
             unserved: self.unserved.iter().map(|kind| format!("{}.{}", kind.kind, kind.group)).collect(),
             given: self.objects.values().cloned().chain(self.crds.clone()).collect(),
-            steps: [json!({"outcome": outcome, "expect": expect, "absent": absent})],
+            steps: [step],
         };
-        let shown = serde_json::to_string(&case)?;
-        warnings.extend((scrubber.scrub(&shown) != shown).then(|| {
-            "the text of a Secret's value also stands outside a Secret: read the case before you share it".into()
-        }));
+        let places = self.objects.iter().map(|(target, object)| (target.to_string(), object));
+        for (subject, value) in places.chain([("the Plugin".into(), &case.plugin)]) {
+            let paths = secrets::remains(value, &scrubber).join(", ");
+            let warning =
+                || format!("{subject} has a Secret's value in {paths}: look at that before you share the case");
+            warnings.extend((!paths.is_empty()).then(warning));
+        }
         Ok(Recorded { case, warnings })
     }
 
@@ -203,7 +219,9 @@ impl Recording {
         cluster.set_time(self.now);
         let mut stage = Stage::new(Arc::new(cluster), kinds, self.program.clone(), self.now);
         stage.seed = seed;
-        for object in self.objects.values() {
+        let mut objects: Vec<_> = self.objects.values().collect();
+        objects.sort_by_key(|object| turn_of(object));
+        for object in objects {
             stage.put(object.clone(), "default").await?;
         }
         Ok(stage)
@@ -214,21 +232,6 @@ impl Recording {
         warnings.extend(stage.settle(false).await.err().map(|error| format!("the case fails as it stands: {error}")));
         Ok(stage)
     }
-}
-
-/// Equal values get equal stand-ins, so that a copy still equals its source. Gives a scrubber for the real ones.
-fn replace_secrets(objects: &mut Snapshot) -> Scrubber {
-    let (mut scrubber, mut stand_ins) = (Scrubber::default(), BTreeMap::new());
-    for (_, secret) in objects.iter_mut().filter(|(target, _)| target.resource.is_secret()) {
-        scrubber.learn(&secret["data"]);
-        let data = json::object_mut(secret).remove("data").unwrap_or_default();
-        for (key, value) in json::fields(&data) {
-            let next = if value == "" { String::new() } else { format!("replaced-{}", stand_ins.len() + 1) };
-            json::section(secret, "stringData")[key] =
-                stand_ins.entry(text(value).to_owned()).or_insert(next).as_str().into();
-        }
-    }
-    scrubber
 }
 
 /// What a person would expect of an object: its content, and not its bookkeeping.

@@ -52,6 +52,11 @@ pub struct Stage {
     memories: BTreeMap<Box<str>, Memory>,
 }
 
+/// Given Namespaces go first. Otherwise an object in one would have it made, under another uid.
+pub(crate) fn turn_of(object: &Value) -> u8 {
+    (object["kind"] != "Namespace").into()
+}
+
 impl Stage {
     pub fn new(cluster: Arc<dyn Cluster>, kinds: Kinds, program: Arc<Program>, now: Timestamp) -> Self {
         let (journal, verdicts, timers, memories) = Default::default();
@@ -82,7 +87,7 @@ impl Stage {
                 let metadata = json::object_mut(&mut object).remove("metadata").unwrap_or_default();
                 json::object_mut(&mut live).retain(|key, _| !["metadata", "status", "type"].contains(&key.as_str()));
                 let mut patch = json::patch_between(&live, &object);
-                patch["metadata"] = metadata;
+                patch["metadata"] = json::merged(&metadata, &json!({"uid": null, "creationTimestamp": null}));
                 self.send(AUTHOR, &target, Verb::Merge(patch)).await
             }
         };

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use tempfile::TempDir;
 use tenon_core::manifest::to_yaml;
-use tenon_e2e::puppet::{self, child, config_map, secret, write};
+use tenon_e2e::puppet::{self, child, config_map, secret, with_metadata, write};
 use tenon_e2e::{Ran, Value, World, json, repository, tenon_binary};
 
 /// A plugin's folder for the puppet, with no case yet.
@@ -76,6 +76,12 @@ fn a_failing_or_malformed_case_is_shown_with_its_line() {
     test("writes: 0", &[]).says(1, &["there were 2"]);
     test("writes: 0", &["--filter=other"]).says(2, &["no case's name"]);
 
+    test("expect: {ConfigMap/c: {data: {k: a, k: b}}}", &[]).says(2, &["line 6", "remove one of the two"]);
+    test("{patch: {ConfigMap/c: {dat: {}}}, writes: 0}", &[]).says(1, &["dat: a ConfigMap has no such field"]);
+    for misplaced in ["case.yaml", "./new.yaml", "../plugin.yaml", "crds/c.yaml", "a/c.yaml\n  - snapshot: a/c.yaml"] {
+        test_case(folder.path(), &case(json!([]), &format!("snapshot: {misplaced}")), &["--update"])
+            .says(2, &["a file of its own"]);
+    }
     test("snapshot: expected/c.yaml", &[]).says(1, &["--update"]);
     test("snapshot: expected/c.yaml", &["--update", "--filter=the case"]).ok();
     test("snapshot: expected/c.yaml", &[]).ok();
@@ -92,7 +98,7 @@ fn render_reads_what_kubectl_prints_however_it_is_saved() {
     world.apply(secret("s", json!({"k": "v"})));
     let crds = repository().join("host/e2e/crds/puppets.yaml");
     let [yaml, json] = ["-oyaml", "-ojson"]
-        .map(|format| world.kubectl(&["get", "puppets,secrets", format, "--show-managed-fields"]).ok());
+        .map(|format| world.kubectl(&["get", "puppets,secrets,namespaces", format, "--show-managed-fields"]).ok());
     for saved in [format!("\u{feff}---\r\n---\r\n{}", yaml.replace('\n', "\r\n")), yaml, json] {
         let file = world.file("saved", saved);
         local(folder.path(), &["render", "-f", crds.to_str().unwrap(), file.to_str().unwrap()])
@@ -104,7 +110,8 @@ fn render_reads_what_kubectl_prints_however_it_is_saved() {
 fn explain_shows_a_live_run_and_record_makes_it_a_case_with_no_secret_in_it() {
     let world = World::shared();
     let host = world.run_puppet(json!({"grants": [write("", "ConfigMap"), write("", "Secret")]}));
-    world.apply(secret("source", json!({"k": "marked-value"})));
+    let annotations = json!({"a.test/original": "{\"k\": \"marked-value\"}", "a.test/sum": "c0ffee".repeat(10)});
+    world.apply(with_metadata(secret("source", json!({"k": "marked-value"})), json!({"annotations": annotations})));
     let copy = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "copy"}, "data": "$source/data"});
     let mut script = vec![
         json!(["get", ["v1", "Secret", "source"], "source"]),
@@ -133,7 +140,10 @@ fn explain_shows_a_live_run_and_record_makes_it_a_case_with_no_secret_in_it() {
     let record = |more: &[&str]| world.tenon(&[&["record", "--plugin", &world.name], more].concat());
     let (folder, recorded) = (puppet_folder(), record(&["puppet/a"]));
     assert!(
-        is_clean(&recorded.stdout) && recorded.stdout.contains("ConfigMap/c") && recorded.stderr.is_empty(),
+        is_clean(&recorded.stdout)
+            && !recorded.stdout.contains("c0ffee")
+            && recorded.stdout.contains("ConfigMap/c")
+            && recorded.stderr.is_empty(),
         "{recorded:?}"
     );
     test_case(folder.path(), &recorded.stdout, &[]).says(0, &["1 passed"]);
@@ -150,4 +160,27 @@ fn explain_shows_a_live_run_and_record_makes_it_a_case_with_no_secret_in_it() {
     )
     .ok();
     assert_eq!(world.find("ConfigMap/c"), None);
+
+    let marks = json!({"tenon.dev/paused": "true", "note": "marked-value"});
+    world.patch("Puppet/a", json!({"metadata": {"annotations": marks, "finalizers": ["a.test/hold"]}}));
+    world.tenon(&["explain", "puppet/a", "--plugin", &world.name]).says(0, &["Once resumed, it would:\n  create"]);
+    let paused =
+        record(&["puppet/a"]).says(0, &["once it is resumed", "/a has a Secret's value in metadata.annotations.note"]);
+    test_case(folder.path(), &paused, &[]).ok();
+    world.delete("Puppet/a");
+    record(&["puppet/a"]).says(2, &["is being deleted", "a.test/hold"]);
+    world.tenon(&["explain", "puppet/a", "--plugin=absent"]).says(2, &["no Plugin absent"]);
+}
+
+#[test]
+fn each_bundled_plugins_example_is_recorded_as_a_case_that_passes() {
+    let world = crate::story::begin();
+    let _host = world.start_host();
+    crate::story::settle(&world, &[]);
+    let objects = ["auth/shop", "authentikconnection/main", "configwatch/web", "flagdproxy/shared", "coredb/orders"];
+    for ((plugin, _), object) in crate::story::PLUGINS.into_iter().zip(objects) {
+        let folder = puppet_folder();
+        std::fs::copy(tenon_e2e::bundled_module(plugin), folder.path().join("puppet.wasm")).unwrap();
+        test_case(folder.path(), &world.tenon(&["record", object]).ok(), &[]).says(0, &["1 passed"]);
+    }
 }

@@ -31,6 +31,12 @@ pub fn admit(target: &Target, object: &mut Value, live: Option<&Value>, crd: &Va
     if target.resource.is("", "Namespace") {
         json::section(&mut object["metadata"], "labels")["kubernetes.io/metadata.name"] = target.name.as_str().into();
     }
+    const KNOWN: [&str; 7] = ["apiVersion", "binaryData", "data", "immutable", "kind", "metadata", "type"];
+    if let Some((key, _)) =
+        json::fields(object).find(|(key, _)| target.resource.is_bulky() && !KNOWN.contains(&key.as_str()))
+    {
+        return Err(ApiError::invalid(key, &format!("a {} has no such field", target.resource.kind)));
+    }
     if target.resource.is_bulky() && json::fields(&object["data"]).any(|(_, value)| !value.is_string()) {
         return Err(ApiError::invalid("data", "every value must be a string: quote it"));
     }

@@ -1,0 +1,64 @@
+//! Takes the values of Secrets out of a recording, and finds where they remain.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+use tenon_core::json::{self, text};
+use tenon_core::redact::Scrubber;
+
+use crate::stage::Snapshot;
+
+/// Equal values get equal stand-ins, so that a copy still equals its source. Gives a scrubber for the real ones.
+pub fn replace(objects: &mut Snapshot) -> Scrubber {
+    let (mut scrubber, mut stand_ins, mut hashes) = (Scrubber::default(), BTreeMap::new(), BTreeMap::new());
+    secrets_in(objects).for_each(|secret| scrubber.learn(&secret["data"]));
+    for secret in secrets_in(objects) {
+        let data = json::object_mut(secret).remove("data").unwrap_or_default();
+        for (key, value) in json::fields(&data) {
+            let next = if value == "" { String::new() } else { format!("replaced-{}", stand_ins.len() + 1) };
+            json::section(secret, "stringData")[key] =
+                stand_ins.entry(text(value).to_owned()).or_insert(next).as_str().into();
+        }
+        // Some tools keep a copy of the whole Secret in an annotation, and a hash would let guesses be checked.
+        let Some(annotations) = secret.pointer_mut("/metadata/annotations").and_then(Value::as_object_mut) else {
+            continue;
+        };
+        annotations.retain(|key, value| {
+            key.starts_with(tenon_core::HOST_PREFIX) || scrubber.scrub(text(value)) == text(value)
+        });
+        for hash in annotations.values().map(text).filter(|value| is_hash(value)) {
+            let next = format!("{:0width$x}", hashes.len() + 1, width = hash.len());
+            hashes.entry(hash.to_owned()).or_insert(next);
+        }
+    }
+    let stand_in = |text: &str| hashes.get(text).map_or(text, String::as_str).to_owned();
+    objects.values_mut().for_each(|object| rewrite(object, &stand_in));
+    scrubber
+}
+
+/// The paths in `value` at which a real value stands.
+pub fn remains(value: &Value, scrubber: &Scrubber) -> Vec<String> {
+    let mut scrubbed = value.clone();
+    rewrite(&mut scrubbed, &|text| scrubber.scrub(text));
+    json::differences(value, &scrubbed)
+}
+
+fn secrets_in(objects: &mut Snapshot) -> impl Iterator<Item = &mut Value> {
+    objects.iter_mut().filter(|(target, _)| target.resource.is_secret()).map(|(_, secret)| secret)
+}
+
+/// In hexadecimal, with or without the algorithm's name, or a SHA-256 in base64.
+fn is_hash(text: &str) -> bool {
+    let digits = text.rsplit(':').next().unwrap_or(text);
+    (digits.len() >= 16 && digits.bytes().all(|byte| byte.is_ascii_hexdigit()))
+        || (text.len() == 44 && text.ends_with('='))
+}
+
+fn rewrite(value: &mut Value, change: &impl Fn(&str) -> String) {
+    match value {
+        Value::String(text) => *text = change(text),
+        Value::Array(items) => items.iter_mut().for_each(|item| rewrite(item, change)),
+        Value::Object(fields) => fields.values_mut().for_each(|field| rewrite(field, change)),
+        _ => {}
+    }
+}
