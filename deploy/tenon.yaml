@@ -344,7 +344,7 @@ spec:
             httpGet: {path: /healthz, port: http}
             timeoutSeconds: 5
           readinessProbe:
-            httpGet: {path: /readyz, port: http}
+            httpGet: {path: /readyz/host, port: http}
             periodSeconds: 5
             timeoutSeconds: 5
           resources:

@@ -8,6 +8,12 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: No Tenon host is being scraped. See whether its pods are running.
+      - alert: TenonShardAbsent
+        expr: max by (lease) (max_over_time(tenon_leader[2h])) unless max by (lease) (tenon_leader)
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: The hosts of the Lease {{ $labels.lease }} are no longer scraped. See whether their pods are running.
       - alert: TenonNoLeader
         expr: sum by (lease) (tenon_leader) == 0
         for: 2m
@@ -25,7 +31,7 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: The Plugin {{ $labels.plugin }} is not running for all of its kinds. Its status says why.
+          summary: The Plugin {{ $labels.plugin }} is suspended, or is not running for all of its kinds. Its status says why.
       - alert: TenonPluginStalled
         expr: max by (plugin) (tenon_plugin_condition{type="Stalled"}) == 1
         for: 5m

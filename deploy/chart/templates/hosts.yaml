@@ -59,7 +59,7 @@ spec:
             httpGet: {path: /healthz, port: http}
             timeoutSeconds: 5
           readinessProbe:
-            httpGet: {path: /readyz, port: http}
+            httpGet: {path: /readyz/host, port: http}
             periodSeconds: 5
             timeoutSeconds: 5
           resources: {{- mergeOverwrite (deepCopy ($.Values.resources | default dict)) ($own.resources | default dict) | toYaml | nindent 12 }}

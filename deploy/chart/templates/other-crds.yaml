@@ -2,7 +2,8 @@
 Another project's CRD is rendered only where the cluster lacks the kind, or where this release made it and nobody has
 rewritten it since. Once it is left out again, the annotations keep Helm and Argo CD from deleting it.
 */}}
-{{- if .Values.crds.others }}
+{{- /* A render that knows no cluster lists no kinds, and cannot tell. */}}
+{{- if and .Values.crds.others (.Capabilities.APIVersions.Has "v1/ConfigMap") }}
 {{- $groups := list }}
 {{- range include "tenon.plugins" . | fromJson }}
   {{- range .spec.reconciles }}{{ $groups = append $groups (include "tenon.group" .apiVersion) }}{{ end }}

@@ -12,6 +12,13 @@ itself writes the annotation.
   {{- $marks := .metadata.annotations | default dict }}
   {{- if eq (get $marks "meta.helm.sh/release-name") $.Release.Name }}
     {{- $dropped := get $marks "tenon.dev/held-kinds" | splitList "," | compact }}
+    {{- $name := .metadata.name }}
+    {{- $shard := dig "metadata" "labels" "tenon.dev/shard" "" . }}
+    {{- if and .metadata.deletionTimestamp (hasKey $plugins $name) }}
+      {{- fail (printf "the Plugin %s is still being deleted: see its status, or run tenon release %s" $name $name) }}
+    {{- else if and $dropped $shard (not (hasKey $plugins $name)) (not (hasKey $.Values.shards $shard)) }}
+      {{- fail (printf "no host would be left to release the objects of %s: drop it first, and shards.%s in a later upgrade" $name $shard) }}
+    {{- end }}
     {{- range dig .metadata.name "spec" "reconciles" list $plugins }}
       {{- $dropped = without $dropped (printf "%s.%s" .kind (include "tenon.group" .apiVersion)) }}
     {{- end }}

@@ -5,8 +5,8 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
-use tenon_core::{Kind, Plugin, manifest, rbac};
-use tenon_operator::api::{self, Collection};
+use tenon_core::{Kind, Object, Plugin, manifest, rbac};
+use tenon_operator::api::{self, Api, Collection};
 use tenon_operator::discovery::Discovery;
 use tenon_operator::holds;
 use tenon_testkit::kinds::{Kinds, is_crd, plural_of};
@@ -68,20 +68,34 @@ impl Release {
                 "there is no Plugin {name}. If it was removed by force, apply its plugin.yaml again, so that its kinds are known"
             );
         }
-        let discovery = Discovery::new(api.clone());
+        let (discovery, mut stuck) = (Discovery::new(api.clone()), Vec::new());
         for plugin in plugins {
-            let lease = cluster::lease_of(&api, &connection.host_namespace(), &plugin).await.ok().flatten();
-            if lease.is_some_and(|lease| lease.field("spec").get("holderIdentity").is_some()) {
-                eprintln!(
-                    "warning: a host still holds the lease for {}. If it is running, it will put the finalizers back",
-                    plugin.name
-                );
+            let name = &plugin.name;
+            warn_of_hosts(&api, &connection.host_namespace(), &plugin).await;
+            match holds::release(&api, &discovery, name, &holds::possible_kinds(&plugin)).await {
+                Ok(released) => {
+                    released.iter().for_each(|target| print(format!("{target}: released\n")));
+                    print(format!("{name} holds no object now\n"));
+                }
+                // A Plugin that was never given its permissions must not hold up an uninstall.
+                Err(error) if error.code == 403 && !holds::is_held(&plugin) => {
+                    eprintln!("warning: {name} is skipped, since it has noted no object as held: {error}")
+                }
+                Err(error) => stuck.push(format!("cannot release the objects of {name}: {error}")),
             }
-            let released = holds::release(&api, &discovery, &plugin.name, &holds::possible_kinds(&plugin)).await;
-            let released = released.with_context(|| format!("cannot release the objects of {}", plugin.name))?;
-            released.iter().for_each(|target| print(format!("{target}: released\n")));
-            print(format!("{} holds no object now\n", plugin.name));
         }
+        ensure!(stuck.is_empty(), stuck.join("\n"));
         Ok(ExitCode::SUCCESS)
     }
+}
+
+async fn warn_of_hosts(api: &Api, namespace: &str, plugin: &Object) {
+    let doubt = match cluster::lease_of(api, namespace, plugin).await {
+        Ok(Some(lease)) if lease.field("spec").get("holderIdentity").is_some() => "a host still holds the lease".into(),
+        Ok(None) if plugin.field("status")["lease"].is_string() => {
+            format!("{namespace} has no lease, so --host-namespace may be wrong")
+        }
+        _ => return,
+    };
+    eprintln!("warning: for {}, {doubt}. A host that is running will put the finalizers back", plugin.name);
 }

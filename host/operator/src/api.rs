@@ -332,6 +332,7 @@ impl Call<'_> {
 
     /// Puts the rule to add in place of RBAC's refusal.
     fn explain(&self, error: ApiError) -> ApiError {
+        const WHERE: &str = "The chart's host gets those of each ClusterRole labelled tenon.dev/aggregate-to-host=true";
         let (Some((user, verb)), Some((resource, subresource))) = (error.denial(), self.resource) else {
             return if error.code == 401 {
                 ApiError::new(401, "the API server rejects these credentials: renew them")
@@ -342,7 +343,7 @@ impl Call<'_> {
         let verbs = if matches!(verb, "get" | "list" | "watch") { "get, list, watch" } else { verb };
         let name = format!("{}{subresource}", resource.plural);
         let rule = format!("{{apiGroups: [\"{}\"], resources: [{name}], verbs: [{verbs}]}}", resource.group());
-        ApiError::new(403, format!("{user} may not {verb} {name}: add the RBAC rule {rule} to its role"))
+        ApiError::new(403, format!("{user} may not {verb} {name}: add the RBAC rule {rule}. {WHERE}"))
     }
 }
 

@@ -5,15 +5,19 @@
 
 use std::collections::BTreeSet;
 
+use jiff::Timestamp;
 use serde_json::json;
 use tenon_core::api::{ApiError, Verb, Write, only_on};
 use tenon_core::json::{self, text};
+use tenon_core::status::set_condition;
 use tenon_core::target::group_of;
 use tenon_core::{Kind, Object, Resource, Target, field_manager, parent};
 
 use crate::api::{self, Api, Collection};
 use crate::discovery::Discovery;
 use crate::host::Host;
+use crate::plugin_status::cause;
+use crate::supervisor::RETRY_AFTER;
 
 /// Holds `Kind.group`, with commas between.
 const HELD_KINDS: &str = "tenon.dev/held-kinds";
@@ -96,6 +100,31 @@ pub async fn release(
     Ok(released)
 }
 
+/// Tries until it is done, and meanwhile says in the Plugin's status what is in the way.
+pub(crate) async fn release_deleted(host: &Host, plugin: &Object) {
+    let (name, kinds) = (&*plugin.name, if is_held(plugin) { held_kinds(plugin) } else { possible_kinds(plugin) });
+    while let Err(error) = release(&host.api, &host.discovery, name, &kinds).await {
+        // With no finalizer to wait for it, the Plugin's permissions may be gone for good.
+        if error.code == 403 && !is_held(plugin) {
+            return tracing::error!(plugin = name, %error, "cannot release the objects of a deleted Plugin");
+        }
+        tracing::warn!(plugin = name, %error, "cannot release the objects of a deleted Plugin yet");
+        if let Some(latest) = host.plugin(name).filter(|latest| latest.uid == plugin.uid) {
+            let message = format!("its objects cannot be released: {error}. Or run `tenon release {name}`");
+            let before = json::items(&latest.field("status")["conditions"]).to_vec();
+            let (mut conditions, stuck) = (before.clone(), cause("ReleaseFailed", message));
+            for (kind, holds) in [("Ready", false), ("Stalled", true)] {
+                set_condition(&mut conditions, kind, Some(holds), &stuck, latest.generation, Timestamp::now());
+            }
+            if conditions != before {
+                let patch = only_on(json!({"status": {"conditions": conditions}}), &latest, true);
+                let _ = host.api.send(&api::plugins().target("", name), Verb::MergeStatus(patch)).await;
+            }
+        }
+        tokio::time::sleep(RETRY_AFTER).await;
+    }
+}
+
 async fn patch_latest(
     api: &Api,
     manager: &str,
@@ -114,6 +143,6 @@ async fn patch_latest(
 }
 
 /// Whether the Plugin waits for its objects to be released.
-pub(crate) fn is_held(plugin: &Object) -> bool {
+pub fn is_held(plugin: &Object) -> bool {
     plugin.has_finalizer(FINALIZER)
 }

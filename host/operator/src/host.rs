@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use tenon_core::api::ApiError;
@@ -75,6 +76,8 @@ pub(crate) struct Host {
     /// Those in the host's namespace.
     pub config_maps: Arc<Watch>,
     pub status_claims: watch::Sender<Vec<Claim>>,
+    /// Until it leads, or has compiled the active modules once while standing by.
+    pub is_warming: AtomicBool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -133,6 +136,7 @@ pub async fn run(api: Api, sandbox: Sandbox, settings: Settings, stop: Cancellat
         plugins,
         config_maps,
         status_claims,
+        is_warming: true.into(),
     });
     let _server = AbortOnDropHandle::new(tokio::spawn(server::serve(listener, host.clone())));
 
@@ -154,6 +158,7 @@ async fn lead(host: &Arc<Host>, stop: &CancellationToken) -> Result<Ended, Start
     }
     if !stop.is_cancelled() {
         tracing::info!(lease = host.lease, "leading");
+        host.is_warming.store(false, Ordering::Relaxed);
         tokio::select! {
             () = supervise_all(host, stop) => {}
             () = host.leases.keep(&host.lease) => {

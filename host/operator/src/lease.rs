@@ -4,7 +4,7 @@
 //! duration. The leader stops writing well before that, counting from when it sent its last successful renewal.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use jiff::Timestamp;
 use parking_lot::Mutex;
@@ -22,12 +22,14 @@ use crate::watch::{Watch, Watches};
 const RETRY_AFTER: Duration = Duration::from_millis(500);
 
 /// The time until which this process may write. It is checked before each write.
+///
+/// It is kept by two clocks: the steady one stops while the machine is suspended, and the other can be set back.
 #[derive(Default)]
-pub struct Fence(Mutex<Option<Instant>>);
+pub struct Fence(Mutex<Option<(Instant, SystemTime)>>);
 
 impl Fence {
     pub fn is_open(&self) -> bool {
-        self.0.lock().is_some_and(|deadline| Instant::now() < deadline)
+        self.0.lock().is_some_and(|(steady, wall)| Instant::now() < steady && SystemTime::now() < wall)
     }
 }
 
@@ -113,7 +115,7 @@ impl Leases {
     }
 
     async fn claim(&self, name: &str, before: Option<&Object>) -> Result<(), ApiError> {
-        let (sent, now) = (Instant::now(), format!("{:.6}", Timestamp::now()));
+        let (sent, sent_at, now) = (Instant::now(), SystemTime::now(), format!("{:.6}", Timestamp::now()));
         let mut spec =
             json!({"holderIdentity": self.identity, "leaseDurationSeconds": self.duration.as_secs(), "renewTime": now});
         if before.is_none_or(|before| holder(before) != self.identity) {
@@ -123,7 +125,8 @@ impl Leases {
         *self.held.lock() =
             tokio::time::timeout(self.duration / 3, self.write(name, before, spec)).await.unwrap_or_else(late)?;
         // The last third is for requests that are already on their way, and for clocks that run at different rates.
-        *self.fence.0.lock() = Some(sent + self.duration * 2 / 3);
+        let lasting = self.duration * 2 / 3;
+        *self.fence.0.lock() = Some((sent + lasting, sent_at + lasting));
         Ok(())
     }
 

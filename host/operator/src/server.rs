@@ -2,6 +2,7 @@
 
 use std::convert::Infallible;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use http::header::CONTENT_TYPE;
@@ -12,6 +13,7 @@ use hyper_util::rt::TokioIo;
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 
+use crate::api::{self, Collection};
 use crate::host::Host;
 use crate::watch::Health;
 
@@ -39,12 +41,16 @@ pub async fn serve(listener: TcpListener, host: Arc<Host>) {
 
 fn answer(path: &str, host: &Host) -> Response<String> {
     const TEXT: &str = "text/plain; charset=utf-8";
+    let ready_unless = |problems: String| match problems.is_empty() {
+        true => (StatusCode::OK, TEXT, "ok\n".into()),
+        false => (StatusCode::SERVICE_UNAVAILABLE, TEXT, problems),
+    };
     let (status, content_type, body) = match path {
         "/healthz" => (StatusCode::OK, TEXT, "ok\n".into()),
-        "/readyz" => match unhealthy_watches(host) {
-            problems if problems.is_empty() => (StatusCode::OK, TEXT, "ok\n".into()),
-            problems => (StatusCode::SERVICE_UNAVAILABLE, TEXT, problems),
-        },
+        "/readyz" => ready_unless(unhealthy_watches(host, |_| true)),
+        // For a rolling update, which one plugin's trouble must not hold up, but which should wait for the compiler.
+        "/readyz/host" if host.is_warming.load(Ordering::Relaxed) => ready_unless("compiling\n".into()),
+        "/readyz/host" => ready_unless(unhealthy_watches(host, is_the_hosts_own)),
         "/metrics" => (
             StatusCode::OK,
             "text/plain; version=0.0.4; charset=utf-8",
@@ -58,9 +64,14 @@ fn answer(path: &str, host: &Host) -> Response<String> {
     response
 }
 
-fn unhealthy_watches(host: &Host) -> String {
+/// What plugins read is watched whole, and in every namespace.
+fn is_the_hosts_own(collection: &Collection) -> bool {
+    collection.metadata_only || !collection.namespace.is_empty() || collection.resource == api::plugins()
+}
+
+fn unhealthy_watches(host: &Host, counts: fn(&Collection) -> bool) -> String {
     let watches = host.watches.all();
-    let problems = watches.iter().filter_map(|watch| match watch.health() {
+    let problems = watches.iter().filter(|watch| counts(watch.collection())).filter_map(|watch| match watch.health() {
         Health::Live => None,
         Health::Syncing => Some(format!("{}: syncing\n", watch.resource().plural)),
         Health::Interrupted(error) | Health::Failed(error) => Some(format!("{}: {error}\n", watch.resource().plural)),

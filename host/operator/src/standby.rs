@@ -2,6 +2,8 @@
 
 use std::collections::HashSet;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
 
 use tenon_core::plugin::Status;
 use tenon_engine::Query;
@@ -9,6 +11,9 @@ use tokio::sync::Notify;
 
 use crate::host::Host;
 use crate::store::Interest;
+
+/// For a revision that could not be read.
+const LOOK_AGAIN_AFTER: Duration = Duration::from_secs(60);
 
 pub async fn keep_compiled(host: &Host) -> std::convert::Infallible {
     let changed = Arc::new(Notify::new());
@@ -34,6 +39,7 @@ pub async fn keep_compiled(host: &Host) -> std::convert::Infallible {
             }
             compiled.insert(stored.digest);
         }
-        changed.notified().await;
+        host.is_warming.store(false, Ordering::Relaxed);
+        let _ = tokio::time::timeout(LOOK_AGAIN_AFTER, changed.notified()).await;
     }
 }

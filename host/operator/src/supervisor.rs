@@ -26,7 +26,7 @@ use crate::{api, events, holds, shard};
 
 /// Counts change with every run, so they are published no more often than this.
 const TALLY_EVERY: Duration = Duration::from_secs(1);
-const RETRY_AFTER: Duration = Duration::from_secs(2);
+pub const RETRY_AFTER: Duration = Duration::from_secs(2);
 
 struct Supervisor {
     host: Arc<Host>,
@@ -35,6 +35,7 @@ struct Supervisor {
     object: Arc<Object>,
     /// What the cluster or the spec puts in the way, apart from the watches' health.
     obstacle: Option<Obstacle>,
+    shows_failed_watch: bool,
     has_published: bool,
     has_held: bool,
 }
@@ -66,6 +67,7 @@ async fn serve(host: Arc<Host>, object: Arc<Object>, stop: &CancellationToken) {
         rollout,
         object,
         obstacle: None,
+        shows_failed_watch: false,
         has_published: false,
         has_held: false,
     };
@@ -80,19 +82,7 @@ async fn serve(host: Arc<Host>, object: Arc<Object>, stop: &CancellationToken) {
     drop(supervisor);
     host.metrics.forget_plugin(&name);
     if is_deleted && host.serves(&last) && has_held {
-        stop.run_until_cancelled(release_all(&host, &last)).await;
-    }
-}
-
-async fn release_all(host: &Host, plugin: &Object) {
-    let kinds = if holds::is_held(plugin) { holds::held_kinds(plugin) } else { holds::possible_kinds(plugin) };
-    while let Err(error) = holds::release(&host.api, &host.discovery, &plugin.name, &kinds).await {
-        // With no finalizer to wait for it, the Plugin's permissions may be gone for good.
-        if error.code == 403 && !holds::is_held(plugin) {
-            return tracing::error!(plugin = %plugin.name, %error, "cannot release the objects of a deleted Plugin");
-        }
-        tracing::warn!(plugin = %plugin.name, %error, "cannot release the objects of a deleted Plugin yet");
-        tokio::time::sleep(RETRY_AFTER).await;
+        stop.run_until_cancelled(holds::release_deleted(&host, &last)).await;
     }
 }
 
@@ -128,7 +118,8 @@ impl Supervisor {
                 |error| tracing::warn!(plugin = %self.object.name, %error, "cannot attend to the Plugin yet"),
             );
 
-            let is_undecided = self.rollout.is_deciding();
+            // Nothing tells when a watch that no object waits for comes back.
+            let is_undecided = self.rollout.is_deciding() || self.shows_failed_watch;
             let next_tally = Instant::now() + TALLY_EVERY;
             let worker = self.worker.clone();
             let group_changes =
@@ -277,7 +268,9 @@ impl Supervisor {
         self.has_published = true;
         let stored = self.object.field("status");
         let before: Status = serde_json::from_value(stored.clone()).unwrap_or_default();
-        let obstacle = self.obstacle.clone().or_else(|| self.failed_watch());
+        let failed_watch = self.failed_watch();
+        self.shows_failed_watch = failed_watch.is_some();
+        let obstacle = self.obstacle.clone().or(failed_watch);
         let facts = Facts {
             generation: self.object.generation,
             active: self.rollout.leading(),

@@ -72,6 +72,9 @@ fn restarting_the_api_server_in_mid_run_changes_no_end() {
     world.plane.restart_api_server();
 
     story::assert_same_end(&undisturbed(&changes), &world, &changes);
+    for (plugin, _) in story::PLUGINS {
+        world.wait_condition(&format!("Plugin/{plugin}"), "UpToDate", "Current");
+    }
     tenon_e2e::eventually_equals(|| host.get("/readyz").0, 200);
     world.assert_restart_writes_nothing(host, OBJECTS);
 }

@@ -115,8 +115,9 @@ fn mistaken_values_are_refused_with_what_to_do() {
 /// This is how Argo CD renders a chart.
 #[test]
 fn with_no_lookup_a_served_kinds_crd_and_every_hook_are_left_out() {
-    assert!(template(json!({}), &[]).ok().contains("name: coredbs.coredb.io"));
-    let rendered = template(json!({}), &["--api-versions=coredb.io/v2/CoreDB"]).ok();
+    assert!(!template(json!({}), &[]).ok().contains("name: coredbs.coredb.io"), "it knows of no cluster");
+    assert!(template(json!({}), &["--api-versions=v1/ConfigMap"]).ok().contains("name: coredbs.coredb.io"));
+    let rendered = template(json!({}), &["--api-versions=v1/ConfigMap,coredb.io/v2/CoreDB"]).ok();
     assert!(!rendered.contains("name: coredbs.coredb.io") && !rendered.contains("helm.sh/hook"));
 }
 
@@ -169,6 +170,13 @@ fn the_chart_installs_on_an_empty_cluster_and_upgrades_its_own_crds_and_no_one_e
     let spec = json!({"config": {"baseDomain": "db.example.test"}});
     world.wait("Plugin/ingress-tcp", json!({"spec": spec, "status": {"lease": "tenon-databases"}}));
     world.wait_condition("Plugin/ingress-tcp", "UpToDate", "Current");
+
+    let held = json!({"finalizers": ["a.test/hold"], "annotations": {"tenon.dev/held-kinds": "CoreDB.coredb.io"}});
+    world.patch("Plugin/ingress-tcp", json!({"metadata": held}));
+    let upgrade = |flag| Ran::of(world.helm().args(["upgrade", "tenon", "--reset-values", flag]).arg(chart()));
+    upgrade("--set=plugins.ingress-tcp.enabled=false").says(1, &["shards.databases in a later upgrade"]);
+    world.delete("Plugin/ingress-tcp");
+    upgrade("--set=plugins.ingress-tcp.enabled=true").says(1, &["still being deleted"]);
 }
 
 #[test]
@@ -214,6 +222,11 @@ fn the_pods_are_restricted_and_uninstalling_deletes_no_users_object_and_strands_
     world.apply_file("plugins/authentik-secret/examples/connection.yaml");
     world.wait_ready("AuthentikConnection/main");
 
+    let unpermitted = json!({"reconciles": [{"apiVersion": "v1", "kind": "ResourceQuota"}]});
+    world.apply(
+        json!({"apiVersion": "tenon.dev/v1", "kind": "Plugin", "metadata": {"name": "aaa"}, "spec": unpermitted}),
+    );
+
     std::thread::scope(|scope| {
         // With --wait, as Flux does it, a held Plugin would fail the uninstall.
         let uninstall = scope.spawn(|| Ran::of(world.helm().args(["uninstall", "tenon", "--wait", "--timeout=90s"])));
@@ -222,7 +235,7 @@ fn the_pods_are_restricted_and_uninstalling_deletes_no_users_object_and_strands_
         world.use_chart_account();
         let account = text(&job["spec"]["template"]["spec"]["serviceAccountName"]);
         let kubeconfig = world.file("release", world.kubeconfig_of(&world.host_namespace, account));
-        Ran::of(world.tenon_as(&kubeconfig).args(arguments(&job))).says(0, &["/a: released"]);
+        Ran::of(world.tenon_as(&kubeconfig).args(arguments(&job))).says(0, &["aaa is skipped", "/a: released"]);
         let now = &job["metadata"]["creationTimestamp"];
         let conditions = ["SuccessCriteriaMet", "Complete"].map(|kind| json!({"type": kind, "status": "True"}));
         world.patch_status(

@@ -29,6 +29,7 @@ fn a_standby_is_ready_and_compiled_and_takes_over_from_a_stopped_and_from_a_kill
     wait_log(&second, "compiled while standing by");
     assert_eq!((leads(&first), leads(&second), second.get("/readyz").0, second.runs()), (true, false, 200, 0));
 
+    eventually_equals(|| second.get("/readyz/host").0, 200);
     assert!(first.terminate().success());
     world.play("b", json!([child("b")]), "Reconciled");
     let third = world.start_host();

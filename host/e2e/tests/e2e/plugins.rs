@@ -130,11 +130,25 @@ fn a_missing_permission_is_named_and_mends_itself() {
         "{message}"
     );
     assert_eq!(host.get("/readyz").0, 503);
+    eventually_equals(|| host.get("/readyz/host").0, 200);
 
     role(json!(["get", "list", "watch"]), json!(["*"]));
     let failing =
         json!([{"reason": "WriteFailed", "message": {"$contains": "resources: [configmaps], verbs: [patch]"}}]);
     world.wait(&world.plugin(), json!({"status": {"objects": {"failing": failing}}}));
-    role(json!(["get", "list", "watch", "create", "patch"]), json!(["*"]));
+    let writing = json!(["get", "list", "watch", "create", "patch"]);
+    role(writing.clone(), json!(["*"]));
     world.wait_ready("Puppet/a");
+
+    let mut finalizing = world.reconciles("Puppet");
+    finalizing["finalize"] = true.into();
+    world.patch(&world.plugin(), json!({"spec": {"reconciles": [finalizing]}}));
+    world.wait("Puppet/a", json!({"metadata": {"finalizers": [{"$any": true}]}}));
+    role(writing.clone(), json!(["get", "list", "watch"]));
+    let may_patch = ["auth", "can-i", "patch", "puppets", &format!("--as=system:serviceaccount:{}:tenon", world.name)];
+    eventually_equals(|| world.kubectl(&may_patch).code, 1);
+    world.delete(&world.plugin());
+    assert!(world.wait_condition(&world.plugin(), "Stalled", "ReleaseFailed").contains("tenon release"));
+    role(writing, json!(["*"]));
+    world.wait_absent(&world.plugin());
 }

@@ -111,7 +111,9 @@ pub fn is_settled(world: &World, changes: &[Change]) -> Result<(), String> {
         return Err("a Job or a rollout is under way".into());
     }
     let counted = PLUGINS.map(|(plugin, count)| {
-        (format!("Plugin/{plugin}"), json!({"status": {"objects": {"total": count, "ready": count}}}))
+        let status =
+            json!({"objects": {"total": count, "ready": count}, "conditions": [{"type": "Ready", "status": "True"}]});
+        (format!("Plugin/{plugin}"), json!({"status": status}))
     });
     let shown = changes.iter().map(|change| (change.shows_on.to_owned(), change.shows_as.clone()));
     let ready = ["Auth/shop", "ConfigWatch/web", "FlagdProxy/shared"]
