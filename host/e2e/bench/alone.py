@@ -106,7 +106,7 @@ def measure_alone(tenon: Tenon) -> Iterator[tuple[str, float]]:
         with job.controller(tenon.command) as process:
             tenon.wait_active(5)
             process.settle()
-            empty = process.resident_megabytes()
+            empty = process.heap_megabytes()
             swap = seconds_until_swapped(job, lambda: store_module(job, "authentik-secret", variant(module, 0)))
             yield "A swap by ConfigMap, compiling included (s)", swap
             yield "Memory growth in 100 further swaps (MB)", growth_in_swaps(job, process, module)
@@ -128,7 +128,8 @@ def measure_alone(tenon: Tenon) -> Iterator[tuple[str, float]]:
         job.add_connections(20_000)
         with job.converged(tenon.command, 20_000, large):
             yield "20,000 objects against 2,000: CPU", large["cpu"] / small["cpu"]
-            yield "20,000 objects against 2,000: memory growth", (large["memory"] - empty) / (small["memory"] - empty)
+            yield "20,000 objects against 2,000: heap growth", (large["heap"] - empty) / (small["heap"] - empty)
+            yield "Resident memory with 20,000 objects (MB)", large["memory"]
 
 
 def with_neighbours(tenon: Tenon, job: Job, process: Process) -> Iterator[tuple[str, float]]:

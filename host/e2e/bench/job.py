@@ -53,7 +53,7 @@ class Job:
             figures.update(start=time.monotonic() - started, cpu=process.cpu_seconds())
             del changes
             process.settle()
-            figures["memory"] = process.resident_megabytes()
+            figures.update(memory=process.resident_megabytes(), heap=process.heap_megabytes())
             yield process
 
     def rotation_milliseconds(self, rotations: int = 200) -> float:

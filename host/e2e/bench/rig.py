@@ -88,6 +88,11 @@ class Process:
         pages = int(Path(f"/proc/{self.process.pid}/statm").read_text().split()[1])
         return pages * os.sysconf("SC_PAGE_SIZE") / 1e6
 
+    def heap_megabytes(self) -> float:
+        """Without the pages of mapped files, of which each process gets a few megabytes more or less by chance."""
+        resident, shared = map(int, Path(f"/proc/{self.process.pid}/statm").read_text().split()[1:3])
+        return (resident - shared) * os.sysconf("SC_PAGE_SIZE") / 1e6
+
     def settle(self) -> None:
         """The peers do not say when they are done, so all are judged alike: by two seconds with next to no CPU."""
 

@@ -235,6 +235,7 @@ impl Rollout {
         let verdict =
             task.await.unwrap_or_else(|error| Err(Refusal::of(None, Unavailable::invalid("the module", error))));
         self.phase = Phase::Resting;
+        crate::heap::trim();
         match verdict {
             Ok(restored) if is_restoring => self.active = Some(restored),
             Err(refusal) if is_restoring => {
