@@ -1,4 +1,5 @@
-# Every build names the whole workspace. One package alone gets other features, and so compiles wasmtime again.
+# One package alone gets other features, and so does the benchmark's. Either would compile wasmtime again.
+CRATES := --workspace --exclude tenon-bench
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 TENON := $(TARGET)/debug/tenon
 KOPF := kopf==1.45.2
@@ -10,20 +11,20 @@ build:
 	cargo build --locked --release --package tenon
 
 debug:
-	cargo build --locked --workspace
+	cargo build --locked $(CRATES)
 
 demo: debug
 	python3 deploy/local/demo.py $(TENON)
 
 # Most end-to-end tests wait rather than work, so more run at once than there are cores. ONLY=text picks by name.
 test:
-	RUST_TEST_THREADS=$${RUST_TEST_THREADS:-4} cargo test --locked --workspace --no-fail-fast -- $(ONLY)
+	RUST_TEST_THREADS=$${RUST_TEST_THREADS:-4} cargo test --locked $(CRATES) --no-fail-fast -- $(ONLY)
 
 # Random changes, swaps and faults. `make test` runs half a minute of seed 1.
 SOAK_SECONDS ?= 600
 SEED ?= $(shell date +%s)
 soak:
-	TENON_SOAK_SECONDS=$(SOAK_SECONDS) TENON_SOAK_SEED=$(SEED) cargo test --locked --workspace --test e2e -- --nocapture soak::
+	TENON_SOAK_SECONDS=$(SOAK_SECONDS) TENON_SOAK_SEED=$(SEED) cargo test --locked $(CRATES) --test e2e -- --nocapture soak::
 
 generate: debug
 	$(TENON) crd > $(TARGET)/crd.yaml && mv $(TARGET)/crd.yaml crds/tenon.dev_plugins.yaml

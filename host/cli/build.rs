@@ -4,16 +4,16 @@
 #[path = "../testkit/src/cargo.rs"]
 mod cargo;
 
-use std::error::Error;
 use std::fmt::Write as _;
 use std::io::Write as _;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
+use anyhow::{Context, Error, Result};
 use flate2::Compression;
 use flate2::write::GzEncoder;
 
-fn main() -> Result<(), Box<dyn Error>> {
+fn main() -> Result<()> {
     let root = Path::new(&env::var("CARGO_MANIFEST_DIR")?).join("../..").canonicalize()?;
     let out = PathBuf::from(env::var("OUT_DIR")?);
     fs::write(out.join("scaffold.rs"), scaffold(&root)?)?;
@@ -32,14 +32,14 @@ fn main() -> Result<(), Box<dyn Error>> {
     let profile = out.ancestors().find(|folder| folder.join(".cargo-lock").exists());
     let target = profile.and_then(Path::parent).unwrap_or(&out);
     let names: Vec<_> = plugins.iter().filter_map(|folder| folder.file_name()?.to_str()).collect();
-    let mut arguments = vec!["--target-dir", target.to_str().ok_or("the target folder's path is not UTF-8")?];
+    let mut arguments = vec!["--target-dir", target.to_str().context("the target folder's path is not UTF-8")?];
     arguments.extend(names.iter().flat_map(|name| ["--package", name]));
-    let components = cargo::build(&root, &arguments)?;
+    let components = cargo::build(&root, &arguments).map_err(Error::msg)?;
 
     let mut table = String::from("Bundle { plugins: &[\n");
     for (name, folder) in names.iter().zip(&plugins) {
         let component = components.iter().find(|file| file.ends_with(format!("{}.wasm", name.replace('-', "_"))));
-        let component = fs::read(component.ok_or_else(|| format!("{name} made no component"))?)?;
+        let component = fs::read(component.with_context(|| format!("{name} made no component"))?)?;
         let (packed, manifest) = (out.join(format!("{name}.wasm.gz")), folder.join("plugin.yaml"));
         let mut encoder = GzEncoder::new(fs::File::create(&packed)?, Compression::best());
         encoder.write_all(&component)?;
@@ -60,7 +60,7 @@ fn main() -> Result<(), Box<dyn Error>> {
 }
 
 /// The table of what `tenon new` writes. `wit` is named itself, since the SDK has only a link to it.
-fn scaffold(root: &Path) -> Result<String, Box<dyn Error>> {
+fn scaffold(root: &Path) -> Result<String> {
     println!("cargo::rerun-if-changed=templates");
     let parts = [
         ("common", "host/cli/templates/common"),
