@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import statistics
+import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -30,8 +31,12 @@ class Job:
 
     @contextmanager
     def controller(self, command: Sequence[str | Path]) -> Iterator[Process]:
-        with running(["env", f"KUBECONFIG={self.kubeconfig}", *command], self.client.plane.folder / "log") as process:
-            yield Process(process)
+        log = self.client.plane.folder / "log"
+        with running(["env", f"KUBECONFIG={self.kubeconfig}", *command], log) as process:
+            try:
+                yield Process(process)
+            except TimeoutError:
+                sys.exit(f"{command[0]} makes no progress. Exit status: {process.poll()}\n{log.read_text()[-3000:]}")
 
     def add_connections(self, count: int) -> None:
         sources = ({"metadata": {"name": f"source-{i}"}, "stringData": {"token": f"token-{i}"}} for i in range(count))

@@ -32,7 +32,7 @@ class Client:
         self.local = threading.local()
 
     def connect(self) -> http.client.HTTPSConnection:
-        return http.client.HTTPSConnection(self.plane.server.removeprefix("https://"), context=self.secure, timeout=600)
+        return http.client.HTTPSConnection(self.plane.server.removeprefix("https://"), context=self.secure, timeout=45)
 
     def send(self, method: str, path: str, body: object = None) -> Any:
         if not hasattr(self.local, "connection"):
