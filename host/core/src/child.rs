@@ -60,9 +60,11 @@ pub struct Family<'a> {
 impl<'a> Family<'a> {
     pub fn new(rights: Rights<'a>, uid: &'a str) -> Self {
         let Target { resource, namespace, name } = rights.parent;
-        let kind = format!("{}.{}", resource.kind, resource.group());
-        let parts = [kind.trim_end_matches('.'), namespace, name];
-        Self { rights, uid, mark: parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("/") }
+        let mut mark = resource.kind.clone();
+        for (separator, part) in [(".", resource.group()), ("/", namespace), ("/", name)] {
+            mark.extend([separator, part].into_iter().filter(|_| !part.is_empty()));
+        }
+        Self { rights, uid, mark }
     }
 
     /// The value of [`PARENT_MARK`] on this family's children.
@@ -109,17 +111,19 @@ impl<'a> Family<'a> {
     pub fn stamp(&self, target: &Target, object: &Value, retain: bool) -> Value {
         let mut child = object.clone();
         let metadata = section(&mut child, "metadata");
-        section(metadata, "labels")[PLUGIN_LABEL] = self.rights.plugin.name.as_str().into();
-        section(metadata, "labels")[PARENT_LABEL] = self.uid.into();
-        section(metadata, "annotations")[PARENT_MARK] = self.mark().into();
-        metadata["annotations"][NAME_MARK] = name_mark(target).into();
+        let labels = section(metadata, "labels");
+        labels[PLUGIN_LABEL] = self.rights.plugin.name.as_str().into();
+        labels[PARENT_LABEL] = self.uid.into();
+        let annotations = section(metadata, "annotations");
+        annotations[PARENT_MARK] = self.mark().into();
+        annotations[NAME_MARK] = name_mark(target).into();
         if retain {
-            metadata["annotations"][RETAIN_MARK] = "true".into();
+            annotations[RETAIN_MARK] = "true".into();
         }
         if let Some(owner) = self.owner_reference(target, retain) {
-            metadata["ownerReferences"] = json!([owner]);
+            metadata["ownerReferences"] = vec![owner].into();
         }
-        let fingerprint = hash::fingerprint(&[&child.to_string()]);
+        let fingerprint = hash::fingerprint(&[&json::compact(&child)]);
         child["metadata"]["annotations"][APPLIED_MARK] = fingerprint.into();
         child
     }

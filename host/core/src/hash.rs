@@ -1,14 +1,10 @@
 //! SHA-256, as text.
 
-use std::fmt::Write;
-
 use ring::digest::{Context, SHA256};
 
 pub fn hex(bytes: &[u8]) -> String {
-    bytes.iter().fold(String::with_capacity(bytes.len() * 2), |mut text, byte| {
-        let _ = write!(text, "{byte:02x}");
-        text
-    })
+    let nibbles = bytes.iter().flat_map(|byte| [byte >> 4, byte & 0xF]);
+    nibbles.filter_map(|nibble| char::from_digit(nibble.into(), 16)).collect()
 }
 
 /// `sha256:` and 64 hex digits.

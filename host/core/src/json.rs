@@ -61,17 +61,25 @@ pub fn drop_nulls(value: &mut Value) {
 }
 
 /// Turns `1.0` into `1`, as the API server does.
-pub fn with_whole_numbers(value: Value) -> Value {
-    match value {
-        Value::Object(fields) => {
-            Value::Object(fields.into_iter().map(|(key, field)| (key, with_whole_numbers(field))).collect())
+pub fn with_whole_numbers(mut value: Value) -> Value {
+    fn round(value: &mut Value) {
+        match value {
+            Value::Object(fields) => fields.values_mut().for_each(round),
+            Value::Array(items) => items.iter_mut().for_each(round),
+            _ => {
+                let whole =
+                    value.as_f64().filter(|number| value.is_f64() && number.fract() == 0.0 && number.abs() < 1e15);
+                whole.into_iter().for_each(|number| *value = (number as i64).into());
+            }
         }
-        Value::Array(items) => items.into_iter().map(with_whole_numbers).collect(),
-        _ => value
-            .as_f64()
-            .filter(|number| value.is_f64() && number.fract() == 0.0 && number.abs() < 1e15)
-            .map_or(value, |number| (number as i64).into()),
     }
+    round(&mut value);
+    value
+}
+
+/// As `to_string`, which goes through a formatter and takes twice as long.
+pub fn compact(value: &Value) -> String {
+    serde_json::to_string(value).unwrap_or_default()
 }
 
 pub fn items(value: &Value) -> &[Value] {

@@ -1,14 +1,14 @@
 //! A live object, kept as compact JSON text beside the few facts that the host acts on.
 
-use std::borrow::Cow;
-use std::cmp::Ordering;
-use std::collections::BTreeMap;
+mod level;
 
-use serde::de::{DeserializeOwned, Error as _};
+use std::cmp::Ordering;
+
+use serde::de::Error as _;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use serde_json::value::{RawValue, to_raw_value};
 
+use self::level::{Level, Text};
 use crate::{HOST_PREFIX, Resource};
 
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
@@ -39,19 +39,43 @@ pub struct Owner {
     pub controller: Option<bool>,
 }
 
-/// A few keys and values, in less memory than a map.
+/// A few keys and values in one allocation, each ended by a byte that no text holds.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Pairs(Box<[(Box<str>, Box<str>)]>);
+pub struct Pairs(Box<[u8]>);
 
 impl Pairs {
+    const END: u8 = 0xFF;
+
     pub fn get(&self, key: &str) -> Option<&str> {
-        self.0.iter().find(|(name, _)| **name == *key).map(|(_, value)| &**value)
+        let mut parts = self.0.split(|byte| *byte == Self::END);
+        let mut pairs = std::iter::from_fn(|| parts.next().zip(parts.next()));
+        pairs.find(|(name, _)| *name == key.as_bytes()).and_then(|(_, value)| str::from_utf8(value).ok())
+    }
+
+    fn push(bytes: &mut Vec<u8>, key: &str, value: &str) {
+        for text in [key, value] {
+            bytes.extend_from_slice(text.as_bytes());
+            bytes.push(Self::END);
+        }
+    }
+
+    /// Those of the level's strings whose keys start with `prefix`.
+    fn parse(level: &Level, prefix: &str) -> serde_json::Result<Self> {
+        let wanted = || level.fields().filter(|(key, _)| key.starts_with(prefix));
+        // A value's two quotes make room for the two ends.
+        let mut bytes = Vec::with_capacity(wanted().map(|(key, json)| key.len() + json.len()).sum());
+        for (key, json) in wanted() {
+            Self::push(&mut bytes, key, &serde_json::from_str::<Text>(json)?.0);
+        }
+        Ok(Self(bytes.into()))
     }
 }
 
 impl<K: Into<Box<str>>, V: Into<Box<str>>> FromIterator<(K, V)> for Pairs {
     fn from_iter<I: IntoIterator<Item = (K, V)>>(pairs: I) -> Self {
-        Self(pairs.into_iter().map(|(key, value)| (key.into(), value.into())).collect())
+        let mut bytes = Vec::new();
+        pairs.into_iter().for_each(|(key, value)| Self::push(&mut bytes, &key.into(), &value.into()));
+        Self(bytes.into())
     }
 }
 
@@ -76,81 +100,53 @@ pub struct Object {
     managed_fields: Box<str>,
 }
 
-#[derive(Deserialize, Serialize, PartialEq, Eq, PartialOrd, Ord)]
-struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
-
-impl std::borrow::Borrow<str> for Key<'_> {
-    fn borrow(&self) -> &str {
-        &self.0
-    }
-}
-
-/// One level of an object, with the values left unparsed.
-type Shallow<'a> = BTreeMap<Key<'a>, &'a RawValue>;
-
-fn shallow<'a>(raw: Option<&&'a RawValue>) -> serde_json::Result<Shallow<'a>> {
-    Ok(raw.map(|raw| serde_json::from_str::<Option<Shallow>>(raw.get())).transpose()?.flatten().unwrap_or_default())
-}
-
-fn read<T: DeserializeOwned + Default>(level: &Shallow, key: &str) -> serde_json::Result<T> {
-    let value = level.get(key).map(|raw| serde_json::from_str::<Option<T>>(raw.get())).transpose()?;
-    Ok(value.flatten().unwrap_or_default())
-}
-
-fn pairs(level: &Shallow, prefix: &str) -> serde_json::Result<Pairs> {
-    let wanted = level.iter().filter(|(key, _)| key.0.starts_with(prefix));
-    wanted.map(|(key, raw)| Ok((&*key.0, serde_json::from_str::<Box<str>>(raw.get())?))).collect()
-}
-
 impl Object {
     /// Parses what the API server sent. `managedFields` is kept only if the host is one of the managers.
     pub fn parse(resource: &Resource, json: &str) -> serde_json::Result<Self> {
-        let mut object = Self::parse_with_managers(resource, json)?;
-        if !object.managed_fields.contains("\"tenon/") {
-            object.managed_fields = Box::default();
-        }
-        Ok(object)
+        Self::parse_keeping(resource, json, |managed_fields| managed_fields.contains("\"tenon/"))
     }
 
     pub fn parse_with_managers(resource: &Resource, json: &str) -> serde_json::Result<Self> {
-        let mut root: Shallow = serde_json::from_str(json)?;
-        let mut metadata = shallow(root.get("metadata"))?;
-        let mut annotations = shallow(metadata.get("annotations"))?;
-        let secret_type: String = if resource.is_secret() { read(&root, "type")? } else { String::new() };
+        Self::parse_keeping(resource, json, |_| true)
+    }
+
+    fn parse_keeping(resource: &Resource, json: &str, keeps: fn(&str) -> bool) -> serde_json::Result<Self> {
+        let (mut root, mut metadata) = Level::with_metadata(json)?;
+        let mut annotations: Level = metadata.read("annotations")?;
         let mut object = Self {
-            namespace: read(&metadata, "namespace")?,
-            name: read(&metadata, "name")?,
-            uid: read(&metadata, "uid")?,
-            version: read(&metadata, "resourceVersion")?,
-            generation: read(&metadata, "generation")?,
-            deleting: read::<Option<String>>(&metadata, "deletionTimestamp")?.is_some(),
-            is_token: is_token_type(&secret_type),
-            labels: pairs(&shallow(metadata.get("labels"))?, "")?,
-            marks: pairs(&annotations, HOST_PREFIX)?,
-            owners: read(&metadata, "ownerReferences")?,
-            finalizers: read(&metadata, "finalizers")?,
+            namespace: metadata.read("namespace")?,
+            name: metadata.read("name")?,
+            uid: metadata.read("uid")?,
+            version: metadata.read("resourceVersion")?,
+            generation: metadata.read("generation")?,
+            deleting: metadata.read::<Option<Text>>("deletionTimestamp")?.is_some(),
+            is_token: resource.is_secret()
+                && root.read::<Option<Text>>("type")?.is_some_and(|kind| is_token_type(&kind.0)),
+            labels: Pairs::parse(&metadata.read("labels")?, "")?,
+            marks: Pairs::parse(&annotations, HOST_PREFIX)?,
+            owners: metadata.read("ownerReferences")?,
+            finalizers: metadata.read("finalizers")?,
             json: Box::default(),
-            managed_fields: metadata.remove("managedFields").map(RawValue::get).unwrap_or_default().into(),
+            managed_fields: metadata.remove("managedFields").filter(|json| keeps(json)).unwrap_or_default().into(),
         };
         if object.name.is_empty() {
             return Err(serde_json::Error::custom("the object has no metadata.name"));
         }
 
-        annotations.remove(LAST_APPLIED);
-        let rest = to_raw_value(&annotations)?;
-        match annotations.is_empty() {
-            true => metadata.remove("annotations"),
-            false => metadata.insert(Key("annotations".into()), &rest),
-        };
+        let rest = annotations.remove(LAST_APPLIED).map(|_| annotations.to_json()).transpose()?;
+        if annotations.is_empty() {
+            metadata.remove("annotations");
+        } else if let Some(rest) = &rest {
+            metadata.set("annotations", rest);
+        }
         // The items of a built-in kind's list come without apiVersion and kind.
-        let stated = [to_raw_value(&resource.api_version)?, to_raw_value(&resource.kind)?, to_raw_value(&metadata)?];
-        root.extend(
-            ["apiVersion", "kind", "metadata"]
-                .map(|key| Key(key.into()))
-                .into_iter()
-                .zip(stated.iter().map(|raw| &**raw)),
-        );
-        object.json = serde_json::to_string(&root)?.as_str().into();
+        let stated = [
+            ("apiVersion", serde_json::to_string(&resource.api_version)?),
+            ("kind", serde_json::to_string(&resource.kind)?),
+            ("metadata", metadata.to_json()?),
+        ];
+        stated.iter().for_each(|(key, json)| root.set(key, json));
+        object.json = root.to_json()?.into();
         Ok(object)
     }
 
@@ -166,7 +162,7 @@ impl Object {
 
     /// One top-level field, without building the others.
     pub fn field(&self, key: &str) -> Value {
-        serde_json::from_str::<Shallow>(&self.json).and_then(|root| read(&root, key)).unwrap_or_default()
+        serde_json::from_str::<Level>(&self.json).and_then(|root| root.read(key)).unwrap_or_default()
     }
 
     pub fn managed_fields(&self) -> Vec<Value> {
@@ -210,6 +206,21 @@ mod tests {
         let object = live(&secrets(), json!({"metadata": metadata}));
         assert_eq!(object.value(), json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "a"}}));
         assert_eq!(object.managed_fields().len(), 1);
+    }
+
+    #[test]
+    fn odd_text_in_keys_and_values_stays_as_it_is() {
+        let odd = "a\"\\\u{0}\u{ff}\n";
+        let pairs = json!({"tenon.dev/a": odd, "tenon.dev/b": "", "metadata": "x", odd: "y"});
+        let seen =
+            json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "a", "annotations": pairs}, odd: 1});
+        let object =
+            live(&secrets(), crate::json::merged(&seen, &json!({"metadata": {"annotations": {LAST_APPLIED: ""}}})));
+        assert_eq!(object.json(), seen.to_string());
+        assert_eq!(
+            ["tenon.dev/a", "tenon.dev/b", odd, ""].map(|key| object.marks.get(key)),
+            [Some(odd), Some(""), None, None]
+        );
     }
 
     #[test]

@@ -23,23 +23,29 @@ pub fn of_status(crd: &Value, version: &str) -> Value {
 /// Removes the fields that the API server would remove, and returns their paths. A null schema keeps everything.
 pub fn prune(value: &mut Value, schema: &Value, path: &str) -> Vec<String> {
     let mut dropped = Vec::new();
+    prune_into(&mut dropped, value, schema, &mut path.to_owned());
+    dropped
+}
+
+fn prune_into(dropped: &mut Vec<String>, value: &mut Value, schema: &Value, path: &mut String) {
     match value {
         _ if !schema.is_object() => {}
-        Value::Array(items) => dropped.extend(items.iter_mut().flat_map(|item| prune(item, &schema["items"], path))),
+        Value::Array(items) => items.iter_mut().for_each(|item| prune_into(dropped, item, &schema["items"], path)),
         Value::Object(fields) => fields.retain(|key, field| {
-            let path = if path.is_empty() { key.clone() } else { format!("{path}.{key}") };
-            let inner = schema["properties"].get(key).or(schema.get("additionalProperties"));
+            let outer = path.len();
+            path.extend([if outer == 0 { "" } else { "." }, key]);
+            let inner = schema["properties"].get(key).or_else(|| schema.get("additionalProperties"));
             let is_kept = inner.is_some() || schema["x-kubernetes-preserve-unknown-fields"] == true;
             match inner {
-                Some(inner) => dropped.extend(prune(field, inner, &path)),
-                None if !is_kept => dropped.push(path),
+                Some(inner) => prune_into(dropped, field, inner, path),
+                None if !is_kept => dropped.push(path.clone()),
                 None => {}
             }
+            path.truncate(outer);
             is_kept
         }),
         _ => {}
     }
-    dropped
 }
 
 #[cfg(test)]

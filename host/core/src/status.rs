@@ -106,12 +106,13 @@ pub fn decide(parent: &Object, report: &Report) -> StatusChange {
         remove_unstated(json::object_mut(&mut patch), &live, ours);
     }
     let (conditions, plugins_types) = conditions(parent, &live, ours, prune, report);
-    let mut hosts = json!({"conditions": conditions, "observedGeneration": parent.generation});
+    let mut hosts =
+        Value::from_iter([("conditions", Value::from(conditions)), ("observedGeneration", parent.generation.into())]);
     json::drop_nulls(&mut hosts);
     schema::prune(&mut hosts, report.schema, "status");
     let has_conditions = !hosts["conditions"].is_null();
     json::object_mut(&mut patch).retain(|key, _| key != "conditions" && key != "observedGeneration");
-    json::merge(&mut patch, &hosts);
+    json::object_mut(&mut patch).append(json::object_mut(&mut hosts));
 
     let after = json::merged(&live, &patch);
     let is_atomic = report.schema["properties"]["conditions"]["x-kubernetes-list-type"] != "map";
@@ -120,7 +121,7 @@ pub fn decide(parent: &Object, report: &Report) -> StatusChange {
         note: (parent.marks.get(CONDITIONS_MARK) != types.as_deref())
             .then(|| json!({"metadata": {"annotations": {CONDITIONS_MARK: types}}})),
         is_plugins: without_hosts_part(&after) != without_hosts_part(&live),
-        patch: (after != live && !(live.is_null() && is_leaf(&after))).then(|| json!({"status": patch})),
+        patch: (after != live && !(live.is_null() && is_leaf(&after))).then(|| Value::from_iter([("status", patch)])),
         dropped,
     }
 }

@@ -65,7 +65,8 @@ impl<'a> Writer<'a> {
             Change::Create(child) => {
                 self.send(target, Verb::Apply(only_if_absent(child.clone())), None).await.map(drop)
             }
-            Change::Update(update) => self.update(target, update).await,
+            // Boxed, since it is by far the largest state that a run can be in.
+            Change::Update(update) => Box::pin(self.update(target, update)).await,
             Change::Patch { fields, live, pinned } => self.merge(target, fields.clone(), live, *pinned).await.map(drop),
             Change::Delete { live, pinned } => self.delete(target, live, *pinned).await.map(drop),
         }
