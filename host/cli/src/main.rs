@@ -111,8 +111,9 @@ fn printed(text: String) -> Result<ExitCode> {
 
 fn main() -> ExitCode {
     let Cli { connection, command } = Cli::parse();
-    // At least two, so that a slow guest always leaves one. More than eight would only cost memory.
-    let threads = std::thread::available_parallelism().map_or(2, usize::from).clamp(2, 8);
+    tenon_operator::heap::tune();
+    // Threads that wake each other cost more than they give, and guests that take long run on threads of their own.
+    let threads = (std::thread::available_parallelism().map_or(1, usize::from) / 2).clamp(1, 4);
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build();
     let ended = runtime.map_err(anyhow::Error::from).and_then(|runtime| {
         let ended = runtime.block_on(command.run(connection));

@@ -4,14 +4,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use http::header::{ACCEPT, CONTENT_TYPE, USER_AGENT};
-use http::{Method, Request};
+use http::{HeaderValue, Method, Request};
 use http_body_util::{BodyExt, Limited};
+use hyper::body::Bytes;
 use kube::client::Body;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use tenon_core::api::{ApiError, Verb, Write};
+use tenon_core::json::compact;
 use tenon_core::{Object, Resource, Target, Version};
 
 use crate::lease::Fence;
@@ -107,7 +109,7 @@ struct Call<'a> {
     method: Method,
     url: String,
     accept: &'static str,
-    body: Option<(&'static str, String)>,
+    body: Option<(&'static str, Bytes)>,
     /// With the subresource's suffix.
     resource: Option<(&'a Resource, &'static str)>,
     max_reply: usize,
@@ -194,7 +196,7 @@ impl Api {
             metadata: Value,
         }
         // Even a Secret's metadata may hold all of its data, in the last-applied annotation.
-        let (limit, accept) = if collection.metadata_only { (100, METADATA_LIST) } else { (250, JSON) };
+        let (limit, accept) = if collection.metadata_only { (100, METADATA_LIST) } else { (500, JSON) };
         let url = collection.url(&format!("limit={limit}&continue={}", encode(from)));
         let text =
             self.text(&Call { max_reply, ..Call::read("list", url, accept, Some(&collection.resource)) }).await?;
@@ -244,6 +246,7 @@ impl Api {
         manager: &str,
         Write { target, verb, dry_run }: &Write,
     ) -> Result<Option<Object>, ApiError> {
+        const APPLY: &str = "application/apply-patch+yaml";
         const MERGE: &str = "application/merge-patch+json";
         let query = format!("?fieldManager={}{}", encode(manager), if *dry_run { "&dryRun=All" } else { "" });
         let (path, subresource) = match verb {
@@ -251,13 +254,15 @@ impl Api {
             Verb::MergeStatus(_) => (object_path(target), "/status"),
             _ => (object_path(target), ""),
         };
+        // The default validation parses each body twice, for warnings that nobody reads. An apply refuses an unknown
+        // field all the same.
         let (name, method, extra, body) = match verb {
             Verb::Apply(body) => {
-                ("patch", Method::PATCH, "&force=true", ("application/apply-patch+yaml", body.to_string()))
+                ("patch", Method::PATCH, "&force=true&fieldValidation=Ignore", (APPLY, as_yaml_safe(compact(body))))
             }
-            Verb::Merge(body) => ("patch", Method::PATCH, "&fieldValidation=Strict", (MERGE, body.to_string())),
-            Verb::MergeStatus(body) => ("patch", Method::PATCH, "", (MERGE, body.to_string())),
-            Verb::Create(body) => ("create", Method::POST, "", (JSON, body.to_string())),
+            Verb::Merge(body) => ("patch", Method::PATCH, "&fieldValidation=Strict", (MERGE, compact(body))),
+            Verb::MergeStatus(body) => ("patch", Method::PATCH, "&fieldValidation=Ignore", (MERGE, compact(body))),
+            Verb::Create(body) => ("create", Method::POST, "", (JSON, compact(body))),
             Verb::Delete { uid, version } => {
                 let preconditions = json!({"uid": uid, "resourceVersion": version});
                 let dry_run = Vec::from_iter(dry_run.then_some("All"));
@@ -272,7 +277,7 @@ impl Api {
             method,
             url,
             accept: JSON,
-            body: Some(body),
+            body: Some((body.0, body.1.into())),
             resource: Some((&target.resource, subresource)),
             max_reply: MAX_REPLY,
         };
@@ -319,11 +324,11 @@ impl Call<'_> {
         let builder = Request::builder()
             .method(&self.method)
             .uri(&self.url)
-            .header(ACCEPT, self.accept)
-            .header(USER_AGENT, agent);
+            .header(ACCEPT, HeaderValue::from_static(self.accept))
+            .header(USER_AGENT, HeaderValue::from_static(agent));
         let request = match &self.body {
             Some((content_type, body)) => {
-                builder.header(CONTENT_TYPE, *content_type).body(as_yaml_safe(body).into_bytes().into())
+                builder.header(CONTENT_TYPE, HeaderValue::from_static(content_type)).body(body.clone().into())
             }
             None => builder.body(Body::empty()),
         };
@@ -348,12 +353,12 @@ impl Call<'_> {
 }
 
 /// An apply is parsed as YAML, which refuses some characters that JSON leaves bare and folds others into spaces.
-fn as_yaml_safe(json: &str) -> String {
+fn as_yaml_safe(json: String) -> String {
     let is_unsafe = |character: char| {
         matches!(character, '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
     };
-    if !json.contains(is_unsafe) {
-        return json.to_owned();
+    if json.bytes().all(|byte| byte < 0x7F) {
+        return json;
     }
     json.chars()
         .map(

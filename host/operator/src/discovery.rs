@@ -74,7 +74,7 @@ impl Discovery {
 
     /// Null for a kind with no CRD.
     pub async fn status_schema(&self, resource: &Resource) -> Result<Arc<Value>, ApiError> {
-        let load = async {
+        let load = || async {
             let name = format!("{}.{}", resource.plural, resource.group());
             let crd = if resource.is_built_in() { None } else { self.api.get(&api::crds().target("", &name)).await? };
             let crd = crd.map(|crd| crd.value()).unwrap_or_default();
@@ -85,19 +85,24 @@ impl Discovery {
     }
 
     pub async fn groups(&self) -> Result<Arc<Groups>, ApiError> {
-        self.remembered(|known| known.groups.clone(), self.load_groups(), |known, groups| known.groups = Some(groups))
-            .await
+        self.remembered(
+            |known| known.groups.clone(),
+            || self.load_groups(),
+            |known, groups| known.groups = Some(groups),
+        )
+        .await
     }
 
     async fn resources(&self, api_version: &str) -> Result<Arc<[Arc<Resource>]>, ApiError> {
         let keep = |known: &mut Known, resources| drop(known.versions.insert(api_version.into(), resources));
-        self.remembered(|known| known.versions.get(api_version).cloned(), self.load_resources(api_version), keep).await
+        self.remembered(|known| known.versions.get(api_version).cloned(), || self.load_resources(api_version), keep)
+            .await
     }
 
-    async fn remembered<T: Clone>(
+    async fn remembered<T: Clone, F: Future<Output = Result<T, ApiError>>>(
         &self,
         recall: impl Fn(&Known) -> Option<T>,
-        load: impl Future<Output = Result<T, ApiError>>,
+        load: impl FnOnce() -> F,
         keep: impl FnOnce(&mut Known, T),
     ) -> Result<T, ApiError> {
         if let Some(answer) = recall(&self.known.lock()) {
@@ -107,7 +112,8 @@ impl Discovery {
         if let Some(answer) = recall(&self.known.lock()) {
             return Ok(answer);
         }
-        let answer = Box::pin(load).await?;
+        // Boxed, or each of the many lookups that are answered at once would carry a whole request.
+        let answer = Box::pin(load()).await?;
         keep(&mut self.known.lock(), answer.clone());
         Ok(answer)
     }

@@ -4,8 +4,9 @@ use std::collections::HashMap;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use futures::future::join_all;
 use tenon_core::api::ApiError;
 use tenon_core::plugin::Reconciles;
 use tenon_core::target::group_of;
@@ -31,6 +32,7 @@ use crate::{holds, server, shard, standby, supervisor};
 const SHARD_LABEL: &str = "tenon.dev/shard";
 /// How long runs that are under way may take to end. Cutting one short is safe, since the next host repeats it.
 const GRACE: Duration = Duration::from_millis(1500);
+const PATIENCE_AT_START: Duration = Duration::from_secs(30);
 
 pub struct Settings {
     pub namespace: String,
@@ -92,9 +94,12 @@ pub async fn run(api: Api, sandbox: Sandbox, settings: Settings, stop: Cancellat
     let plugins = Collection::of(api::plugins());
     let config_maps = Collection { namespace: settings.namespace.clone(), ..Collection::of(api::config_maps()) };
     let crds = Collection { metadata_only: true, ..Collection::of(api::crds()) };
-    for collection in [&plugins, &config_maps, &crds, &lease::collection(&settings.namespace)] {
-        check_access(&api, collection).await?;
-    }
+    let own = [&plugins, &config_maps, &crds, &lease::collection(&settings.namespace)];
+    let Some(checks) = stop.run_until_cancelled(join_all(own.map(|collection| check_access(&api, collection)))).await
+    else {
+        return Ok(Ended::Stopped);
+    };
+    checks.into_iter().collect::<Result<(), _>>()?;
     let listener =
         TcpListener::bind(settings.listen).await.map_err(|error| StartError::Listen(settings.listen, error))?;
     let address = listener.local_addr().unwrap_or(settings.listen);
@@ -172,9 +177,20 @@ async fn lead(host: &Arc<Host>, stop: &CancellationToken) -> Result<Ended, Start
     Ok(Ended::Stopped)
 }
 
+/// An API server that is itself just starting answers 429 or 5xx for a while, so that is waited out.
 async fn check_access(api: &Api, collection: &Collection) -> Result<(), StartError> {
     let probe = Collection { metadata_only: true, field_selector: "metadata.name=tenon".into(), ..collection.clone() };
-    api.page(&probe, "").await.map(drop).map_err(|cause| match cause.code {
+    let started = Instant::now();
+    let answer = loop {
+        match api.page(&probe, "").await {
+            Err(error) if matches!(error.code, 429 | 500..) && started.elapsed() < PATIENCE_AT_START => {
+                tracing::warn!(kind = collection.resource.kind, %error, "the API server is not ready yet");
+                tokio::time::sleep(Duration::from_secs(1)).await;
+            }
+            answer => break answer,
+        }
+    };
+    answer.map(drop).map_err(|cause| match cause.code {
         404 => StartError::NotInstalled(api.server.clone()),
         _ => StartError::Unreadable { plural: collection.resource.plural.clone(), server: api.server.clone(), cause },
     })

@@ -12,7 +12,7 @@ pub mod connect;
 pub mod direct;
 pub mod discovery;
 mod events;
-mod heap;
+pub mod heap;
 pub mod holds;
 pub mod host;
 pub mod install;

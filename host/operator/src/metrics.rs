@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use prometheus_client::encoding::{EncodeMetric, MetricEncoder};
+use prometheus_client::encoding::{EncodeLabelSet, EncodeMetric, MetricEncoder};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
@@ -20,11 +20,17 @@ use crate::watch::{Health, Watches};
 type Labels = Vec<(&'static str, String)>;
 
 #[derive(Clone, Default)]
-pub struct Requests(Family<[(&'static str, String); 2], Counter>);
+pub struct Requests(Family<Request, Counter>);
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, EncodeLabelSet)]
+struct Request {
+    verb: &'static str,
+    code: u16,
+}
 
 impl Requests {
     pub fn count(&self, verb: &'static str, code: u16) {
-        self.0.get_or_create(&[("verb", verb.into()), ("code", code.to_string())]).inc();
+        self.0.get_or_create(&Request { verb, code }).inc();
     }
 }
 

@@ -63,8 +63,10 @@ impl<K: Clone + Hash + Ord> Queue<K> {
     }
 
     /// `cause` is the version of the object that changed. A resting object runs when its rest is over.
-    pub fn wake(&mut self, key: &K, cause: Option<&Version>, now: Instant) {
+    /// Returns whether it was idle, so that there is something new to start or to wait for.
+    pub fn wake(&mut self, key: &K, cause: Option<&Version>, now: Instant) -> bool {
         let slot = self.slots.entry(key.clone()).or_default();
+        let was_idle = matches!(slot.state, State::Idle);
         match (&mut slot.state, slot.resting_until.filter(|until| *until > now)) {
             (State::Queued(_), _) => {}
             (State::Running(causes), _) if causes.len() >= NOTED_WAKES => causes[0] = None,
@@ -76,6 +78,7 @@ impl<K: Clone + Hash + Ord> Queue<K> {
                 self.set_timer(key, None);
             }
         }
+        was_idle
     }
 
     /// For what a person asked for, which need not wait behind a flapping object's rest.

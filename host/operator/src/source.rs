@@ -35,6 +35,10 @@ impl Unavailable {
         Self { cause: cause("InvalidModule", format!("{subject} cannot be run: {error}")), may_pass: false }
     }
 
+    pub fn unloadable(subject: impl std::fmt::Display, error: InvalidModule) -> Self {
+        Self { may_pass: error.may_pass, ..Self::invalid(subject, error) }
+    }
+
     pub fn unreadable(subject: impl std::fmt::Display, error: ApiError) -> Self {
         Self { cause: cause("ReadFailed", format!("cannot read {subject}: {error}")), may_pass: true }
     }

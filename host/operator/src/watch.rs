@@ -126,7 +126,8 @@ impl Watch {
     pub async fn synced(&self) -> Result<(), ApiError> {
         if self.health() == Health::Syncing {
             let mut health = self.feed.health.subscribe();
-            let _ = tokio::time::timeout(SYNC_TIMEOUT, health.wait_for(|health| *health != Health::Syncing)).await;
+            let _ = Box::pin(tokio::time::timeout(SYNC_TIMEOUT, health.wait_for(|health| *health != Health::Syncing)))
+                .await;
         }
         match self.health() {
             Health::Syncing => Err(ApiError::new(0, format!("its list is not complete after {SYNC_TIMEOUT:?}"))),
@@ -148,15 +149,21 @@ impl Watch {
         Ok(self.peek(Store::is_empty) && self.synced().await.map(|()| true)?)
     }
 
+    /// The object if the cache can vouch for it now. Only absence needs the whole list.
+    pub fn cached(&self, target: &Target) -> Option<Arc<Object>> {
+        let is_failed = matches!(*self.feed.health.borrow(), Health::Failed(_));
+        self.peek(|store| store.get(&Key::new(&target.namespace, &target.name))).filter(|_| !is_failed)
+    }
+
     /// The whole object, loaded first if the cache has shed its body.
     pub async fn get(&self, target: &Target) -> Result<Option<Arc<Object>>, ApiError> {
-        let key = Key::new(&target.namespace, &target.name);
-        // Only absence needs the whole list.
-        if self.health() != Health::Syncing || self.peek(|store| store.get(&key)).is_none() {
+        let mut cached = self.cached(target);
+        if cached.is_none() {
             self.synced().await?;
+            cached = self.peek(|store| store.get(&Key::new(&target.namespace, &target.name)));
         }
-        match self.peek(|store| store.get(&key)) {
-            Some(object) if !object.has_body() => self.fetch(target).await,
+        match cached {
+            Some(object) if !object.has_body() => Box::pin(self.fetch(target)).await,
             cached => Ok(cached),
         }
     }

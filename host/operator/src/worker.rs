@@ -22,6 +22,8 @@ use crate::store::{Change, Interest, Listener};
 use crate::watch::{Health, Subscription, Watch};
 
 const RUNS_AT_ONCE: usize = 16;
+/// Once the queue is empty after this many runs, the memory that they passed through is given back.
+const BURST: usize = 500;
 const FAILING_SHOWN: usize = 5;
 /// Past this many groups, a change in any group counts.
 const GROUPS_NOTED: usize = 256;
@@ -40,6 +42,7 @@ struct State {
     queue: Queue<Arc<Target>>,
     jobs: HashMap<Arc<Target>, Job>,
     running: usize,
+    runs_since_trim: usize,
     /// What an earlier host announced, by uid, until each object has run once.
     recalled: HashMap<Box<str>, Announced>,
     has_seen_all: bool,
@@ -68,6 +71,7 @@ impl Worker {
             queue: Queue::new(),
             jobs: HashMap::new(),
             running: 0,
+            runs_since_trim: 0,
             recalled,
             has_seen_all: false,
         };
@@ -200,8 +204,13 @@ impl Worker {
             && let Some((target, waited)) = state.queue.start(now)
         {
             state.running += 1;
+            state.runs_since_trim += 1;
             self.metrics.queue_wait.observe(waited.as_secs_f64());
             runs.spawn(self.clone().run(target));
+        }
+        if state.running == 0 && state.runs_since_trim >= BURST {
+            state.runs_since_trim = 0;
+            crate::heap::trim();
         }
         self.metrics.under_way.set(state.running as i64);
         self.metrics.queue_depth.set(state.queue.depth() as i64);
@@ -229,8 +238,9 @@ impl Worker {
         {
             queue.end_rest(job.target());
         }
-        queue.wake(job.target(), change.after.as_ref().map(|after| &after.version), Instant::now());
-        self.work.notify_one();
+        if queue.wake(job.target(), change.after.as_ref().map(|after| &after.version), Instant::now()) {
+            self.work.notify_one();
+        }
     }
 }
 

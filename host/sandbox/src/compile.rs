@@ -34,7 +34,7 @@ pub enum Compiler {
 impl Compiler {
     pub(crate) async fn compile(&self, wasm: Wasm) -> Result<Vec<u8>, InvalidModule> {
         let broke =
-            |error: &dyn std::fmt::Display| InvalidModule::new(format!("the compiler could not be run: {error}"));
+            |error: &dyn std::fmt::Display| InvalidModule::for_now(format!("the compiler could not be run: {error}"));
         let Self::Child { program, memory, timeout } = self else {
             return tokio::task::spawn_blocking(move || machine_code(&wasm.bytes))
                 .await

@@ -56,6 +56,7 @@ pub struct Module {
     linked: bindings::PluginPre<Guest>,
     sandbox: Sandbox,
     calls: Semaphore,
+    habit: pace::Habit,
 }
 
 impl Module {
@@ -116,8 +117,8 @@ impl Sandbox {
         };
         let linked =
             self.0.linker.instantiate_pre(&component).and_then(bindings::PluginPre::new).map_err(other_world)?;
-        let module =
-            Module { digest, linked, sandbox: self.clone(), calls: Semaphore::new(limits::CALLS_AT_ONCE_PER_MODULE) };
+        let calls = Semaphore::new(limits::CALLS_AT_ONCE_PER_MODULE);
+        let module = Module { digest, linked, sandbox: self.clone(), calls, habit: Default::default() };
         module.probe().await.map_err(|fault| InvalidModule::new(format!("it does not start: {}", fault.message)))?;
         Ok(module)
     }
@@ -148,6 +149,6 @@ impl Sandbox {
         let shared = self.0.clone();
         tokio::task::spawn_blocking(move || work(&shared))
             .await
-            .map_err(|error| InvalidModule::new(format!("loading it failed: {error}")))
+            .map_err(|error| InvalidModule::for_now(format!("loading it failed: {error}")))
     }
 }

@@ -1,22 +1,25 @@
 //! Keeps guests to their time, and keeps slow ones out of everyone else's way.
 //!
-//! A ticker makes each running guest yield every few milliseconds. One that has run for long goes on in a slow lane,
-//! which is narrower than the runtime, so a thread is always left for watches, writes and quick plugins.
+//! A ticker makes each running guest yield every few milliseconds. Only quick calls run on the runtime's threads. One that
+//! has run for long goes on in a slow lane, which is narrower than the machine.
 
 use std::future::poll_fn;
 use std::pin::pin;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::task::Poll;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::task::{Context, Poll};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use rustix::time::{ClockId, clock_gettime};
+use tokio::runtime::{Handle, RuntimeFlavor};
 use tokio::sync::Semaphore;
 use wasmtime::Engine;
 
-const TICK: Duration = Duration::from_millis(5);
+const TICK: Duration = Duration::from_millis(10);
+/// Past this it pays to leave the runtime's thread.
+const QUICK: Duration = Duration::from_millis(1);
 const SLOW_AFTER: Duration = Duration::from_millis(10);
 
 /// Why a call is not finished yet.
@@ -37,6 +40,10 @@ impl Signal {
         *self.0.lock() = activity;
     }
 }
+
+/// Whether one module's latest call was not quick, which is the best guess for its next.
+#[derive(Default)]
+pub struct Habit(AtomicBool);
 
 pub struct Pacer {
     calls: Arc<AtomicUsize>,
@@ -74,6 +81,7 @@ impl Pacer {
         &self,
         call: impl Future<Output = T>,
         signal: &Signal,
+        habit: &Habit,
         limit: Duration,
     ) -> (Option<T>, Duration) {
         self.calls.fetch_add(1, Ordering::SeqCst);
@@ -84,13 +92,20 @@ impl Pacer {
         let mut spent = Duration::ZERO;
         while spent < limit {
             let turn = if spent > SLOW_AFTER { self.slow_lane.acquire().await.ok() } else { None };
-            let progress = poll_fn(|context| {
+            let is_long = spent > QUICK || habit.0.load(Ordering::Relaxed);
+            let mut step = |context: &mut Context| {
                 let before = thread_time();
                 let progress = call.as_mut().poll(context);
                 spent += thread_time().saturating_sub(before);
-                Poll::Ready(progress)
-            });
-            if let Poll::Ready(result) = progress.await {
+                progress
+            };
+            let progress =
+                poll_fn(|context| Poll::Ready(if is_long { aside(|| step(context)) } else { step(context) }));
+            let progress = progress.await;
+            if progress.is_ready() || spent > QUICK {
+                habit.0.store(spent > QUICK, Ordering::Relaxed);
+            }
+            if let Poll::Ready(result) = progress {
                 return (Some(result), spent);
             }
             drop(turn);
@@ -116,6 +131,14 @@ impl Drop for Pacer {
     fn drop(&mut self) {
         self.calls = Arc::default();
         self.ticker.unpark();
+    }
+}
+
+/// Hands this thread's other tasks to another thread meanwhile, if the runtime has others.
+fn aside<T>(work: impl FnOnce() -> T) -> T {
+    match Handle::current().runtime_flavor() {
+        RuntimeFlavor::CurrentThread => work(),
+        _ => tokio::task::block_in_place(work),
     }
 }
 

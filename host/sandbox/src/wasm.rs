@@ -10,12 +10,20 @@ use crate::limits::MODULE_BYTES;
 
 /// Why a module cannot be run, as a clause about "it".
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
-#[error("{0}")]
-pub struct InvalidModule(String);
+#[error("{cause}")]
+pub struct InvalidModule {
+    cause: String,
+    /// Whether the cause lies with this machine rather than the module, so that trying again could help.
+    pub may_pass: bool,
+}
 
 impl InvalidModule {
     pub fn new(cause: impl AsRef<str>) -> Self {
-        Self(clip(&cause.as_ref().split_whitespace().collect::<Vec<_>>().join(" "), 700))
+        Self { cause: clip(&cause.as_ref().split_whitespace().collect::<Vec<_>>().join(" "), 700), may_pass: false }
+    }
+
+    pub(crate) fn for_now(cause: impl AsRef<str>) -> Self {
+        Self { may_pass: true, ..Self::new(cause) }
     }
 }
 
@@ -97,7 +105,7 @@ mod tests {
         gzip.write_all(&plain.bytes).unwrap();
         for packed in [gzip.finish().unwrap(), plain.compress().unwrap()] {
             assert_eq!(Wasm::unpack(&packed).unwrap().digest, plain.digest);
-            assert!(Wasm::unpack(&packed[..packed.len() - 6]).err().unwrap().0.contains("damaged"));
+            assert!(Wasm::unpack(&packed[..packed.len() - 6]).err().unwrap().cause.contains("damaged"));
         }
     }
 }

@@ -35,12 +35,12 @@ async fn restore(worker: &Worker, stored: &Stored) -> Result<Accepted, Refusal> 
     let (behaviour, wasm) = worker.host.sources.restore(&worker.plugin, stored).await.map_err(refuse)?;
     let loaded = worker.host.sandbox.load(wasm).await;
     let module = loaded.map_err(|error| {
-        refuse(Unavailable::invalid(format_args!("the stored revision {}", stored.revision), error))
+        refuse(Unavailable::unloadable(format_args!("the stored revision {}", stored.revision), error))
     })?;
     Ok(Accepted { revision, module: module.into(), behaviour, is_stored: true, is_pinned: false })
 }
 
-/// Outlasts a failing API server: giving up would let a candidate start with nothing to be compared with.
+/// Outlasts a failing API server or machine: giving up would let a candidate start with nothing to be compared with.
 pub async fn restore_patiently(worker: Arc<Worker>, stored: Stored) -> Result<Accepted, Refusal> {
     loop {
         match restore(&worker, &stored).await {
@@ -66,7 +66,7 @@ impl Attempt {
         let revision =
             Revision { revision: behaviour.revision(&wasm.digest), digest: wasm.digest.clone(), source: packed.source };
         let refuse = |problem| Refusal::of(Some(&revision), problem);
-        let module = self.load(wasm).await.map_err(|error| refuse(Unavailable::invalid(&packed.subject, error)))?;
+        let module = self.load(wasm).await.map_err(|error| refuse(Unavailable::unloadable(&packed.subject, error)))?;
         let mut candidate =
             Accepted { revision: revision.clone(), module, behaviour, is_stored: true, is_pinned: false };
         if self.active.as_ref().is_some_and(|active| active.revision.revision == revision.revision && active.is_stored)

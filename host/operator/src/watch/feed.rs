@@ -24,7 +24,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 const SILENCE_MARGIN: Duration = Duration::from_secs(3);
 const MAX_EVENT: usize = 16 << 20;
 /// A first list of Secrets or ConfigMaps brings their bodies for as long as they are small, to spare a request for each.
-const READ_AHEAD_PAGE: usize = 1 << 20;
+const READ_AHEAD_PAGE: usize = 2 << 20;
 const READ_AHEAD_TOTAL: usize = 16 << 20;
 /// Those that nobody has read are shed once this long has passed with no taker.
 const READ_AHEAD_LAPSE: Duration = Duration::from_secs(1);
@@ -133,7 +133,8 @@ impl Feed {
             let mut store = self.store.lock();
             let unread = store.unread();
             if std::mem::replace(&mut before, unread.len()) == unread.len() {
-                return unread.iter().for_each(|key| store.shed_unless_read(key));
+                unread.iter().for_each(|key| store.shed_unless_read(key));
+                return crate::heap::trim();
             }
         }
     }

@@ -56,8 +56,8 @@ impl Listener for Waker {
     fn changed(&self, change: &Change) {
         let Some(worker) = self.worker.upgrade() else { return };
         let mut state = worker.state.lock();
-        if state.jobs.contains_key(&self.target) {
-            state.queue.wake(&self.target, change.after.as_ref().map(|after| &after.version), Instant::now());
+        let cause = change.after.as_ref().map(|after| &after.version);
+        if state.jobs.contains_key(&self.target) && state.queue.wake(&self.target, cause, Instant::now()) {
             worker.work.notify_one();
         }
     }
@@ -91,10 +91,12 @@ impl Worker {
         // The key may be of a version that the Plugin has since left.
         let feed =
             assignment.parents.iter().find(|watch| watch.resource().is(key.resource.group(), &key.resource.kind));
-        let Some(target) = feed.map(|watch| watch.resource().target(&key.namespace, &key.name)) else {
-            return Finished::default();
-        };
-        let parent = match view.get(&target).await {
+        let Some(feed) = feed else { return Finished::default() };
+        let target = feed.resource().target(&key.namespace, &key.name);
+        // The feed tells of every change. A subscription is only to keep a bulky body, or to hear that the watch is back.
+        let cached = feed.cached(&target).filter(|_| !target.resource.is_bulky());
+        let read = if cached.is_some() { Ok(cached) } else { view.get(&target).await };
+        let parent = match read {
             Ok(Some(parent)) => parent,
             Ok(None) => return Finished::default(),
             Err(error) => return failed(Reason::ReadFailed.because(format!("cannot read {target}: {error}"))),
