@@ -28,12 +28,14 @@ fn undisturbed(changes: &[Change]) -> World {
 }
 
 /// Starts one host after another, and lets each make a single write. Gives the number of them.
+///
+/// Each host must take the Lease before any other write, so only the first is killed for that.
 fn settle_one_write_at_a_time(world: &World, proxy: &Proxy, changes: &[Change]) -> usize {
-    let killed = (0..200).position(|_| {
+    let killed = (0..300).position(|earlier_hosts| {
         let has_landed = Arc::new(AtomicBool::new(false));
         let mut faults =
             std::iter::once(Fault::WithholdReply(has_landed.clone())).chain(std::iter::repeat(Fault::Swallow));
-        let counts = |call: &Call| call.is_write() && !call.url.contains("/leases") && !call.url.contains("/plugins/");
+        let counts = move |call: &Call| call.is_write() && (earlier_hosts == 0 || !call.url.contains("/leases"));
         proxy.fail(move |call| counts(call).then(|| faults.next()).flatten());
         let host = world.start_host();
         let has_written = eventually("a write", || match has_landed.load(Ordering::SeqCst) {

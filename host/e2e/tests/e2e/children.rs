@@ -38,7 +38,7 @@ fn a_recreated_parent_gets_its_children_back() {
 }
 
 /// A Puppet `a` with a child in another namespace. Gives the reference to that child.
-fn with_far_child(world: &World) -> (Host, String) {
+pub fn with_far_child(world: &World) -> (Host, String) {
     let far = format!("{}-far", world.name);
     world.add_namespace(&far);
     let host = world.run_puppet(json!({"grants": [{"kind": "ConfigMap", "access": "write", "namespaces": [far]}]}));

@@ -2,7 +2,7 @@
 
 use rustix::process::Signal;
 use tenon_e2e::proxy::Fault;
-use tenon_e2e::puppet::{child, config_map, with_metadata};
+use tenon_e2e::puppet::{child, config_map};
 use tenon_e2e::{Host, World, eventually, eventually_equals, json};
 
 fn leads(host: &Host) -> bool {
@@ -113,18 +113,11 @@ fn a_plugin_moves_between_shards_only_once_the_old_one_has_let_go() {
 #[test]
 fn release_frees_the_objects_and_the_plugin_when_no_host_is_left() {
     let world = World::shared();
-    let far = format!("{}-far", world.name);
-    world.add_namespace(&far);
-    let host = world.run_puppet(json!({"grants": [{"kind": "ConfigMap", "access": "write", "namespaces": [far]}]}));
-    world.play(
-        "a",
-        json!([["apply", with_metadata(config_map("b", json!({})), json!({"namespace": far}))]]),
-        "Reconciled",
-    );
+    let (host, far_child) = crate::children::with_far_child(&world);
     drop(host);
     ["Puppet/a", &world.plugin()].into_iter().for_each(|reference| world.delete(reference));
     assert!(world.find("Puppet/a").is_some() && world.find(&world.plugin()).is_some());
     world.tenon(&["release", &world.name]).says(0, &["/a: released"]);
     assert_eq!((world.find("Puppet/a"), world.find(&world.plugin())), (None, None));
-    assert!(world.find(&format!("ConfigMap/{far}/b")).is_some());
+    assert!(world.find(&far_child).is_some());
 }

@@ -140,6 +140,18 @@ fn throttling_is_waited_out_and_a_server_error_is_reported_and_retried() {
 }
 
 #[test]
+fn a_host_that_starts_before_the_api_server_is_ready_waits_for_it() {
+    let world = World::shared();
+    let proxy = world.start_proxy();
+    let mut faults = vec![Fault::Answer(429); 4];
+    faults.extend([Fault::Answer(500), Fault::Answer(503)]);
+    proxy.fail(move |call| call.is_list_of("plugins").then(|| faults.pop()).flatten());
+    let host = world.run_puppet(json!({}));
+    world.play("a", json!([child("b")]), "Reconciled");
+    assert_eq!(host.log().matches("the API server is not ready yet").count(), 3);
+}
+
+#[test]
 fn no_answer_of_the_api_server_brings_a_secret_value_to_light() {
     const MARKED: [&str; 2] = ["Marked Value!", "TWFya2VkIFZhbHVlIQ"];
     let world = World::shared();

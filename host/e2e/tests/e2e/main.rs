@@ -21,6 +21,7 @@ mod plugins;
 mod python;
 mod reads;
 mod registry;
+mod released;
 mod sandbox;
 mod scaffold;
 mod settling;

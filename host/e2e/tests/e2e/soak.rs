@@ -54,7 +54,7 @@ fn disturb(world: &World, proxy: &Proxy, mut host: Host, random: &mut StdRng) ->
         16..25 => (swap(world, random), ()),
         25..29 => {
             world.crash(host);
-            // A host that cannot read its own kinds at the start says so and ends.
+            // A host whose first requests get no answer says so and ends.
             proxy.heal();
             host = world.start_host();
             ("a killed host".into(), make_lossy(proxy, random))

@@ -1,4 +1,4 @@
-//! All five bundled plugins in one host, each with its example, and the changes that happen to them.
+//! All five bundled plugins in one host with the chart's rights, each with its example, and the changes to them.
 
 use std::collections::BTreeMap;
 
@@ -16,7 +16,7 @@ pub const OBJECTS: u64 = 6;
 pub fn begin() -> World {
     let stand_ins = ["flagd-proxy/tests/crds/featureflagsources.yaml", "ingress-tcp/tests/crds/traefik.io.yaml"];
     let world = World::alone(&stand_ins.map(|file| repository().join("plugins").join(file)));
-    world.tenon(&["install"]).ok();
+    world.install_chart(&[]);
     world.patch("Plugin/ingress-tcp", json!({"spec": {"config": {"baseDomain": "db.example.test"}}}));
     for example in [
         "auth-module/examples/stack",
