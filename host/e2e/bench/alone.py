@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import base64
+import re
 import subprocess
 import time
 import urllib.request
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from job import Figures, Job, fresh_job
 from rig import Process
 
 from demo_kit import REPOSITORY
-from processes import free_ports, wait_until
+from processes import wait_until
 
 PLUGINS = "/apis/tenon.dev/v1/plugins"
 CONFIG_MAPS = "/api/v1/namespaces/tenon-system/configmaps"
@@ -26,11 +27,10 @@ PUPPETS = "/apis/test.tenon.dev/v1/namespaces/default/puppets"
 class Tenon:
     release: Path
     cache: Path
-    address: str = field(default_factory=lambda: f"127.0.0.1:{free_ports(1)[0]}")
 
     @property
     def command(self) -> list[str | Path]:
-        return [self.release / "tenon", "run", f"--listen={self.address}", f"--cache-dir={self.cache}"]
+        return [self.release / "tenon", "run", "--listen=127.0.0.1:0", f"--cache-dir={self.cache}"]
 
     def module(self, name: str) -> Path:
         return self.release.parent / "plugins" / f"{name}.wasm"
@@ -42,18 +42,19 @@ class Tenon:
     def warm_cache(self) -> None:
         with fresh_job() as job:
             self.install(job)
-            with job.controller(self.command):
-                self.wait_active(5)
+            with job.controller(self.command) as process:
+                wait_active(process, 5)
 
-    def wait_active(self, count: int) -> None:
-        def active() -> int:
-            opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-            try:
-                return int(opener.open(f"http://{self.address}/metrics").read().count(b"\ntenon_active_revision{"))
-            except OSError:
-                return 0
 
-        wait_until(f"{count} plugins to be active", lambda: active() >= count, 600)
+def wait_active(process: Process, count: int) -> None:
+    def active() -> int:
+        address = re.search(r"address=(\S+)", process.log.read_text())
+        if not address:
+            return 0
+        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        return int(opener.open(f"http://{address[1]}/metrics").read().count(b"\ntenon_active_revision{"))
+
+    wait_until(f"{count} plugins to be active", lambda: process.is_running() and active() >= count, 600)
 
 
 def store_module(job: Job, plugin: str, module: bytes) -> None:
@@ -104,7 +105,7 @@ def measure_alone(tenon: Tenon) -> Iterator[tuple[str, float]]:
         tenon.install(job)
         job.client.plane.run_kubectl("apply", "-f", REPOSITORY / "host/e2e/crds")
         with job.controller(tenon.command) as process:
-            tenon.wait_active(5)
+            wait_active(process, 5)
             process.settle()
             empty = process.heap_megabytes()
             swap = seconds_until_swapped(job, lambda: store_module(job, "authentik-secret", variant(module, 0)))
@@ -114,7 +115,7 @@ def measure_alone(tenon: Tenon) -> Iterator[tuple[str, float]]:
             process.stop()
         started = time.monotonic()
         with job.controller(tenon.command) as process:
-            tenon.wait_active(5)
+            wait_active(process, 5)
             yield "A start with a warm compile cache, until all five are active (s)", time.monotonic() - started
             process.stop()
         job.add_connections(2000)
@@ -137,13 +138,13 @@ def with_neighbours(tenon: Tenon, job: Job, process: Process) -> Iterator[tuple[
     before = process.resident_megabytes()
     for number in range(1, 101):
         add_plugin(job, f"small-{number}", variant(tenon.module("authentik-secret"), number), "StrictPuppet")
-    tenon.wait_active(105)
+    wait_active(process, 105)
     process.settle()
     yield "Memory for each of 100 small plugins (MB)", (process.resident_megabytes() - before) / 100
 
     calm = job.rotation_milliseconds()
     add_plugin(job, "spinner", (tenon.release.parent / "wasm32-wasip2/plugin/puppet.wasm").read_bytes(), "Puppet")
-    tenon.wait_active(106)
+    wait_active(process, 106)
     puppet = {"apiVersion": "test.tenon.dev/v1", "kind": "Puppet", "spec": {"script": [["spin"]]}}
     job.client.create_all(PUPPETS, ({**puppet, "metadata": {"name": f"p{index}"}} for index in range(100)))
     yield (

@@ -49,24 +49,31 @@ def measure(command: Sequence[str | Path], tenon: Tenon | None) -> Figures:
     return figures
 
 
-def compare(tenon: Tenon, peers: dict[str, list[str | Path]], rounds: int) -> dict[str, Figures]:
+def compare(tenon: Tenon, peers: dict[str, list[str | Path]], rounds: int) -> dict[str, list[Figures]]:
     commands = {"Tenon": tenon.command, **peers}
     runs: dict[str, list[Figures]] = {name: [] for name in commands}
-    for _ in range(rounds):
-        for name, command in commands.items():
-            runs[name].append(measure(command, tenon if name == "Tenon" else None))
+    for number in range(rounds):
+        # Each second round goes backwards, so that a machine which drifts favours nobody.
+        for name in reversed(commands) if number % 2 else commands:
+            runs[name].append(measure(commands[name], tenon if name == "Tenon" else None))
             print(time.strftime("%X"), name, json.dumps(runs[name][-1]), file=sys.stderr)
-    return {
-        name: {row: statistics.median(run[row] for run in all_runs) for row in ROWS} for name, all_runs in runs.items()
-    }
+    return runs
 
 
-def table(medians: dict[str, Figures]) -> str:
-    lines = [f"| | {' | '.join(medians)} | Tenon / kube-rs |", "|---" * (len(medians) + 2) + "|"]
+def medians(runs: dict[str, list[Figures]]) -> dict[str, Figures]:
+    return {name: {row: statistics.median(run[row] for run in each) for row in ROWS} for name, each in runs.items()}
+
+
+def table(runs: dict[str, list[Figures]]) -> str:
+    middle = medians(runs)
+    lines = [f"| | {' | '.join(runs)} | Tenon / kube-rs | In single rounds |", "|---" * (len(runs) + 3) + "|"]
     for row, title in ROWS.items():
-        baseline = medians["kube-rs"][row]
-        ratio = f"{medians['Tenon'][row] / baseline:.2f}" if baseline else ""
-        lines.append(f"| {title} | {' | '.join(f'{one[row]:.3g}' for one in medians.values())} | {ratio} |")
+        cells = [title, *(f"{one[row]:.3g}" for one in middle.values()), "", ""]
+        if all(run[row] for run in runs["kube-rs"]):
+            ratios = [ours[row] / theirs[row] for ours, theirs in zip(runs["Tenon"], runs["kube-rs"])]
+            ratio = middle["Tenon"][row] / middle["kube-rs"][row]
+            cells[-2:] = f"{ratio:.2f}", f"{min(ratios):.2f} to {max(ratios):.2f}"
+        lines.append(f"| {' | '.join(cells)} |")
     return "\n".join(lines)
 
 
@@ -74,12 +81,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("release", type=Path, help="the folder with the release binaries")
     parser.add_argument("--kopf", type=Path, help="the kopf program; without it, Kopf is left out")
-    parser.add_argument("--rounds", type=int, default=3, help="interleaved runs of each controller")
+    parser.add_argument("--rounds", type=int, default=5, help="interleaved runs of each controller")
     parser.add_argument("--only", choices=["peers", "alone"], help="one half of the benchmark")
     parser.add_argument("--chart", type=Path, help="where to draw the comparison, as SVG")
     arguments = parser.parse_args()
     release = arguments.release.resolve()
-    peers: dict[str, list[str | Path]] = {"kube-rs": [release / "baseline"]}
+    peers: dict[str, list[str | Path]] = {
+        "kube-rs": [release / "baseline"],
+        "kube-rs, 1 thread": ["env", "TOKIO_WORKER_THREADS=1", release / "baseline"],
+    }
     if arguments.kopf:
         script = Path(__file__).with_name("kopf_operator.py")
         peers["Kopf"] = [arguments.kopf, "run", "--standalone", "--all-namespaces", "--quiet", script]
@@ -88,10 +98,11 @@ def main() -> None:
         tenon = Tenon(release, Path(cache))
         tenon.warm_cache()
         if arguments.only != "alone":
-            medians = compare(tenon, peers, arguments.rounds)
-            print(table(medians), flush=True)
+            runs = compare(tenon, peers, arguments.rounds)
+            print(table(runs), flush=True)
             if arguments.chart:
-                arguments.chart.write_text(svg({row: ROWS[row] for row in ROWS if "writes" not in row}, medians))
+                drawn = {row: title for row, title in ROWS.items() if "writes" not in row}
+                arguments.chart.write_text(svg(drawn, medians(runs)))
         if arguments.only != "peers":
             call = subprocess.check_output([release / "sandbox-call", tenon.module("authentik-secret")])
             print(f"\n| Tenon alone | |\n|---|---|\n| One sandbox call of authentik-secret (us) | {float(call):.3g} |")

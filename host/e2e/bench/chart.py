@@ -6,8 +6,8 @@ from html import escape
 
 from job import Figures
 
-COLOURS = ["#1f6feb", "#8c959f", "#d0d7de"]
-WIDTH, BAR_START, BAR_LENGTH, LINE = 640, 80, 490, 18
+COLOURS = ["#1f6feb", "#6e7781", "#8c959f", "#d0d7de"]
+WIDTH, BAR_START, BAR_LENGTH, LINE = 640, 130, 440, 18
 
 
 def svg(titles: dict[str, str], medians: dict[str, Figures]) -> str:

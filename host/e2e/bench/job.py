@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import json
 import statistics
 import sys
 import time
@@ -32,11 +33,15 @@ class Job:
     @contextmanager
     def controller(self, command: Sequence[str | Path]) -> Iterator[Process]:
         log = self.client.plane.folder / "log"
+        log.unlink(missing_ok=True)
         with running(["env", f"KUBECONFIG={self.kubeconfig}", *command], log) as process:
             try:
-                yield Process(process)
-            except TimeoutError:
-                sys.exit(f"{command[0]} makes no progress. Exit status: {process.poll()}\n{log.read_text()[-3000:]}")
+                yield Process(process, log)
+            except (TimeoutError, ChildProcessError) as error:
+                # By a list, which tells a controller that has stalled from a watch that has.
+                ready = json.dumps(Client(self.client.plane).send("GET", CONNECTIONS)).count('"Reconciled"')
+                state = f"{error}, with {ready} connections Ready and exit status {process.poll()}"
+                sys.exit(f"Waiting for {command[0]}: {state}. The end of its log:\n{log.read_text()[-3000:]}")
 
     def add_connections(self, count: int) -> None:
         sources = ({"metadata": {"name": f"source-{i}"}, "stringData": {"token": f"token-{i}"}} for i in range(count))

@@ -78,6 +78,13 @@ class Client:
 @dataclass(frozen=True)
 class Process:
     process: subprocess.Popen[bytes]
+    log: Path
+
+    def is_running(self) -> bool:
+        """Never false: a controller that has ended fails the benchmark."""
+        if self.process.poll() is not None:
+            raise ChildProcessError("it has ended")
+        return True
 
     def cpu_seconds(self) -> float:
         """With that of its finished children, such as Tenon's compiler."""
@@ -97,13 +104,11 @@ class Process:
         """The peers do not say when they are done, so all are judged alike: by two seconds with next to no CPU."""
 
         def is_quiet() -> bool:
-            if self.process.poll() is not None:
-                raise RuntimeError(f"{self.process.args!r} stopped")
             before = self.cpu_seconds()
             time.sleep(2)
             return self.cpu_seconds() - before < 0.025
 
-        wait_until("the controller to settle", is_quiet, 600)
+        wait_until("the controller to settle", lambda: is_quiet() and self.is_running(), 600)
 
     def stop(self) -> None:
         self.process.terminate()
