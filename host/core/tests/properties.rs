@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use rand::SeedableRng;
 use rand::rngs::StdRng;
-use rand::seq::IndexedRandom;
+use rand::seq::{IndexedMutRandom, IndexedRandom};
 use serde_json::{Value, json};
 use tenon_core::change::{self, Change, Found};
 use tenon_core::child::Family;
 use tenon_core::grants::Rights;
 use tenon_core::intent::Draft;
+use tenon_core::object::LAST_APPLIED;
 use tenon_core::plan::{Entry, ObjectRef, Outcome, Plan};
 use tenon_core::{Kind, Object, Plugin, Resource, Selector, json, manifest, redact, units};
 
@@ -219,4 +220,25 @@ fn no_text_panics_a_parser() {
         accepted.iter().all(|count| (1..20_000).contains(count)),
         "each parser must accept some and refuse some: {accepted:?}"
     );
+}
+
+#[test]
+fn a_damaged_object_is_refused_or_reads_as_a_whole_parse_would_have_it() {
+    let metadata = json!({"name": "a", "labels": {"k": "v\"é"}, "annotations": {LAST_APPLIED: "{}", "k": ""}, "managedFields": []});
+    let whole = json!({"metadata": metadata, "type": "Opaque", "data": {"metadata": [1, null]}}).to_string();
+    let (secrets, mut random, mut accepted) = (resource("v1", "Secret"), StdRng::seed_from_u64(3), 0);
+    for _ in 0..20_000 {
+        let mut damaged: Vec<_> = whole.chars().map(String::from).collect();
+        *damaged.choose_mut(&mut random).unwrap() =
+            pick(&mut random, &["", "x", "\"", "\\", "\\u0000", "{", "}", ",", ":", " ", "null"]).into();
+        let Ok(object) = Object::parse(&secrets, &damaged.concat()) else { continue };
+        let mut expected: Value = serde_json::from_str(&damaged.concat()).unwrap();
+        let hidden = json!({"managedFields": null, "annotations": {LAST_APPLIED: null}});
+        json::merge(&mut expected, &json!({"apiVersion": "v1", "kind": "Secret", "metadata": hidden}));
+        json::object_mut(&mut expected["metadata"]).retain(|key, value| key != "annotations" || *value != json!({}));
+        assert_eq!(object.value(), expected);
+        assert_eq!(object.labels.get("k"), expected["metadata"]["labels"]["k"].as_str());
+        accepted += 1;
+    }
+    assert!((1000..19_000).contains(&accepted), "{accepted}");
 }
