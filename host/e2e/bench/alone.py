@@ -107,7 +107,7 @@ def measure_alone(tenon: Tenon) -> Iterator[tuple[str, float]]:
         with job.controller(tenon.command) as process:
             wait_active(process, 5)
             process.settle()
-            empty = process.heap_megabytes()
+            empty = {"heap": process.heap_megabytes(), "memory": process.resident_megabytes()}
             swap = seconds_until_swapped(job, lambda: store_module(job, "authentik-secret", variant(module, 0)))
             yield "A swap by ConfigMap, compiling included (s)", swap
             yield "Memory growth in 100 further swaps (MB)", growth_in_swaps(job, process, module)
@@ -129,7 +129,9 @@ def measure_alone(tenon: Tenon) -> Iterator[tuple[str, float]]:
         job.add_connections(20_000)
         with job.converged(tenon.command, 20_000, large):
             yield "20,000 objects against 2,000: CPU", large["cpu"] / small["cpu"]
-            yield "20,000 objects against 2,000: heap growth", (large["heap"] - empty) / (small["heap"] - empty)
+            for key, title in {"memory": "resident memory", "heap": "the heap alone"}.items():
+                growth = (large[key] - empty[key]) / (small[key] - empty[key])
+                yield f"20,000 objects against 2,000: growth of {title}", growth
             yield "Resident memory with 20,000 objects (MB)", large["memory"]
 
 
