@@ -112,7 +112,7 @@ fn printed(text: String) -> Result<ExitCode> {
 fn main() -> ExitCode {
     let Cli { connection, command } = Cli::parse();
     tenon_operator::heap::tune();
-    // Threads that wake each other cost more than they give, and guests that take long run on threads of their own.
+    // Threads that wake each other cost more than they give, and heavy runs go on threads of their own.
     let threads = (std::thread::available_parallelism().map_or(1, usize::from) / 2).clamp(1, 4);
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build();
     let ended = runtime.map_err(anyhow::Error::from).and_then(|runtime| {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use http::header::{ACCEPT, CONTENT_TYPE, USER_AGENT};
 use http::{HeaderValue, Method, Request};
-use http_body_util::{BodyExt, Limited};
+use http_body_util::{BodyExt, LengthLimitError, Limited};
 use hyper::body::Bytes;
 use kube::client::Body;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -24,6 +24,9 @@ pub const HOST_MANAGER: &str = "tenon";
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_REPLY: usize = 256 << 20;
+/// A larger page is asked for again, and so is the rest of its list, with a tenth of the objects.
+const MAX_PAGE: usize = 32 << 20;
+const TOO_LARGE: u16 = 413;
 const THROTTLED_TRIES: u32 = 4;
 const JSON: &str = "application/json";
 const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
@@ -90,8 +93,22 @@ impl Collection {
 pub struct Page {
     pub objects: Vec<Object>,
     pub version: Version,
-    /// Empty on the last page.
-    pub next: String,
+    /// `None` on the last page.
+    pub next: Option<Cursor>,
+}
+
+/// A place in a list. The default is its start.
+#[derive(Clone)]
+pub struct Cursor {
+    token: String,
+    /// The most objects on one page.
+    limit: usize,
+}
+
+impl Default for Cursor {
+    fn default() -> Self {
+        Self { token: String::new(), limit: 500 }
+    }
 }
 
 #[derive(Clone)]
@@ -178,8 +195,15 @@ impl Api {
         text.map(|text| serde_json::from_str(&text).map_err(unreadable)).transpose()
     }
 
-    pub async fn page(&self, collection: &Collection, from: &str) -> Result<Page, ApiError> {
-        self.page_within(MAX_REPLY, collection, from).await
+    pub async fn page(&self, collection: &Collection, from: &Cursor) -> Result<Page, ApiError> {
+        let mut from = from.clone();
+        while from.limit > 10 {
+            match self.page_within(MAX_PAGE, collection, &from).await {
+                Err(error) if error.code == TOO_LARGE => from.limit /= 10,
+                page => return page,
+            }
+        }
+        self.page_within(MAX_REPLY, collection, &from).await
     }
 
     /// Gives up as soon as the reply passes `max_reply` bytes.
@@ -187,7 +211,7 @@ impl Api {
         &self,
         max_reply: usize,
         collection: &Collection,
-        from: &str,
+        from: &Cursor,
     ) -> Result<Page, ApiError> {
         #[derive(Deserialize)]
         struct List<'a> {
@@ -196,26 +220,28 @@ impl Api {
             metadata: Value,
         }
         // Even a Secret's metadata may hold all of its data, in the last-applied annotation.
-        let (limit, accept) = if collection.metadata_only { (100, METADATA_LIST) } else { (500, JSON) };
-        let url = collection.url(&format!("limit={limit}&continue={}", encode(from)));
+        let (limit, accept) =
+            if collection.metadata_only { (from.limit.min(100), METADATA_LIST) } else { (from.limit, JSON) };
+        let url = collection.url(&format!("limit={limit}&continue={}", encode(&from.token)));
         let text =
             self.text(&Call { max_reply, ..Call::read("list", url, accept, Some(&collection.resource)) }).await?;
         let list: List = serde_json::from_str(&text).map_err(unreadable)?;
         let parse = |item: &&RawValue| parse_item(&collection.resource, item, collection.metadata_only);
         let field = |name: &str| tenon_core::json::text(&list.metadata[name]);
         let objects = list.items.iter().flatten().filter_map(parse).collect();
-        Ok(Page { objects, version: Version(field("resourceVersion").into()), next: field("continue").into() })
+        let next = Some(Cursor { token: field("continue").into(), ..*from }).filter(|next| !next.token.is_empty());
+        Ok(Page { objects, version: Version(field("resourceVersion").into()), next })
     }
 
     /// Stops early once it has `limit` objects.
     pub async fn list(&self, collection: &Collection, limit: usize) -> Result<Vec<Object>, ApiError> {
-        let (mut objects, mut from) = (Vec::new(), String::new());
+        let (mut objects, mut from) = (Vec::new(), Cursor::default());
         loop {
             let page = self.page(collection, &from).await?;
             objects.extend(page.objects);
-            from = page.next;
-            if from.is_empty() || objects.len() >= limit {
-                return Ok(objects);
+            match page.next.filter(|_| objects.len() < limit) {
+                Some(next) => from = next,
+                None => return Ok(objects),
             }
         }
     }
@@ -392,6 +418,10 @@ async fn within<T>(limit: Duration, request: impl Future<Output = Result<T, ApiE
 }
 
 async fn read_all(body: Body, max_bytes: usize) -> Result<String, ApiError> {
-    let bytes = Limited::new(body, max_bytes).collect().await.map_err(|error| unanswered(&*error))?.to_bytes();
+    let failed = |error: Box<dyn std::error::Error + Send + Sync>| match error.is::<LengthLimitError>() {
+        true => ApiError::new(TOO_LARGE, format!("the API server's answer is larger than {} MiB", max_bytes >> 20)),
+        false => unanswered(&*error),
+    };
+    let bytes = Limited::new(body, max_bytes).collect().await.map_err(failed)?.to_bytes();
     Ok(String::from_utf8(bytes.into()).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()))
 }

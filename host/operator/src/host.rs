@@ -19,9 +19,10 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::api::{self, Api, Collection};
+use crate::api::{self, Api, Collection, Cursor};
 use crate::bundle::Bundle;
 use crate::discovery::Discovery;
+use crate::lane::Lanes;
 use crate::lease::{self, Fence, Leases};
 use crate::metrics::Metrics;
 use crate::source::Sources;
@@ -67,6 +68,7 @@ pub(crate) struct Host {
     pub settings: Settings,
     pub api: Api,
     pub sandbox: Sandbox,
+    pub lanes: Lanes,
     pub sources: Sources,
     pub leases: Leases,
     /// The name of this shard's Lease.
@@ -94,6 +96,7 @@ pub async fn run(api: Api, sandbox: Sandbox, settings: Settings, stop: Cancellat
     let plugins = Collection::of(api::plugins());
     let config_maps = Collection { namespace: settings.namespace.clone(), ..Collection::of(api::config_maps()) };
     let crds = Collection { metadata_only: true, ..Collection::of(api::crds()) };
+    tracing::info!(server = %api.server, "connecting");
     let own = [&plugins, &config_maps, &crds, &lease::collection(&settings.namespace)];
     let Some(checks) = stop.run_until_cancelled(join_all(own.map(|collection| check_access(&api, collection)))).await
     else {
@@ -135,6 +138,7 @@ pub async fn run(api: Api, sandbox: Sandbox, settings: Settings, stop: Cancellat
         settings,
         api,
         sandbox,
+        lanes: Lanes::new(std::thread::available_parallelism().map_or(1, usize::from)),
         discovery: discovery.clone(),
         watches,
         metrics,
@@ -182,7 +186,7 @@ async fn check_access(api: &Api, collection: &Collection) -> Result<(), StartErr
     let probe = Collection { metadata_only: true, field_selector: "metadata.name=tenon".into(), ..collection.clone() };
     let started = Instant::now();
     let answer = loop {
-        match api.page(&probe, "").await {
+        match api.page(&probe, &Cursor::default()).await {
             Err(error) if matches!(error.code, 429 | 500..) && started.elapsed() < PATIENCE_AT_START => {
                 tracing::warn!(kind = collection.resource.kind, %error, "the API server is not ready yet");
                 tokio::time::sleep(Duration::from_secs(1)).await;

@@ -16,6 +16,7 @@ pub mod heap;
 pub mod holds;
 pub mod host;
 pub mod install;
+mod lane;
 mod lease;
 mod metrics;
 mod plugin_status;

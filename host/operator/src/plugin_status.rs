@@ -55,8 +55,7 @@ pub fn status(before: &Status, facts: Facts, now: Timestamp) -> Status {
         .or(lasting)
         .or(facts.obstacle.filter(|obstacle| obstacle.needs_person).map(|obstacle| &obstacle.cause));
 
-    let mut conditions: Vec<Value> =
-        before.conditions.iter().filter_map(|condition| serde_json::to_value(condition).ok()).collect();
+    let mut conditions = conditions_of(before);
     conditions.retain(|condition| condition["type"] != "Stalled" || stalled.is_some());
     let mut set =
         |kind, holds, cause: &Cause| set_condition(&mut conditions, kind, holds, cause, facts.generation, now);
@@ -79,6 +78,17 @@ pub fn status(before: &Status, facts: Facts, now: Timestamp) -> Status {
         observed_generation: facts.generation,
         conditions: serde_json::from_value(conditions.into()).unwrap_or_default(),
     }
+}
+
+/// While the last good revision cannot be restored yet. The rest stays, since the next host restores from it.
+pub fn delayed(before: &Status, cause: &Cause, generation: Option<i64>, now: Timestamp) -> Status {
+    let mut conditions = conditions_of(before);
+    set_condition(&mut conditions, "Ready", Some(false), cause, generation, now);
+    Status { conditions: serde_json::from_value(conditions.into()).unwrap_or_default(), ..before.clone() }
+}
+
+fn conditions_of(status: &Status) -> Vec<Value> {
+    status.conditions.iter().filter_map(|condition| serde_json::to_value(condition).ok()).collect()
 }
 
 /// A swap, new trouble, or the end of trouble. A first success is not news.

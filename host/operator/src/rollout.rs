@@ -9,9 +9,11 @@
 mod attempt;
 mod trial;
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::future::OptionFuture;
 use tenon_core::plan::Cause;
 use tenon_core::plugin::{Behaviour, Revision, Status, Stored};
 use tenon_core::{Object, Plugin, Version};
@@ -62,11 +64,29 @@ impl Refusal {
 
 type Task = AbortOnDropHandle<Result<Accepted, Refusal>>;
 
+/// In a lane of its own, so that a heavy candidate does not slow the active revision.
+fn on_the_side(worker: &Worker, work: impl Future<Output = Result<Accepted, Refusal>> + Send + 'static) -> Task {
+    let lane = worker.host.lanes.open();
+    AbortOnDropHandle::new(tokio::spawn(async move { lane.follow(pin!(work)).await }))
+}
+
 enum Phase {
-    /// Nothing else is tried until it is known whether the last good revision can run.
-    Restoring(Task),
+    /// Nothing else is tried until it is known whether the last good revision can run, however long that takes: a
+    /// candidate would have nothing to be compared with.
+    Restoring(Task, Stored),
     Attempting(Task),
     Resting,
+}
+
+impl Phase {
+    fn restoring(worker: &Arc<Worker>, last: Stored, after: Option<Duration>) -> Self {
+        let (owner, stored) = (worker.clone(), last.clone());
+        let work = async move {
+            OptionFuture::from(after.map(tokio::time::sleep)).await;
+            attempt::restore(&owner, &stored).await
+        };
+        Self::Restoring(on_the_side(worker, work), last)
+    }
 }
 
 pub struct Rollout {
@@ -114,11 +134,8 @@ impl Rollout {
         let _subscription =
             host.config_maps.subscribe(Interest::Everything, Arc::new(ConfigMapListener(target.name, wake)));
         let is_last = |stored: &&Stored| before.active.as_ref().is_none_or(|active| active.revision == stored.revision);
-        let restoring = before
-            .history
-            .iter()
-            .find(is_last)
-            .map(|last| tokio::spawn(attempt::restore_patiently(worker.clone(), last.clone())));
+        let last = before.history.iter().find(is_last);
+        let phase = last.map_or(Phase::Resting, |last| Phase::restoring(&worker, last.clone(), None));
         let verdict = before
             .conditions
             .iter()
@@ -137,7 +154,7 @@ impl Rollout {
             lost: None,
             history: before.history,
             worker,
-            phase: restoring.map_or(Phase::Resting, |task| Phase::Restoring(AbortOnDropHandle::new(task))),
+            phase,
             request: None,
             is_open: true,
             started: Instant::now(),
@@ -153,6 +170,11 @@ impl Rollout {
     /// Whether what is asked for now has had no verdict yet.
     pub fn is_deciding(&self) -> bool {
         self.is_open
+    }
+
+    /// Why the last good revision is not running yet, while that is being tried again.
+    pub fn delay(&self) -> Option<&Cause> {
+        self.lost.as_ref().filter(|_| matches!(self.phase, Phase::Restoring(..)))
     }
 
     pub fn is_slow(&self) -> bool {
@@ -203,7 +225,7 @@ impl Rollout {
         let request = Some((object.generation, config_map));
         let is_new = request != self.request;
         let is_retry = matches!(self.phase, Phase::Resting) && self.refusal.is_some() && self.next_try.is_none();
-        if matches!(self.phase, Phase::Restoring(_)) || self.accepted.is_some() || !(is_new || is_retry) {
+        if matches!(self.phase, Phase::Restoring(..)) || self.accepted.is_some() || !(is_new || is_retry) {
             return;
         }
         if is_new {
@@ -220,7 +242,7 @@ impl Rollout {
             grounds_changed: self.grounds_changed.clone(),
             pulled: self.pulled.clone(),
         };
-        self.phase = Phase::Attempting(AbortOnDropHandle::new(tokio::spawn(attempt.run())));
+        self.phase = Phase::Attempting(on_the_side(&self.worker, attempt.run()));
     }
 
     /// Something that a refused candidate may depend on has changed.
@@ -230,24 +252,29 @@ impl Rollout {
 
     /// Returns when there is a verdict, or when a refused candidate is due to be tried again.
     pub async fn progress(&mut self) {
-        let is_restoring = matches!(self.phase, Phase::Restoring(_));
-        let (Phase::Restoring(task) | Phase::Attempting(task)) = &mut self.phase else { return self.retry_due().await };
+        let (Phase::Restoring(task, _) | Phase::Attempting(task)) = &mut self.phase else {
+            return self.retry_due().await;
+        };
         let verdict =
             task.await.unwrap_or_else(|error| Err(Refusal::of(None, Unavailable::invalid("the module", error))));
-        self.phase = Phase::Resting;
+        let ended = std::mem::replace(&mut self.phase, Phase::Resting);
         crate::heap::trim();
-        match verdict {
-            Ok(restored) if is_restoring => self.active = Some(restored),
-            Err(refusal) if is_restoring => {
+        match (verdict, ended) {
+            (Ok(restored), Phase::Restoring(..)) => (self.active, self.lost) = (Some(restored), None),
+            (Err(refusal), Phase::Restoring(_, last)) => {
                 tracing::warn!(
                     plugin = self.worker.plugin,
                     detail = refusal.cause.message,
                     "the last good revision is not run"
                 );
                 self.lost = Some(refusal.cause);
+                if refusal.may_pass {
+                    self.phase = Phase::restoring(&self.worker, last, Some(self.pause));
+                    self.pause = LONGEST_RETRY.min(self.pause * 2);
+                }
             }
-            Ok(accepted) => (self.accepted, self.refusal, self.is_open) = (Some(accepted), None, false),
-            Err(mut refusal) => {
+            (Ok(accepted), _) => (self.accepted, self.refusal, self.is_open) = (Some(accepted), None, false),
+            (Err(mut refusal), _) => {
                 self.objection = refusal.objection.take().map(|objection| *objection).or(self.objection.take());
                 // A long trial waits longer for its next try, however often the objects change.
                 let least = if refusal.may_pass { self.pause } else { FIRST_RETRY };

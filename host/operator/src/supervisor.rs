@@ -262,10 +262,11 @@ impl Supervisor {
         // Most verdicts come at once. A wait is told only if it is long, and never after a restart that changes nothing.
         let is_halted = self.obstacle.as_ref().is_some_and(|obstacle| obstacle.cause.reason == "InvalidSpec");
         let is_deciding = self.rollout.is_deciding() && !is_halted;
-        if is_deciding && !(self.has_published && self.rollout.is_slow()) {
+        let delay = self.rollout.delay();
+        if is_deciding && delay.is_none() && !(self.has_published && self.rollout.is_slow()) {
             return Ok(false);
         }
-        self.has_published = true;
+        self.has_published |= delay.is_none();
         let stored = self.object.field("status");
         let before: Status = serde_json::from_value(stored.clone()).unwrap_or_default();
         let failed_watch = self.failed_watch();
@@ -281,7 +282,10 @@ impl Supervisor {
             obstacle: obstacle.as_ref(),
             objects: self.worker.tally(),
         };
-        let after = plugin_status::status(&before, facts, Timestamp::now());
+        let after = match delay {
+            Some(cause) => plugin_status::delayed(&before, cause, facts.generation, Timestamp::now()),
+            None => plugin_status::status(&before, facts, Timestamp::now()),
+        };
         self.worker.metrics.note_status(&after);
         if after == before {
             return Ok(true);

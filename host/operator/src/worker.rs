@@ -16,6 +16,7 @@ use tokio_util::task::TaskTracker;
 
 use self::job::{Job, Standing};
 use crate::host::Host;
+use crate::lane::Lane;
 use crate::metrics::PluginMetrics;
 use crate::queue::Queue;
 use crate::store::{Change, Interest, Listener};
@@ -55,6 +56,7 @@ pub struct Worker {
     pub news: Notify,
     state: Mutex<State>,
     work: Notify,
+    lane: Lane,
     /// Each run holds it for reading.
     under_way: tokio::sync::RwLock<()>,
     feeds: Mutex<Vec<Subscription>>,
@@ -78,6 +80,7 @@ impl Worker {
         Arc::new(Self {
             plugin: plugin.into(),
             metrics: host.metrics.of_plugin(plugin),
+            lane: host.lanes.open(),
             host,
             news: Notify::new(),
             state: Mutex::new(state),

@@ -99,7 +99,7 @@ impl Module {
             let instance = self.linked.instantiate_async(&mut store).await?;
             work(&mut store, instance).await
         };
-        let (result, guest_time) = sandbox.pacer.drive(running, &signal, &self.habit, timeout).await;
+        let (result, guest_time) = sandbox.pacer.drive(running, &signal, timeout).await;
         let timed_out = || {
             Reason::TimedOut
                 .because(format!("the plugin ran for over {timeout:?}: mend it, or raise spec.limits.timeout"))

@@ -33,12 +33,14 @@ pub enum Compiler {
 
 impl Compiler {
     pub(crate) async fn compile(&self, wasm: Wasm) -> Result<Vec<u8>, InvalidModule> {
-        let broke =
-            |error: &dyn std::fmt::Display| InvalidModule::for_now(format!("the compiler could not be run: {error}"));
         let Self::Child { program, memory, timeout } = self else {
             return tokio::task::spawn_blocking(move || machine_code(&wasm.bytes))
                 .await
-                .map_err(|error| broke(&error))?;
+                .map_err(|error| InvalidModule::new(format!("compiling it failed: {error}")))?;
+        };
+        let broke = |error: &std::io::Error| {
+            let advice = format!("see that the host may start {} as a process", program.display());
+            InvalidModule::for_now(format!("the compiler could not be run ({error}): {advice}"))
         };
         let mut child = Command::new(program)
             .args([SUBCOMMAND, &memory.to_string(), &(timeout.as_secs() + 1).to_string()])

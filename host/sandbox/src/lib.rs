@@ -6,7 +6,7 @@ mod call;
 pub mod compile;
 mod guest;
 pub mod limits;
-mod pace;
+pub mod pace;
 mod tuning;
 mod wasi;
 pub mod wasm;
@@ -56,7 +56,6 @@ pub struct Module {
     linked: bindings::PluginPre<Guest>,
     sandbox: Sandbox,
     calls: Semaphore,
-    habit: pace::Habit,
 }
 
 impl Module {
@@ -118,7 +117,7 @@ impl Sandbox {
         let linked =
             self.0.linker.instantiate_pre(&component).and_then(bindings::PluginPre::new).map_err(other_world)?;
         let calls = Semaphore::new(limits::CALLS_AT_ONCE_PER_MODULE);
-        let module = Module { digest, linked, sandbox: self.clone(), calls, habit: Default::default() };
+        let module = Module { digest, linked, sandbox: self.clone(), calls };
         module.probe().await.map_err(|fault| InvalidModule::new(format!("it does not start: {}", fault.message)))?;
         Ok(module)
     }
@@ -149,6 +148,6 @@ impl Sandbox {
         let shared = self.0.clone();
         tokio::task::spawn_blocking(move || work(&shared))
             .await
-            .map_err(|error| InvalidModule::for_now(format!("loading it failed: {error}")))
+            .map_err(|error| InvalidModule::new(format!("loading it failed: {error}")))
     }
 }

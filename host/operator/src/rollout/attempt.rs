@@ -1,7 +1,6 @@
 //! One try at the revision that a Plugin asks for.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use parking_lot::Mutex;
 use tenon_core::plugin::{Revision, Source, Stored};
@@ -29,7 +28,7 @@ pub struct Attempt {
     pub pulled: Pulled,
 }
 
-async fn restore(worker: &Worker, stored: &Stored) -> Result<Accepted, Refusal> {
+pub async fn restore(worker: &Worker, stored: &Stored) -> Result<Accepted, Refusal> {
     let revision = stored.revision();
     let refuse = |problem| Refusal::of(Some(&revision), problem);
     let (behaviour, wasm) = worker.host.sources.restore(&worker.plugin, stored).await.map_err(refuse)?;
@@ -38,19 +37,6 @@ async fn restore(worker: &Worker, stored: &Stored) -> Result<Accepted, Refusal> 
         refuse(Unavailable::unloadable(format_args!("the stored revision {}", stored.revision), error))
     })?;
     Ok(Accepted { revision, module: module.into(), behaviour, is_stored: true, is_pinned: false })
-}
-
-/// Outlasts a failing API server or machine: giving up would let a candidate start with nothing to be compared with.
-pub async fn restore_patiently(worker: Arc<Worker>, stored: Stored) -> Result<Accepted, Refusal> {
-    loop {
-        match restore(&worker, &stored).await {
-            Err(refusal) if refusal.may_pass => {
-                tracing::warn!(plugin = worker.plugin, detail = refusal.cause.message, "cannot restore yet")
-            }
-            verdict => return verdict,
-        }
-        tokio::time::sleep(Duration::from_secs(1)).await;
-    }
 }
 
 impl Attempt {

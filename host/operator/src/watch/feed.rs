@@ -15,7 +15,7 @@ use tenon_core::json::text;
 use tokio::sync::watch;
 
 use super::Health;
-use crate::api::{self, Api, Collection, Page};
+use crate::api::{self, Api, Collection, Cursor, Page};
 use crate::store::{Key, Notices, Store};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
@@ -23,7 +23,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 /// How long past its time the server may leave a watch open before it counts as silent.
 const SILENCE_MARGIN: Duration = Duration::from_secs(3);
 const MAX_EVENT: usize = 16 << 20;
-/// A first list of Secrets or ConfigMaps brings their bodies for as long as they are small, to spare a request for each.
+/// A first list of Secrets or ConfigMaps brings the bodies of each page that is small, to spare a request for each.
 const READ_AHEAD_PAGE: usize = 2 << 20;
 const READ_AHEAD_TOTAL: usize = 16 << 20;
 /// Those that nobody has read are shed once this long has passed with no taker.
@@ -139,15 +139,15 @@ impl Feed {
         }
     }
 
-    /// `read_ahead` is the bytes of bulky bodies that may still be taken.
-    async fn page(&self, from: &str, read_ahead: &mut usize) -> Result<Page, ApiError> {
+    /// `read_ahead` is the bytes of bulky bodies that may still be taken. A page that is too large counts as a full one.
+    async fn page(&self, from: &Cursor, read_ahead: &mut usize) -> Result<Page, ApiError> {
         if *read_ahead > 0
             && let Ok(page) = self.api.page_within(READ_AHEAD_PAGE, &self.collection, from).await
         {
             *read_ahead = read_ahead.saturating_sub(page.objects.iter().map(|object| object.json().len()).sum());
             return Ok(page);
         }
-        *read_ahead = 0;
+        *read_ahead = read_ahead.saturating_sub(READ_AHEAD_PAGE);
         let metadata_only = self.collection.metadata_only || self.collection.resource.is_bulky();
         self.api.page(&Collection { metadata_only, ..self.collection.clone() }, from).await
     }
@@ -157,7 +157,7 @@ impl Feed {
         let is_for_plugins = self.collection.resource.is_bulky() && self.collection.namespace.is_empty();
         let is_first = *self.health.borrow() == Health::Syncing;
         let mut read_ahead = if is_for_plugins && is_first { READ_AHEAD_TOTAL } else { 0 };
-        let (mut uids, mut from) = (HashSet::new(), String::new());
+        let (mut uids, mut from) = (HashSet::new(), Cursor::default());
         loop {
             let page = self.page(&from, &mut read_ahead).await?;
             // Only a restore of etcd turns versions back, and then nothing in the cache can be trusted.
@@ -166,11 +166,11 @@ impl Feed {
                 uids.insert(object.uid.clone());
                 self.update(|store| store.put_listed(Arc::new(object)));
             }
-            from = page.next;
-            if from.is_empty() {
+            let Some(next) = page.next else {
                 self.update(|store| store.finish_list(&uids, page.version));
                 return Ok(());
-            }
+            };
+            from = next;
         }
     }
 

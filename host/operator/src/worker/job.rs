@@ -1,6 +1,7 @@
 //! One object of one plugin: what is kept between its runs, and one run from the queue's point of view.
 
 use std::panic::AssertUnwindSafe;
+use std::pin::pin;
 use std::sync::{Arc, Weak};
 use std::time::Instant;
 
@@ -75,9 +76,9 @@ impl Worker {
             return self.finish(&target, Finished::default(), None, Box::default());
         };
         let (view, mut memory) = (View::new(self.clone(), waker), memory.unwrap_or_default());
-        let running = AssertUnwindSafe(self.execute(&target, &view, &mut memory)).catch_unwind();
-        let finished = running
-            .await
+        let ran =
+            self.lane.follow(pin!(AssertUnwindSafe(self.execute(&target, &view, &mut memory)).catch_unwind())).await;
+        let finished = ran
             .unwrap_or_else(|_| failed(Reason::Trapped.because("the host failed on this object: report it as a bug")));
         self.metrics.count_run(&finished);
         tracing::debug!(plugin = self.plugin, object = %target, ending = ?finished.ending, writes = finished.writes, "ran");
