@@ -1,7 +1,8 @@
 //! The host when the way to the API server is slow, lossy or broken.
 
+use tenon_core::json::merged;
 use tenon_e2e::proxy::Fault;
-use tenon_e2e::puppet::{child, config_map, secret, write};
+use tenon_e2e::puppet::{child, config_map, secret, with_metadata, write};
 use tenon_e2e::{Value, World, eventually, eventually_equals, json};
 
 /// Generates a password if its Secret is absent, and tells the one in use.
@@ -96,13 +97,22 @@ fn a_relist_finds_what_was_deleted_while_the_watch_was_down() {
     let proxy = world.start_proxy();
     let host = world.run_puppet(json!({}));
     world.play("a", json!([child("b")]), "Reconciled");
+    let lists = || world.requests().iter().filter(|one| one.verb == "list" && one.resource == "configmaps").count();
+    let warnings =
+        || host.records().iter().filter(|record| record["level"] == "WARN" && record["kind"] == "ConfigMap").count();
+    let lists_at_first = lists();
     proxy.cut_watches();
-    world.play("later", json!([]), "Reconciled");
+    world.delete("ConfigMap/b");
+    world.wait("ConfigMap/b", json!({}));
     eventually_equals(|| host.get("/readyz").0, 200);
+    assert_eq!(lists(), lists_at_first, "a cut watch resumes where it was");
+
+    let warnings_of_the_cut = warnings();
     proxy.freeze_watches("/configmaps");
     world.delete("ConfigMap/b");
     proxy.expire_watches();
     world.wait("ConfigMap/b", json!({}));
+    assert!(warnings_of_the_cut > 0 && warnings() == warnings_of_the_cut, "an expiry is routine: {}", host.log());
     assert_eq!(world.events("Puppet/a"), [""; 0]);
 }
 
@@ -152,8 +162,46 @@ fn a_host_that_starts_before_the_api_server_is_ready_waits_for_it() {
 }
 
 #[test]
+fn a_plugin_whose_last_good_revision_cannot_be_restored_yet_says_so_and_forgets_nothing() {
+    let world = World::shared();
+    let proxy = world.start_proxy();
+    let host = world.run_puppet(json!({}));
+    let before = world.wait_tally(0, 0)["status"].take();
+    drop(host);
+    proxy.fail(|call| call.url.contains("/configmaps/revision-").then_some(Fault::Answer(500)));
+    let _host = world.start_host();
+    assert!(world.wait_reason(&world.plugin(), "ReadFailed").contains("HTTP 500"));
+    let after = world.get(&world.plugin())["status"].take();
+    assert!(["active", "history", "claims"].iter().all(|key| !before[key].is_null() && before[key] == after[key]));
+    proxy.heal();
+    world.wait_reason(&world.plugin(), "Running");
+    world.play("a", json!([child("b")]), "Reconciled");
+}
+
+const MARKED: [&str; 2] = ["Marked Value!", "TWFya2VkIFZhbHVlIQ"];
+
+#[test]
+fn no_answer_to_a_trial_brings_a_secret_value_to_light() {
+    let world = World::shared();
+    let proxy = world.start_proxy();
+    let host = world.run_puppet(json!({"grants": [write("", "Secret")], "config": {"word": "first"}}));
+    world.apply(secret("source", json!({"k": MARKED[0]})));
+    let copy = with_metadata(secret("copy", json!({})), json!({"labels": {"word": "$config/word"}}));
+    let copy = merged(&copy, &json!({"data": {"k": "$source/data/k"}}));
+    world.play("a", json!([["get", ["v1", "Secret", "source"], "source"], ["apply", copy]]), "Reconciled");
+    for code in [400, 403, 422, 500] {
+        proxy.fail(move |call| call.url.contains("dryRun=").then_some(Fault::Answer(code)));
+        let edited = world.patch(&world.plugin(), json!({"spec": {"config": {"word": format!("w{code}")}}}));
+        let refused =
+            json!({"type": "UpToDate", "status": "False", "observedGeneration": edited["metadata"]["generation"]});
+        let plugin = world.wait(&world.plugin(), json!({"status": {"conditions": [refused]}})).to_string();
+        let told = format!("{plugin}{:?}{}", world.events(&world.plugin()), host.log());
+        assert!(plugin.contains("the proxy says no") && MARKED.iter().all(|marked| !told.contains(marked)), "{told}");
+    }
+}
+
+#[test]
 fn no_answer_of_the_api_server_brings_a_secret_value_to_light() {
-    const MARKED: [&str; 2] = ["Marked Value!", "TWFya2VkIFZhbHVlIQ"];
     let world = World::shared();
     let proxy = world.start_proxy();
     let host = world.run_puppet(json!({"grants": [write("", "Secret"), write("", "ConfigMap")]}));

@@ -43,6 +43,15 @@ fn one_bad_entry_and_no_object_is_written() {
 }
 
 #[test]
+fn a_misspelt_field_is_refused_rather_than_dropped() {
+    let world = World::shared();
+    let _host = world.run_puppet(json!({}));
+    let misspelt = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "b"}, "dtaa": {}});
+    assert!(world.play("a", json!([["apply", misspelt]]), "WriteFailed").contains("dtaa"));
+    assert_eq!(world.config_maps(), [""; 0]);
+}
+
+#[test]
 fn an_object_that_was_read_can_be_applied_again_without_its_bookkeeping() {
     let world = World::shared();
     let _host = world.run_puppet(json!({}));

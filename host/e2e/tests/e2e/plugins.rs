@@ -1,5 +1,6 @@
 //! The Plugin object: what the CRD refuses, and what its status says.
 
+use tenon_core::json::merged;
 use tenon_e2e::puppet::{child, write};
 use tenon_e2e::{Value, World, eventually_equals, json};
 
@@ -90,7 +91,11 @@ fn a_plugin_waits_for_its_kind_each_time_that_the_crd_is_missing() {
     let host = world.run_puppet(json!({"reconciles": [world.reconciles("Puppet"), late]}));
     world
         .puppet("a", json!([["serves", [format!("{group}/v1"), "Late"], "served"], ["status", {"served": "$served"}]]));
-    for _ in 0..2 {
+    let bystander = format!("{}-bystander", world.name);
+    world.add_puppet_plugin(&bystander, json!({"reconciles": [world.reconciles("StrictPuppet")]}));
+    for round in 0..2 {
+        world.puppet_with("StrictPuppet/b", json!({"script": [child(&format!("b{round}"))]}));
+        world.wait_ready("StrictPuppet/b");
         assert!(world.wait_reason(&world.plugin(), "KindNotServed").contains("Late"));
         world.wait("Puppet/a", json!({"status": {"served": false}}));
         eventually_equals(|| host.get("/readyz"), (200, "ok\n".to_owned()));
@@ -101,6 +106,23 @@ fn a_plugin_waits_for_its_kind_each_time_that_the_crd_is_missing() {
         world.wait_ready("Late/a");
         world.delete(&format!("CustomResourceDefinition/lates.{group}"));
     }
+    assert_eq!([world.events(&format!("Plugin/{bystander}")), world.events("StrictPuppet/b")].concat(), [""; 0]);
+}
+
+#[test]
+fn a_kind_with_large_objects_is_listed_in_smaller_pages() {
+    let world = World::shared();
+    let (group, crd, late) = late_kind(&world, json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true}));
+    world.apply(crd);
+    world.kubectl(&["wait", "--for=condition=Established", &format!("crd/lates.{group}")]).ok();
+    for index in 0..36 {
+        world.puppet_with(&format!("Late/a{index}"), json!({"filler": "x".repeat(1_000_000)}));
+    }
+    let _host = world.run_puppet(json!({"reconciles": [merged(&late, &json!({"status": false}))]}));
+    world.wait_tally(36, 36);
+    let lists = world.requests().iter().filter(|one| one.verb == "list" && one.resource == "lates").count();
+    assert!(lists >= 2 + 8, "36 MB is too much for one page of 500 or 50, but there were only {lists} requests");
+    world.delete(&format!("CustomResourceDefinition/lates.{group}"));
 }
 
 #[test]

@@ -143,3 +143,15 @@ fn memory_does_not_follow_thousands_of_large_secrets() {
     let grown = resident_once_read("large-1999").saturating_sub(level);
     assert!(grown < 10 << 20, "the Secrets hold 64 MB, and the host grew by {grown} bytes");
 }
+
+#[test]
+fn small_secrets_come_with_the_first_list_even_after_large_ones() {
+    let world = World::alone(&["crds", "host/e2e/crds"].map(|folder| tenon_e2e::repository().join(folder)));
+    world.add_namespace(&world.host_namespace);
+    (0..100).for_each(|index| drop(world.apply(secret(&format!("large-{index}"), json!({"k": "x".repeat(32_000)})))));
+    (0..20).for_each(|index| drop(world.apply(secret(&format!("small-{index}"), json!({})))));
+    world.add_puppet_plugin(&world.name, json!({"grants": [{"kind": "Secret", "access": "read"}]}));
+    let _host = world.start_host_with(&["--shard=default"]);
+    world.play("a", json!([["repeat", 20, [["get", ["v1", "Secret", "small-{i}"], "x"]]]]), "Reconciled");
+    assert!(!world.requests().iter().any(|one| one.verb == "get" && one.resource == "secrets"));
+}

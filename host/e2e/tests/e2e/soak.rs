@@ -107,6 +107,11 @@ fn random_changes_swaps_and_faults_change_no_end() {
         eventually("the host to be ready", || {
             Some(host.get("/readyz")).filter(|(code, _)| *code == 200).ok_or_else(String::new)
         });
-        host = world.assert_restart_writes_nothing(host, OBJECTS);
+        story::assert_survivor_writes_nothing(&world, &host);
+        // Not each time, so that damage to one host has time to build up.
+        if round % 5 == 0 {
+            host = world.assert_restart_writes_nothing(host, OBJECTS);
+        }
     }
+    world.assert_restart_writes_nothing(host, OBJECTS);
 }

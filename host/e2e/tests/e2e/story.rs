@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use tenon_core::api::Verb;
 use tenon_core::json::{differences, text};
-use tenon_e2e::{Value, World, eventually, json, repository};
+use tenon_e2e::{Host, Value, World, eventually, eventually_equals, json, repository};
 use tenon_testkit::diff::{essence, unified};
 use tenon_testkit::matching::matches;
 
@@ -127,6 +127,23 @@ pub fn is_settled(world: &World, changes: &[Change]) -> Result<(), String> {
 #[track_caller]
 pub fn settle(world: &World, changes: &[Change]) {
     eventually("all five to settle", || is_settled(world, changes));
+}
+
+/// Has the host run every object twice more.
+pub fn writes_of_a_rerun(world: &World, host: &Host) -> Vec<String> {
+    let before = world.writes().len();
+    for annotation in ["touched=yes", "touched-"] {
+        let (kinds, runs) = ("auths,databases,authentikconnections,configwatches,flagdproxies,coredbs", host.runs());
+        world.kubectl(&["annotate", kinds, "--all", annotation]).ok();
+        host.wait_idle(runs + OBJECTS);
+    }
+    world.writes().split_off(before)
+}
+
+/// A host that has lived through faults may still owe a Plugin's counts, which follow its objects by a moment.
+#[track_caller]
+pub fn assert_survivor_writes_nothing(world: &World, host: &Host) {
+    eventually_equals(|| writes_of_a_rerun(world, host), [""; 0]);
 }
 
 fn name_of(object: &Value) -> String {
