@@ -45,7 +45,9 @@ def measure(command: Sequence[str | Path], tenon: Tenon | None) -> Figures:
         with job.controller(command) as process:
             process.settle()
             figures["crowded"] = process.resident_megabytes()
-        figures["rewrites"] = job.client.writes(lambda resource: resource != "leases") - before
+            figures["rewrites"] = job.client.writes(lambda resource: resource != "leases") - before
+            # A controller that did nothing at all would do well in both.
+            job.rotation_milliseconds(rotations=1)
     return figures
 
 
@@ -65,13 +67,15 @@ def medians(runs: dict[str, list[Figures]]) -> dict[str, Figures]:
 
 
 def table(runs: dict[str, list[Figures]]) -> str:
+    """Each ratio is against whichever kube-rs has the better median in that row."""
     middle = medians(runs)
-    lines = [f"| | {' | '.join(runs)} | Tenon / kube-rs | In single rounds |", "|---" * (len(runs) + 3) + "|"]
+    lines = [f"| | {' | '.join(runs)} | Ratio | In single rounds |", "|---" * (len(runs) + 3) + "|"]
     for row, title in ROWS.items():
         cells = [title, *(f"{one[row]:.3g}" for one in middle.values()), "", ""]
-        if all(run[row] for run in runs["kube-rs"]):
-            ratios = [ours[row] / theirs[row] for ours, theirs in zip(runs["Tenon"], runs["kube-rs"])]
-            ratio = middle["Tenon"][row] / middle["kube-rs"][row]
+        _, rival = min((middle[name][row], name) for name in runs if name.startswith("kube-rs"))
+        if all(run[row] for run in runs[rival]):
+            ratios = [ours[row] / theirs[row] for ours, theirs in zip(runs["Tenon"], runs[rival])]
+            ratio = middle["Tenon"][row] / middle[rival][row]
             cells[-2:] = f"{ratio:.2f}", f"{min(ratios):.2f} to {max(ratios):.2f}"
         lines.append(f"| {' | '.join(cells)} |")
     return "\n".join(lines)

@@ -15,6 +15,7 @@ import aiohttp
 import kopf
 
 GROUP = "homelab.mortenolsen.pro"
+UNCHECKED = "fieldValidation=Ignore"
 KUBECONFIG = json.loads(Path(os.environ["KUBECONFIG"]).read_text())
 CLUSTER, TOKEN = KUBECONFIG["clusters"][0]["cluster"], KUBECONFIG["users"][0]["user"]["token"]
 
@@ -90,12 +91,12 @@ async def reconcile(namespace: str, name: str) -> None:
             owner = {"apiVersion": f"{GROUP}/v1", "kind": "AuthentikConnection", "name": name, "controller": True}
             metadata = {"name": output, "ownerReferences": [{**owner, "uid": connection["metadata"]["uid"]}]}
             body = {"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": data}
-            path = f"/api/v1/namespaces/{namespace}/secrets/{output}?fieldManager=kopf&force=true"
+            path = f"/api/v1/namespaces/{namespace}/secrets/{output}?fieldManager=kopf&force=true&{UNCHECKED}"
             await patch(path, "application/apply-patch+yaml", body)
             secrets[namespace, output] = data
         ready = {"type": "Ready", "status": str(reason == "Reconciled"), "reason": reason}
         status = {"observedGeneration": connection["metadata"]["generation"], "conditions": [ready]}
         if connection.get("status") != status:
-            path = f"/apis/{GROUP}/v1/namespaces/{namespace}/authentikconnections/{name}/status"
+            path = f"/apis/{GROUP}/v1/namespaces/{namespace}/authentikconnections/{name}/status?{UNCHECKED}"
             await patch(path, "application/merge-patch+json", {"status": status})
             connection["status"] = status

@@ -46,7 +46,7 @@ impl Context {
 }
 
 async fn reconcile(connection: Arc<DynamicObject>, context: Arc<Context>) -> kube::Result<Action> {
-    let (namespace, params) = (connection.namespace().unwrap_or_default(), PatchParams::apply("baseline").force());
+    let namespace = connection.namespace().unwrap_or_default();
     let entry = |(key, reason): (&str, _)| {
         Ok((key.to_owned(), context.resolve(&connection, &connection.data["spec"][key]).ok_or(reason)?))
     };
@@ -62,7 +62,7 @@ async fn reconcile(connection: Arc<DynamicObject>, context: Arc<Context>) -> kub
         let metadata = ObjectMeta { name: Some(name.clone()), labels, owner_references, ..ObjectMeta::default() };
         let secret = Secret { metadata, data: Some(data), ..Secret::default() };
         Api::<Secret>::namespaced(context.client.clone(), &namespace)
-            .patch(&name, &params, &Patch::Apply(secret))
+            .patch(&name, &PatchParams::apply("baseline").force().validation_ignore(), &Patch::Apply(secret))
             .await?;
     }
 
@@ -75,7 +75,7 @@ async fn reconcile(connection: Arc<DynamicObject>, context: Arc<Context>) -> kub
         let ready = json!({"type": "Ready", "status": status, "reason": reason, "lastTransitionTime": now, "observedGeneration": generation});
         let patch = Patch::Merge(json!({"status": {"observedGeneration": generation, "conditions": [ready]}}));
         let connections = Api::<DynamicObject>::namespaced_with(context.client.clone(), &namespace, &context.kind);
-        connections.patch_status(&connection.name_any(), &PatchParams::default(), &patch).await?;
+        connections.patch_status(&connection.name_any(), &PatchParams::default().validation_ignore(), &patch).await?;
         context.reported.lock().insert(uid, (generation, reason));
     }
     Ok(Action::await_change())
