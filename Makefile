@@ -31,7 +31,7 @@ generate: debug
 	$(TENON) reference > docs/commands.md
 	python3 deploy/local/generate.py
 
-# About fifteen minutes, on a machine that does nothing else.
+# About twenty minutes, on a machine that does nothing else.
 bench: $(TARGET)/kopf/bin/kopf
 	cargo build --locked --release --package tenon --package tenon-bench
 	cargo build --locked --package puppet --target wasm32-wasip2 --profile plugin
