@@ -133,10 +133,11 @@ impl Trial {
         let mut comparison = new.rehearse(old.as_ref()).await;
         comparison.candidate_is_complete = !new.verdict.is_trouble();
         comparison.active_is_complete = old.as_ref().is_none_or(|old| !old.verdict.is_trouble());
-        if let Some(old) = old.filter(|_| comparison.failure.is_some() && !comparison.may_pass)
-            && old.rehearse(None).await.failure.is_some()
-        {
-            comparison.failure = None;
+        if let Some(old) = old.filter(|_| comparison.failure.is_some() && !comparison.may_pass) {
+            // That the active revision fails too is an excuse only if it would go on failing.
+            let excuse = old.rehearse(None).await;
+            comparison.may_pass = excuse.may_pass;
+            comparison.failure.take_if(|_| excuse.failure.is_some() && !excuse.may_pass);
         }
         comparison
     }

@@ -50,7 +50,7 @@ pub fn status(before: &Status, facts: Facts, now: Timestamp) -> Status {
         }
         None => (Some(true), cause("Current", "the revision that was asked for is the active one")),
     };
-    let lasting = facts.refusal.filter(|refusal| !refusal.may_pass).map(|refusal| &refusal.cause);
+    let lasting = facts.refusal.filter(|refusal| refusal.needs_person()).map(|refusal| &refusal.cause);
     let stalled = invalid_spec
         .or(lasting)
         .or(facts.obstacle.filter(|obstacle| obstacle.needs_person).map(|obstacle| &obstacle.cause));

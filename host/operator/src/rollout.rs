@@ -50,7 +50,7 @@ pub struct Refusal {
     pub revision: Option<Box<Revision>>,
     pub cause: Cause,
     /// Whether to try again after a while.
-    pub may_pass: bool,
+    may_pass: bool,
     /// On all that the objects which stood in its way have read.
     _grounds: Vec<Subscription>,
     objection: Option<Box<Objection>>,
@@ -59,6 +59,10 @@ pub struct Refusal {
 impl Refusal {
     fn of(revision: Option<&Revision>, Unavailable { cause, may_pass }: Unavailable) -> Self {
         Self { revision: revision.cloned().map(Box::new), cause, may_pass, _grounds: Vec::new(), objection: None }
+    }
+
+    pub fn needs_person(&self) -> bool {
+        !self.may_pass || self.objection.is_some()
     }
 }
 
@@ -136,10 +140,9 @@ impl Rollout {
         let is_last = |stored: &&Stored| before.active.as_ref().is_none_or(|active| active.revision == stored.revision);
         let last = before.history.iter().find(is_last);
         let phase = last.map_or(Phase::Resting, |last| Phase::restoring(&worker, last.clone(), None));
-        let verdict = before
-            .conditions
-            .iter()
-            .find(|one| one.r#type == "UpToDate" && [HELD, FAILED].contains(&one.reason.as_str()));
+        let condition = |kind: &str| before.conditions.iter().find(|one| one.r#type == kind);
+        let verdict = condition("UpToDate")
+            .filter(|one| one.reason == HELD || (one.reason == FAILED && condition("Stalled").is_some()));
         let objection = verdict.zip(before.candidate).map(|(verdict, candidate)| Objection {
             revision: candidate.revision,
             cause: cause(&verdict.reason, &verdict.message),
@@ -274,8 +277,8 @@ impl Rollout {
                 }
             }
             (Ok(accepted), _) => (self.accepted, self.refusal, self.is_open) = (Some(accepted), None, false),
-            (Err(mut refusal), _) => {
-                self.objection = refusal.objection.take().map(|objection| *objection).or(self.objection.take());
+            (Err(refusal), _) => {
+                self.objection = refusal.objection.as_deref().cloned().or(self.objection.take());
                 // A long trial waits longer for its next try, however often the objects change.
                 let least = if refusal.may_pass { self.pause } else { FIRST_RETRY };
                 self.next_try = Some(Instant::now() + (self.started.elapsed() * 4).clamp(least, LONGEST_RETRY));

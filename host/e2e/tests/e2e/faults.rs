@@ -2,7 +2,7 @@
 
 use tenon_core::json::merged;
 use tenon_e2e::proxy::Fault;
-use tenon_e2e::puppet::{child, config_map, secret, with_metadata, write};
+use tenon_e2e::puppet::{API_VERSION, child, config_map, secret, with_metadata, write};
 use tenon_e2e::{Value, World, eventually, eventually_equals, json};
 
 /// Generates a password if its Secret is absent, and tells the one in use.
@@ -176,6 +176,44 @@ fn a_plugin_whose_last_good_revision_cannot_be_restored_yet_says_so_and_forgets_
     proxy.heal();
     world.wait_reason(&world.plugin(), "Running");
     world.play("a", json!([child("b")]), "Reconciled");
+}
+
+#[test]
+fn a_trial_that_fails_by_the_clusters_fault_is_not_held_against_the_candidate() {
+    let world = World::shared();
+    let proxy = world.start_proxy();
+    let mut host = world.run_puppet(json!({"config": {"word": "first"}}));
+    // It is never complete, so no later trial could show it to be in order.
+    world.play("a", json!([["apply", config_map("b", json!({"k": "$config/word"}))], ["waiting", "Later"]]), "Later");
+    for word in ["survives", "restarts"] {
+        proxy.fail(|call| call.url.contains("dryRun=").then_some(Fault::Answer(500)));
+        world.patch(&world.plugin(), json!({"spec": {"config": {"word": word}}}));
+        world.wait_condition(&world.plugin(), "UpToDate", "TrialFailed");
+        if word == "restarts" {
+            drop(host);
+            host = world.start_host();
+        }
+        proxy.heal();
+        world.wait("ConfigMap/b", json!({"data": {"k": word}}));
+    }
+}
+
+#[test]
+fn a_trial_that_fails_by_the_clusters_fault_does_not_excuse_the_candidate() {
+    let world = World::shared();
+    let proxy = world.start_proxy();
+    let script = json!([child("b")]);
+    let _host = world.run_puppet(json!({"config": {"script": script}}));
+    // Paused, so that the active revision still has a write to try.
+    let metadata = json!({"name": "a", "labels": {"world": world.name}, "annotations": {"tenon.dev/paused": "true"}});
+    world.apply(json!({"apiVersion": API_VERSION, "kind": "Puppet", "metadata": metadata, "spec": {}}));
+    let active = world.wait_tally(1, 0)["status"]["active"].take();
+    proxy.fail(|call| call.url.contains("dryRun=").then_some(Fault::Answer(500)));
+    world.patch(&world.plugin(), json!({"spec": {"config": {"script": [["invalid", "Broken"]]}}}));
+    world.wait_condition(&world.plugin(), "UpToDate", "TrialFailed");
+    proxy.heal();
+    world.wait_condition(&world.plugin(), "Stalled", "TrialFailed");
+    assert_eq!(world.get(&world.plugin())["status"]["active"], active);
 }
 
 const MARKED: [&str; 2] = ["Marked Value!", "TWFya2VkIFZhbHVlIQ"];

@@ -96,12 +96,15 @@ impl Attempt {
         };
         let mut comparisons = stream::iter(parents).map(compare).buffered(AT_ONCE);
         let (mut objects, mut grounds, mut may_pass, mut is_in_doubt) = (HashSet::new(), Vec::new(), false, false);
+        let mut has_own_failure = false;
         while findings.failures.len() < ENOUGH_FAILURES
             && let Some((comparison, subscriptions, parent)) = comparisons.next().await
         {
             let failure = comparison.failure.clone().filter(|_| !is_first || comparison.may_pass);
             let is_unproven = earlier.is_some_and(|earlier| earlier.still_rests_on(&parent, &comparison));
-            if failure.is_some() || is_unproven || comparison.losses().next().is_some() {
+            let is_at_fault = failure.is_some() && !comparison.may_pass;
+            has_own_failure |= is_at_fault;
+            if is_at_fault || is_unproven || comparison.losses().next().is_some() {
                 grounds.extend((objects.len() < WATCHED).then_some(subscriptions));
                 objects.insert(parent.clone());
             }
@@ -112,6 +115,10 @@ impl Attempt {
         }
         let objection = match (earlier.filter(|_| is_in_doubt), findings.objection(max_deletes)) {
             (Some(earlier), _) => earlier.clone(),
+            // Only the cluster failed, which says nothing against the candidate.
+            (None, Some(cause)) if !has_own_failure && findings.losses.len() <= max_deletes as usize => {
+                return Err(refuse(cause, may_pass));
+            }
             (None, Some(cause)) => Objection {
                 revision: revision.clone(),
                 cause,
