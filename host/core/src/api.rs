@@ -108,10 +108,15 @@ impl ApiError {
             && ["not found", "was found", "does not exist"].iter().any(|words| self.message.contains(words))
     }
 
+    /// Whether the server was busy, broken or silent. A write may have landed all the same.
+    pub fn is_outage(&self) -> bool {
+        matches!(self.code, 0 | 429 | 500..)
+    }
+
     /// Whether the cause lies with the server or the caller's rights, and not with what was sent.
     pub fn is_passing(&self) -> bool {
         let is_malformed = self.message.contains("failed to create typed patch object");
-        matches!(self.code, 0 | 401 | 429 | 500..) && !is_malformed || self.message.contains("add the RBAC rule")
+        (self.is_outage() || self.code == 401) && !is_malformed || self.message.contains("add the RBAC rule")
     }
 
     /// The user and the verb, if it was RBAC that refused rather than an admission check.

@@ -46,6 +46,13 @@ impl Announced {
         due
     }
 
+    /// Notes an Event that may or may not have landed. It stays due, and if it tells of trouble, so will recovery be.
+    pub(crate) fn doubt(&mut self, unsure: &Event, origin: Origin) {
+        if unsure.warning && origin == Origin::Verdict {
+            self.trouble = Some(Box::new(event(true, &Cause { reason: String::new(), message: String::new() })));
+        }
+    }
+
     /// Notes an Event that was sent, by this process or an earlier one.
     pub fn note(&mut self, sent: &Event, origin: Origin) {
         let sent = event(sent.warning, &sent.cause);

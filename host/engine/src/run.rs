@@ -58,6 +58,8 @@ pub enum Ending {
 #[derive(Default)]
 pub struct Finished {
     pub ending: Ending,
+    /// Whether an Event failed in a way that may pass, so that the run should be tried again.
+    pub owes_event: bool,
     pub requeue_after: Option<Duration>,
     /// How long a flapping object must wait for its next run.
     pub rest: Option<Duration>,
@@ -136,8 +138,8 @@ impl Run {
     /// Reports by an Event that the object cannot be run at all.
     pub async fn refuse(&self, fault: Fault, memory: &mut Memory) -> Finished {
         let verdict = Verdict::Host(fault);
-        self.announce(&verdict, None, memory).await;
-        Finished { ending: Ending::Judged(verdict), ..Finished::default() }
+        let owes_event = self.announce(&verdict, None, memory).await;
+        Finished { ending: Ending::Judged(verdict), owes_event, ..Finished::default() }
     }
 
     /// Whether the parent is being deleted and the plugin has nothing against it.

@@ -1,6 +1,7 @@
 //! Sends Events, and reads back those of an earlier host so that a restart does not repeat them.
 
 use std::collections::HashMap;
+use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use serde_json::json;
@@ -15,6 +16,8 @@ use crate::api::{self, Collection};
 use crate::host::Host;
 
 const MAX_RECALLED: usize = 10_000;
+/// Short, since the plugin waits, and can do its work without them.
+const RECALL_PATIENCE: Duration = Duration::from_secs(5);
 
 fn resource() -> std::sync::Arc<Resource> {
     api::built_in("events.k8s.io/v1", "Event", "events", true)
@@ -56,7 +59,15 @@ pub async fn send(
 pub async fn recall(host: &Host, plugin: &str) -> Result<HashMap<Box<str>, Announced>, ApiError> {
     let collection =
         Collection { field_selector: format!("reportingController=tenon.dev/{plugin}"), ..Collection::of(resource()) };
-    let mut events = host.api.list(&collection, MAX_RECALLED).await?;
+    let started = Instant::now();
+    let mut events = loop {
+        match host.api.list(&collection, MAX_RECALLED).await {
+            Err(error) if error.is_outage() && started.elapsed() < RECALL_PATIENCE => {
+                tokio::time::sleep(RECALL_PATIENCE / 10).await;
+            }
+            listed => break listed?,
+        }
+    };
     events.sort_by(|one, other| one.version.cmp(&other.version));
     let mut said: HashMap<Box<str>, Announced> = HashMap::new();
     for event in events.iter().map(|event| event.value()) {

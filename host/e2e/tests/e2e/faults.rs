@@ -216,6 +216,41 @@ fn a_trial_that_fails_by_the_clusters_fault_does_not_excuse_the_candidate() {
     assert_eq!(world.get(&world.plugin())["status"]["active"], active);
 }
 
+#[test]
+fn recovery_is_told_however_the_events_before_it_fared() {
+    let world = World::shared();
+    let proxy = world.start_proxy();
+    let fail_once = |method: &'static str, fault| {
+        let mut fault = Some(fault);
+        proxy.fail(move |call| fault.take_if(|_| call.method == method && call.url.contains("/events?")));
+    };
+    let told_last = |reason| eventually_equals(|| world.event_reasons("Puppet/a").pop(), Some(String::from(reason)));
+    let host = world.run_puppet(json!({}));
+    let trouble = || {
+        world.play("a", json!([["invalid", "Broken"]]), "Broken");
+        told_last("Broken");
+    };
+    let recover = || {
+        world.play("a", json!([]), "Reconciled");
+        told_last("Reconciled");
+    };
+
+    fail_once("POST", Fault::LoseReply);
+    trouble();
+    recover();
+
+    trouble();
+    fail_once("POST", Fault::Answer(500));
+    recover();
+
+    trouble();
+    drop(host);
+    fail_once("GET", Fault::Answer(500));
+    world.puppet("a", json!([]));
+    let _host = world.start_host();
+    recover();
+}
+
 const MARKED: [&str; 2] = ["Marked Value!", "TWFya2VkIFZhbHVlIQ"];
 
 #[test]

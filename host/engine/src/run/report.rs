@@ -61,7 +61,7 @@ impl Run {
                 }
             }
         }
-        self.announce(&verdict, events.as_deref(), memory).await;
+        let owes_event = self.announce(&verdict, events.as_deref(), memory).await;
 
         let requeue_after =
             planned.and_then(|intent| intent.requeue_after).map(|seconds| Duration::from_secs(seconds.max(1).into()));
@@ -73,6 +73,7 @@ impl Run {
         };
         Finished {
             ending: Ending::Judged(verdict),
+            owes_event,
             requeue_after,
             rest,
             echoes: writer.written.iter().filter(is_echo).filter_map(|written| written.version.clone()).collect(),
@@ -188,7 +189,9 @@ impl Run {
         }
     }
 
-    pub(super) async fn announce(&self, verdict: &Verdict, planned: Option<&[Event]>, memory: &mut Memory) {
+    /// Returns whether an Event is worth sending again.
+    pub(super) async fn announce(&self, verdict: &Verdict, planned: Option<&[Event]>, memory: &mut Memory) -> bool {
+        let mut owes_event = false;
         let (plugin, object) = (&self.program.plugin.name, &self.target);
         for (event, origin) in memory.announced.due(verdict, planned) {
             let (reason, detail) = (&event.cause.reason, &event.cause.message);
@@ -198,11 +201,16 @@ impl Run {
             }
             match self.cluster.emit(object, &self.parent.uid, &event, origin).await {
                 Err(error) if !error.is_namespace_terminating() => {
-                    tracing::warn!(plugin, %object, %error, "cannot send an Event")
+                    tracing::warn!(plugin, %object, %error, "cannot send an Event");
+                    if error.is_outage() {
+                        memory.announced.doubt(&event, origin);
+                        owes_event = true;
+                    }
                 }
                 _ => memory.announced.note(&event, origin),
             }
         }
+        owes_event
     }
 }
 

@@ -131,7 +131,7 @@ impl Worker {
         memory: Option<Box<(Box<str>, Memory)>>,
         subscriptions: Box<[Subscription]>,
     ) {
-        let Finished { ending, requeue_after, rest, echoes, .. } = finished;
+        let Finished { ending, owes_event, requeue_after, rest, echoes, .. } = finished;
         let standing = match &ending {
             Ending::Judged(verdict) if verdict.is_ready() => Some(Standing::Ready),
             Ending::Judged(verdict) if verdict.is_trouble() => {
@@ -141,7 +141,7 @@ impl Worker {
             Ending::Judged(_) | Ending::Skipped => Some(Standing::Unready),
             Ending::Stale | Ending::Released => None,
         };
-        let retry = matches!(&ending, Ending::Judged(verdict) if verdict.retries());
+        let retry = owes_event || matches!(&ending, Ending::Judged(verdict) if verdict.retries());
         let sequel = Sequel {
             is_stale: ending == Ending::Stale,
             is_done: ending == Ending::Released,
