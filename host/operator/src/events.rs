@@ -62,7 +62,7 @@ pub async fn recall(host: &Host, plugin: &str) -> Result<HashMap<Box<str>, Annou
     let started = Instant::now();
     let mut events = loop {
         match host.api.list(&collection, MAX_RECALLED).await {
-            Err(error) if error.is_outage() && started.elapsed() < RECALL_PATIENCE => {
+            Err(error) if error.is_passing() && started.elapsed() < RECALL_PATIENCE => {
                 tokio::time::sleep(RECALL_PATIENCE / 10).await;
             }
             listed => break listed?,

@@ -33,7 +33,6 @@ use crate::{holds, server, shard, standby, supervisor};
 const SHARD_LABEL: &str = "tenon.dev/shard";
 /// How long runs that are under way may take to end. Cutting one short is safe, since the next host repeats it.
 const GRACE: Duration = Duration::from_millis(1500);
-const PATIENCE_AT_START: Duration = Duration::from_secs(30);
 
 pub struct Settings {
     pub namespace: String,
@@ -181,14 +180,22 @@ async fn lead(host: &Arc<Host>, stop: &CancellationToken) -> Result<Ended, Start
     Ok(Ended::Stopped)
 }
 
-/// An API server that is itself just starting answers 429 or 5xx for a while, so that is waited out.
+/// How long an error at the start is waited out. An API server that is itself just starting gives these for a while.
+fn patience_with(error: &ApiError) -> Duration {
+    Duration::from_secs(match error.code {
+        429 | 500.. => 30,
+        403 => 5,
+        _ => 0,
+    })
+}
+
 async fn check_access(api: &Api, collection: &Collection) -> Result<(), StartError> {
     let probe = Collection { metadata_only: true, field_selector: "metadata.name=tenon".into(), ..collection.clone() };
     let started = Instant::now();
     let answer = loop {
         match api.page(&probe, &Cursor::default()).await {
-            Err(error) if matches!(error.code, 429 | 500..) && started.elapsed() < PATIENCE_AT_START => {
-                tracing::warn!(kind = collection.resource.kind, %error, "the API server is not ready yet");
+            Err(error) if started.elapsed() < patience_with(&error) => {
+                tracing::warn!(kind = collection.resource.kind, %error, "the API server may not be ready yet");
                 tokio::time::sleep(Duration::from_secs(1)).await;
             }
             answer => break answer,

@@ -20,6 +20,8 @@ use crate::store::{Interest, Key};
 use crate::watch::{Watch, Watches};
 
 const RETRY_AFTER: Duration = Duration::from_millis(500);
+/// An API server that is starting denies everything until it has read its RBAC rules.
+const DENIALS_WAITED_OUT: u32 = 10;
 
 /// The time until which this process may write. It is checked before each write.
 ///
@@ -132,8 +134,10 @@ impl Leases {
 
     /// Returns once this process leads. It fails only for want of a permission or of the namespace.
     pub async fn acquire(&self, name: &str) -> Result<(), ApiError> {
+        let mut denials = 0;
         loop {
             match async { self.claim(name, self.vacancy(name).await?.as_deref()).await }.await {
+                Err(error) if error.code == 403 && denials < DENIALS_WAITED_OUT => denials += 1,
                 Err(error) if error.code == 403 || error.is_namespace_missing() => return Err(error),
                 Err(error) => tracing::debug!(%error, "the lease is not ours yet"),
                 Ok(()) => return Ok(()),

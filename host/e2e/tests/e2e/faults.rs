@@ -154,11 +154,15 @@ fn a_host_that_starts_before_the_api_server_is_ready_waits_for_it() {
     let world = World::shared();
     let proxy = world.start_proxy();
     let mut faults = vec![Fault::Answer(429); 4];
-    faults.extend([Fault::Answer(500), Fault::Answer(503)]);
-    proxy.fail(move |call| call.is_list_of("plugins").then(|| faults.pop()).flatten());
+    faults.extend([500, 503, 403].map(Fault::Answer));
+    let mut denials = vec![Fault::Answer(403); 2];
+    proxy.fail(move |call| match call.is_list_of("plugins") {
+        true => faults.pop(),
+        false => denials.pop_if(|_| call.is_write() && call.url.contains("/leases/")),
+    });
     let host = world.run_puppet(json!({}));
     world.play("a", json!([child("b")]), "Reconciled");
-    assert_eq!(host.log().matches("the API server is not ready yet").count(), 3);
+    assert_eq!(host.log().matches("may not be ready yet").count(), 4);
 }
 
 #[test]
