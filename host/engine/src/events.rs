@@ -46,9 +46,9 @@ impl Announced {
         due
     }
 
-    /// Notes an Event that may or may not have landed. It stays due, and if it tells of trouble, so will recovery be.
-    pub(crate) fn doubt(&mut self, unsure: &Event, origin: Origin) {
-        if unsure.warning && origin == Origin::Verdict {
+    /// Notes that an Event may or may not have landed. Whichever verdict comes next is then news.
+    pub(crate) fn doubt(&mut self, origin: Origin) {
+        if origin == Origin::Verdict {
             self.trouble = Some(Box::new(event(true, &Cause { reason: String::new(), message: String::new() })));
         }
     }
@@ -82,5 +82,8 @@ mod tests {
             }
         }
         assert_eq!(sent, ["Trapped", "Reconciled", "Trapped"]);
+
+        announced.doubt(Origin::Verdict);
+        assert_eq!([&ready, &trouble].map(|verdict| announced.due(verdict, None).len()), [1, 1]);
     }
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use futures::future::join_all;
 use tenon_core::api::ApiError;
@@ -180,21 +180,18 @@ async fn lead(host: &Arc<Host>, stop: &CancellationToken) -> Result<Ended, Start
     Ok(Ended::Stopped)
 }
 
-/// How long an error at the start is waited out. An API server that is itself just starting gives these for a while.
-fn patience_with(error: &ApiError) -> Duration {
-    Duration::from_secs(match error.code {
-        429 | 500.. => 30,
-        403 => 5,
-        _ => 0,
-    })
-}
-
+/// An API server that is itself just starting answers 429, 5xx or 403 for a while, so that is waited out.
 async fn check_access(api: &Api, collection: &Collection) -> Result<(), StartError> {
     let probe = Collection { metadata_only: true, field_selector: "metadata.name=tenon".into(), ..collection.clone() };
-    let started = Instant::now();
+    let (mut outages, mut denials) = (0..30, 0..5);
+    let mut may_pass = |error: &ApiError| match error.code {
+        429 | 500.. => outages.next().is_some(),
+        403 => denials.next().is_some(),
+        _ => false,
+    };
     let answer = loop {
         match api.page(&probe, &Cursor::default()).await {
-            Err(error) if started.elapsed() < patience_with(&error) => {
+            Err(error) if may_pass(&error) => {
                 tracing::warn!(kind = collection.resource.kind, %error, "the API server may not be ready yet");
                 tokio::time::sleep(Duration::from_secs(1)).await;
             }

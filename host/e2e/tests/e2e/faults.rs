@@ -1,9 +1,13 @@
 //! The host when the way to the API server is slow, lossy or broken.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use tenon_core::json::merged;
 use tenon_e2e::proxy::Fault;
 use tenon_e2e::puppet::{API_VERSION, child, config_map, secret, with_metadata, write};
 use tenon_e2e::{Value, World, eventually, eventually_equals, json};
+use tenon_testkit::matching::matches;
 
 /// Generates a password if its Secret is absent, and tells the one in use.
 fn generated_password() -> Value {
@@ -153,8 +157,7 @@ fn throttling_is_waited_out_and_a_server_error_is_reported_and_retried() {
 fn a_host_that_starts_before_the_api_server_is_ready_waits_for_it() {
     let world = World::shared();
     let proxy = world.start_proxy();
-    let mut faults = vec![Fault::Answer(429); 4];
-    faults.extend([500, 503, 403].map(Fault::Answer));
+    let mut faults = Vec::from([403, 503, 500, 503, 503, 429, 429, 429, 429].map(Fault::Answer));
     let mut denials = vec![Fault::Answer(403); 2];
     proxy.fail(move |call| match call.is_list_of("plugins") {
         true => faults.pop(),
@@ -162,7 +165,7 @@ fn a_host_that_starts_before_the_api_server_is_ready_waits_for_it() {
     });
     let host = world.run_puppet(json!({}));
     world.play("a", json!([child("b")]), "Reconciled");
-    assert_eq!(host.log().matches("may not be ready yet").count(), 4);
+    assert_eq!(host.log().matches("may not be ready yet").count(), 6);
 }
 
 #[test]
@@ -218,6 +221,31 @@ fn a_trial_that_fails_by_the_clusters_fault_does_not_excuse_the_candidate() {
     proxy.heal();
     world.wait_condition(&world.plugin(), "Stalled", "TrialFailed");
     assert_eq!(world.get(&world.plugin())["status"]["active"], active);
+}
+
+#[test]
+fn a_trial_that_fails_by_the_clusters_fault_leaves_an_earlier_verdict_standing() {
+    let world = World::shared();
+    let proxy = world.start_proxy();
+    let _host = world.run_puppet(json!({"config": {"script": [child("b")]}}));
+    world.puppet_with("Puppet/a", json!({}));
+    world.wait_ready("Puppet/a");
+    let rejected = json!([["apply", config_map("b", json!({"no key": ""}))]]);
+    for (script, reason) in [(json!([]), "ApprovalNeeded"), (rejected, "TrialFailed")] {
+        proxy.heal();
+        world.patch(&world.plugin(), json!({"spec": {"config": {"script": script}}}));
+        let verdict = world.wait_condition(&world.plugin(), "Stalled", reason);
+        let dry_runs = Arc::new(AtomicUsize::new(0));
+        let counted = dry_runs.clone();
+        proxy.fail(move |call| {
+            call.url.contains("dryRun=").then(|| counted.fetch_add(1, Ordering::SeqCst)).map(|_| Fault::Answer(500))
+        });
+        world.puppet_with("Puppet/a", json!({"touched": reason}));
+        // A trial makes at most two, so by the third an earlier one has had its verdict.
+        eventually_equals(|| dry_runs.load(Ordering::SeqCst) > 2, true);
+        let stalled = json!({"status": {"conditions": [{"type": "Stalled", "message": verdict}]}});
+        assert!(matches(&stalled, &world.get(&world.plugin())), "{}", world.get(&world.plugin()));
+    }
 }
 
 #[test]

@@ -203,7 +203,7 @@ impl Run {
                 Err(error) if !error.is_namespace_terminating() => {
                     tracing::warn!(plugin, %object, %error, "cannot send an Event");
                     if error.is_outage() {
-                        memory.announced.doubt(&event, origin);
+                        memory.announced.doubt(origin);
                         owes_event = true;
                     }
                 }

@@ -39,9 +39,10 @@ pub struct Objection {
 }
 
 impl Objection {
-    fn still_rests_on(&self, parent: &Target, comparison: &Comparison) -> bool {
+    fn still_rests_on(&self, parent: &Target, comparison: &Comparison, max_deletes: u32) -> bool {
         let (active, candidate) = (comparison.active_is_complete, comparison.candidate_is_complete);
-        let is_cleared = if self.cause.reason == HELD { active && candidate } else { active || candidate };
+        let deletes_too_much = self.cause.reason == HELD || self.losses > Some(max_deletes as usize);
+        let is_cleared = if deletes_too_much { active && candidate } else { active || candidate };
         !is_cleared && self.objects.as_ref().is_none_or(|objects| objects.contains(parent))
     }
 }
@@ -101,7 +102,7 @@ impl Attempt {
             && let Some((comparison, subscriptions, parent)) = comparisons.next().await
         {
             let failure = comparison.failure.clone().filter(|_| !is_first || comparison.may_pass);
-            let is_unproven = earlier.is_some_and(|earlier| earlier.still_rests_on(&parent, &comparison));
+            let is_unproven = earlier.is_some_and(|earlier| earlier.still_rests_on(&parent, &comparison, max_deletes));
             let is_at_fault = failure.is_some() && !comparison.may_pass;
             has_own_failure |= is_at_fault;
             if is_at_fault || is_unproven || comparison.losses().next().is_some() {
@@ -111,14 +112,16 @@ impl Attempt {
             (may_pass, is_in_doubt) = (may_pass || comparison.may_pass, is_in_doubt || is_unproven);
             findings.losses.extend(comparison.losses().cloned());
             findings.failures.extend(failure.map(|failure| (parent, failure)));
-            tokio::task::coop::consume_budget().await;
+            tokio::task::yield_now().await;
         }
-        let objection = match (earlier.filter(|_| is_in_doubt), findings.objection(max_deletes)) {
+        // The cluster's failures say nothing of the candidate: they neither hide a hold nor replace an objection.
+        if !has_own_failure && findings.losses.len() > max_deletes as usize {
+            findings.failures.clear();
+        }
+        let is_void = !has_own_failure && !findings.failures.is_empty();
+        let objection = match (earlier.filter(|_| is_in_doubt || is_void), findings.objection(max_deletes)) {
             (Some(earlier), _) => earlier.clone(),
-            // Only the cluster failed, which says nothing against the candidate.
-            (None, Some(cause)) if !has_own_failure && findings.losses.len() <= max_deletes as usize => {
-                return Err(refuse(cause, may_pass));
-            }
+            (None, Some(cause)) if is_void => return Err(refuse(cause, may_pass)),
             (None, Some(cause)) => Objection {
                 revision: revision.clone(),
                 cause,
