@@ -4,7 +4,7 @@ TARGET := $(or $(CARGO_TARGET_DIR),target)
 TENON := $(TARGET)/debug/tenon
 KOPF := kopf==1.45.2
 
-.PHONY: build debug demo test soak generate bench lint static image test-image dist
+.PHONY: build debug demo test soak generate bench lint static image test-image test-upgrade dist
 
 # target/release/tenon and target/plugins/NAME.wasm
 build:
@@ -25,6 +25,30 @@ SOAK_SECONDS ?= 600
 SEED ?= $(shell date +%s)
 soak:
 	TENON_SOAK_SECONDS=$(SOAK_SECONDS) TENON_SOAK_SEED=$(SEED) cargo test --locked $(CRATES) --test e2e -- --nocapture soak::
+
+# Upgrades a real cluster from release 0.1.0. TENON_OLD_BINARY may name a `tenon` that was built from that commit.
+OLD_COMMIT := c5fb0657dd5243537226bca9a92f575b5d309e45
+OLD := $(abspath $(TARGET))/released-0.1.0
+TENON_OLD_BINARY ?= $(OLD)/tenon
+test-upgrade: $(OLD)/source $(TENON_OLD_BINARY)
+	TENON_OLD_SOURCE=$(OLD)/source TENON_OLD_BINARY=$(abspath $(TENON_OLD_BINARY)) \
+		cargo test --locked $(CRATES) --tests -- --ignored --nocapture released::upgrade::
+
+$(OLD)/source:
+	@git cat-file -e $(OLD_COMMIT) || { echo "Release 0.1.0 is not in this clone's history: run git fetch --unshallow" >&2; exit 1; }
+	rm -rf $@.part && mkdir -p $@.part
+	git archive --output $@.tar $(OLD_COMMIT) && tar -xf $@.tar -C $@.part && rm $@.tar
+	mv $@.part $@
+
+# A copy of today's builds saves compiling the dependencies again. The old sources are touched after the copy, since
+# cargo would otherwise take today's crates for theirs. Only the binary is kept.
+$(OLD)/tenon: | $(OLD)/source debug
+	rm -rf $(OLD)/target && mkdir -p $(OLD)/target/debug
+	cp -a $(addprefix $(TARGET)/debug/,.fingerprint build deps) $(OLD)/target/debug
+	cp -a $(TARGET)/plugin $(TARGET)/wasm32-wasip2 $(OLD)/target
+	find $(OLD)/source -type f -exec touch {} +
+	cd $(OLD)/source && CARGO_TARGET_DIR=$(OLD)/target cargo build --locked $(CRATES)
+	mv $(OLD)/target/debug/tenon $@ && rm -rf $(OLD)/target
 
 generate: debug
 	$(TENON) crd > $(TARGET)/crd.yaml && mv $(TARGET)/crd.yaml crds/tenon.dev_plugins.yaml

@@ -4,6 +4,7 @@
 
 mod chart;
 mod host;
+mod other_release;
 mod plane;
 mod postgres;
 pub mod proxy;

@@ -3,6 +3,7 @@
 mod baseline;
 mod corrections;
 mod stored;
+mod upgrade;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
