@@ -15,7 +15,7 @@ metadata:
   namespace: "tenon-system"
   labels:
     app.kubernetes.io/name: tenon
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   maxUnavailable: 1
   # A host is unready while one watch is down, and that must not block a drain.
@@ -32,7 +32,7 @@ metadata:
   namespace: "tenon-system"
   labels:
     app.kubernetes.io/name: tenon
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 ---
 # Source: tenon/templates/plugins.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -41,7 +41,7 @@ metadata:
   name: tenon-plugin-auth-module
   labels:
     app.kubernetes.io/name: tenon
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
     tenon.dev/aggregate-to-host: "true"
 rules:
   - apiGroups: [""]
@@ -69,11 +69,17 @@ rules:
     resources: ["auths"]
     verbs: [create, delete, get, list, patch, watch]
   - apiGroups: ["formance.com"]
+    resources: ["auths/finalizers"]
+    verbs: [update]
+  - apiGroups: ["formance.com"]
     resources: ["auths/status"]
     verbs: [patch]
   - apiGroups: ["formance.com"]
     resources: ["databases"]
     verbs: [create, delete, get, list, patch, watch]
+  - apiGroups: ["formance.com"]
+    resources: ["databases/finalizers"]
+    verbs: [update]
   - apiGroups: ["formance.com"]
     resources: ["databases/status"]
     verbs: [patch]
@@ -103,7 +109,7 @@ metadata:
   name: tenon-plugin-authentik-secret
   labels:
     app.kubernetes.io/name: tenon
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
     tenon.dev/aggregate-to-host: "true"
 rules:
   - apiGroups: [""]
@@ -112,6 +118,9 @@ rules:
   - apiGroups: ["homelab.mortenolsen.pro"]
     resources: ["authentikconnections"]
     verbs: [get, list, patch, watch]
+  - apiGroups: ["homelab.mortenolsen.pro"]
+    resources: ["authentikconnections/finalizers"]
+    verbs: [update]
   - apiGroups: ["homelab.mortenolsen.pro"]
     resources: ["authentikconnections/status"]
     verbs: [patch]
@@ -123,7 +132,7 @@ metadata:
   name: tenon-plugin-config-watcher
   labels:
     app.kubernetes.io/name: tenon
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
     tenon.dev/aggregate-to-host: "true"
 rules:
   - apiGroups: [""]
@@ -136,6 +145,9 @@ rules:
     resources: ["configwatches"]
     verbs: [get, list, patch, watch]
   - apiGroups: ["config.tenon.dev"]
+    resources: ["configwatches/finalizers"]
+    verbs: [update]
+  - apiGroups: ["config.tenon.dev"]
     resources: ["configwatches/status"]
     verbs: [patch]
 ---
@@ -146,7 +158,7 @@ metadata:
   name: tenon-plugin-flagd-proxy
   labels:
     app.kubernetes.io/name: tenon
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
     tenon.dev/aggregate-to-host: "true"
 rules:
   - apiGroups: [""]
@@ -165,6 +177,9 @@ rules:
     resources: ["flagdproxies"]
     verbs: [create, delete, get, list, patch, watch]
   - apiGroups: ["flagd.tenon.dev"]
+    resources: ["flagdproxies/finalizers"]
+    verbs: [update]
+  - apiGroups: ["flagd.tenon.dev"]
     resources: ["flagdproxies/status"]
     verbs: [patch]
   - apiGroups: ["policy"]
@@ -178,12 +193,15 @@ metadata:
   name: tenon-plugin-ingress-tcp
   labels:
     app.kubernetes.io/name: tenon
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
     tenon.dev/aggregate-to-host: "true"
 rules:
   - apiGroups: ["coredb.io"]
     resources: ["coredbs"]
     verbs: [get, list, patch, watch]
+  - apiGroups: ["coredb.io"]
+    resources: ["coredbs/finalizers"]
+    verbs: [update]
   - apiGroups: ["traefik.containo.us"]
     resources: ["ingressroutetcps"]
     verbs: [create, delete, get, list, patch, watch]
@@ -205,7 +223,7 @@ metadata:
   name: tenon
   labels:
     app.kubernetes.io/name: tenon
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 aggregationRule:
   clusterRoleSelectors:
     - matchLabels: {tenon.dev/aggregate-to-host: "true"}
@@ -217,7 +235,7 @@ metadata:
   name: tenon-host
   labels:
     app.kubernetes.io/name: tenon
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
     tenon.dev/aggregate-to-host: "true"
 rules:
   - {apiGroups: [tenon.dev], resources: [plugins], verbs: [get, list, watch, patch]}
@@ -232,7 +250,7 @@ metadata:
   name: tenon
   labels:
     app.kubernetes.io/name: tenon
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: tenon}
 subjects:
   - {kind: ServiceAccount, name: tenon, namespace: "tenon-system"}
@@ -245,7 +263,7 @@ metadata:
   namespace: "tenon-system"
   labels:
     app.kubernetes.io/name: tenon
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   # Modules and stored revisions, image pull secrets, and leadership.
   - {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch, create, delete]}
@@ -260,7 +278,7 @@ metadata:
   namespace: "tenon-system"
   labels:
     app.kubernetes.io/name: tenon
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: tenon}
 subjects:
   - {kind: ServiceAccount, name: tenon, namespace: "tenon-system"}
@@ -274,7 +292,7 @@ metadata:
   namespace: "tenon-system"
   labels:
     app.kubernetes.io/name: tenon
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   clusterIP: None
   # An unready host's metrics are the ones that say what is wrong.
@@ -292,7 +310,7 @@ metadata:
   namespace: "tenon-system"
   labels:
     app.kubernetes.io/name: tenon
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   replicas: 2
   selector:
@@ -303,7 +321,7 @@ spec:
     metadata:
       labels:
         app.kubernetes.io/name: tenon
-        app.kubernetes.io/version: "0.1.0"
+        app.kubernetes.io/version: "0.2.0"
         app.kubernetes.io/component: host
         tenon.dev/lease: tenon
     spec:
@@ -320,7 +338,7 @@ spec:
             matchLabels: {app.kubernetes.io/name: tenon, tenon.dev/lease: tenon}
       containers:
         - name: tenon
-          image: "localhost/tenon:0.1.0"
+          image: "localhost/tenon:0.2.0"
           imagePullPolicy: IfNotPresent
           securityContext:
             allowPrivilegeEscalation: false
@@ -366,7 +384,7 @@ metadata:
   name: "auth-module"
   labels:
     app.kubernetes.io/name: tenon
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
   annotations:
     # Argo CD then removes a Plugin first, while a host is still there to release its objects.
     argocd.argoproj.io/sync-wave: "1"
@@ -474,7 +492,7 @@ metadata:
   name: "authentik-secret"
   labels:
     app.kubernetes.io/name: tenon
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
   annotations:
     # Argo CD then removes a Plugin first, while a host is still there to release its objects.
     argocd.argoproj.io/sync-wave: "1"
@@ -495,7 +513,7 @@ metadata:
   name: "config-watcher"
   labels:
     app.kubernetes.io/name: tenon
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
   annotations:
     # Argo CD then removes a Plugin first, while a host is still there to release its objects.
     argocd.argoproj.io/sync-wave: "1"
@@ -522,7 +540,7 @@ metadata:
   name: "flagd-proxy"
   labels:
     app.kubernetes.io/name: tenon
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
   annotations:
     # Argo CD then removes a Plugin first, while a host is still there to release its objects.
     argocd.argoproj.io/sync-wave: "1"
@@ -572,7 +590,7 @@ metadata:
   name: "ingress-tcp"
   labels:
     app.kubernetes.io/name: tenon
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
   annotations:
     # Argo CD then removes a Plugin first, while a host is still there to release its objects.
     argocd.argoproj.io/sync-wave: "1"

@@ -89,10 +89,10 @@ spec:
                       minItems: 1
                       type: array
                     namespaces:
-                      description: The namespaces covered. A trailing * globs. Left out, it is the reconciled object's own.
+                      description: The namespaces covered. A trailing * globs, and a leading ! excludes. Left out, it is the reconciled object's own.
                       items:
-                        maxLength: 63
-                        pattern: ^([a-z0-9]([a-z0-9-]*[a-z0-9])?|([a-z0-9][a-z0-9-]*)?\*)$
+                        maxLength: 64
+                        pattern: ^!?([a-z0-9]([a-z0-9-]*[a-z0-9])?|([a-z0-9][a-z0-9-]*)?\*)$
                         type: string
                       maxItems: 256
                       minItems: 1
@@ -121,8 +121,13 @@ spec:
                 pattern: ^[a-z0-9][a-z0-9.-]*$
                 type: string
               limits:
-                description: The limits of one call.
+                description: The limits of one run.
                 properties:
+                  maxPrunes:
+                    description: How many children one run may prune. A run that would prune more prunes none. Left out, there is no limit.
+                    maximum: 1000000
+                    minimum: 0
+                    type: integer
                   memory:
                     description: Guest memory, at most 1Gi.
                     maxLength: 16
@@ -162,10 +167,10 @@ spec:
                       maxLength: 4096
                       type: string
                     namespaces:
-                      description: Only objects in these namespaces. A trailing * globs.
+                      description: Only objects in these namespaces, or Namespaces of these names. A trailing * globs, and a leading ! excludes.
                       items:
-                        maxLength: 63
-                        pattern: ^([a-z0-9]([a-z0-9-]*[a-z0-9])?|([a-z0-9][a-z0-9-]*)?\*)$
+                        maxLength: 64
+                        pattern: ^!?([a-z0-9]([a-z0-9-]*[a-z0-9])?|([a-z0-9][a-z0-9-]*)?\*)$
                         type: string
                       maxItems: 256
                       minItems: 1
@@ -275,10 +280,10 @@ spec:
                       maxLength: 4096
                       type: string
                     namespaces:
-                      description: Only objects in these namespaces. A trailing * globs.
+                      description: Only objects in these namespaces, or Namespaces of these names. A trailing * globs, and a leading ! excludes.
                       items:
-                        maxLength: 63
-                        pattern: ^([a-z0-9]([a-z0-9-]*[a-z0-9])?|([a-z0-9][a-z0-9-]*)?\*)$
+                        maxLength: 64
+                        pattern: ^!?([a-z0-9]([a-z0-9-]*[a-z0-9])?|([a-z0-9][a-z0-9-]*)?\*)$
                         type: string
                       maxItems: 256
                       minItems: 1
@@ -379,6 +384,53 @@ spec:
               observedGeneration:
                 description: The generation that this status is about.
                 type: integer
+              triedGrants:
+                description: The grants that the active revision was tried under. What it would delete under any other needs approval.
+                items:
+                  properties:
+                    access:
+                      description: read, patch or write. Each includes those before it.
+                      enum:
+                      - read
+                      - patch
+                      - write
+                      type: string
+                    adopt:
+                      description: Whether existing objects that no other controller owns may be taken over.
+                      type: boolean
+                    apiGroup:
+                      description: The API group. Empty is the core group.
+                      maxLength: 253
+                      pattern: ^([a-z0-9][a-z0-9.-]*)?$
+                      type: string
+                    kind:
+                      description: The kind, such as Secret.
+                      maxLength: 63
+                      pattern: ^[A-Z][A-Za-z0-9-]*$
+                      type: string
+                    names:
+                      description: The object names covered. Left out, it is all of them.
+                      items:
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                      maxItems: 256
+                      minItems: 1
+                      type: array
+                    namespaces:
+                      description: The namespaces covered. A trailing * globs, and a leading ! excludes. Left out, it is the reconciled object's own.
+                      items:
+                        maxLength: 64
+                        pattern: ^!?([a-z0-9]([a-z0-9-]*[a-z0-9])?|([a-z0-9][a-z0-9-]*)?\*)$
+                        type: string
+                      maxItems: 256
+                      minItems: 1
+                      type: array
+                  required:
+                  - kind
+                  - access
+                  type: object
+                type: array
             type: object
         required:
         - spec

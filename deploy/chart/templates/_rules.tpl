@@ -31,6 +31,7 @@
   {{- $group := include "tenon.group" .apiVersion }}
   {{- $key := printf "%s %s" $group (include "tenon.plural" (dict "plurals" $.plurals "group" $group "kind" .kind)) }}
   {{- $_ := set $needs $key (ternary $verbs.read $verbs.patch (has $group $protected)) }}
+  {{- if not (has $group $protected) }}{{ $_ := set $needs (printf "%s/finalizers" $key) (list "update") }}{{ end }}
   {{- if .status }}{{ $_ := set $needs (printf "%s/status" $key) (list "patch") }}{{ end }}
 {{- end }}
 {{- range .spec.grants }}

@@ -83,11 +83,11 @@ impl Installed {
             .with_context(|| format!("cannot change {target}"))
     }
 
-    pub fn program(&self, plugin: Plugin, module: Arc<Module>) -> Result<Arc<Program>> {
-        Program::new(plugin, Some(module), &self.sources.host_namespace).map(Arc::new).map_err(anyhow::Error::msg)
+    pub fn program(&self, plugin: Plugin, module: Arc<Module>) -> Result<Program> {
+        Program::new(plugin, Some(module), &self.sources.host_namespace).map_err(anyhow::Error::msg)
     }
 
-    pub async fn stored(&self, sandbox: &Sandbox, revision: &str) -> Result<Arc<Program>> {
+    async fn stored(&self, sandbox: &Sandbox, revision: &str) -> Result<Program> {
         let stored = self
             .status
             .history
@@ -100,10 +100,9 @@ impl Installed {
 
     /// The revision that the host runs, under the Plugin's present grants.
     pub async fn active(&self, sandbox: &Sandbox) -> Result<Option<Arc<Program>>> {
-        match &self.status.active {
-            Some(active) => self.stored(sandbox, &active.revision).await.map(Some),
-            None => Ok(None),
-        }
+        let Some(active) = &self.status.active else { return Ok(None) };
+        let program = self.stored(sandbox, &active.revision).await?;
+        Ok(Some(program.tried_under(self.status.tried_grants.as_deref()).into()))
     }
 
     /// The module that the Plugin's image, its ConfigMap or this binary holds now.

@@ -94,7 +94,7 @@ impl Diff {
         if let Some(file) = &self.config {
             configure(&mut plugin, file).with_context(|| file.display().to_string())?;
         }
-        Ok(Trial { active, candidate: installed.program(plugin, module)? })
+        Ok(Trial { active, candidate: installed.program(plugin, module)?.into() })
     }
 }
 

@@ -91,7 +91,7 @@ impl Subject {
         Ok(Live {
             installed,
             module,
-            run: Run { program, cluster, target, parent, moment: Moment::now(), orphaning: false },
+            run: Run { program, cluster, target, parent, moment: Moment::now(), cascade: None },
         })
     }
 }

@@ -1,11 +1,14 @@
 //! Writes as the API server takes them, and its refusals.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::fault::clip;
 use crate::redact::{cut_at_values, strip_value};
 use crate::{Object, Target, Version, json};
+
+/// Each cause that is acted on costs a pass over the object.
+const MAX_CAUSES: usize = 16;
 
 #[derive(Clone, Debug, PartialEq, Hash)]
 pub enum Verb {
@@ -15,11 +18,29 @@ pub enum Verb {
     MergeStatus(Value),
     /// A plain create. For a child it is only ever a dry run, to learn whether the object would be valid as a new one.
     Create(Value),
-    /// Propagates in the background.
     Delete {
         uid: String,
         version: Option<Version>,
+        cascade: Cascade,
     },
+}
+
+impl Verb {
+    /// Deletes this very object, whatever its version, and then its dependents.
+    pub fn delete(uid: &str) -> Self {
+        Self::Delete { uid: uid.into(), version: None, cascade: Cascade::Background }
+    }
+}
+
+/// What becomes of the objects that a deleted one owns, under the names of Kubernetes' `propagationPolicy`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+pub enum Cascade {
+    /// They go afterwards.
+    Background,
+    /// They go first.
+    Foreground,
+    /// They stay.
+    Orphan,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -85,6 +106,12 @@ impl ApiError {
         Self { code: 404, message: format!("namespaces \"{namespace}\" not found"), details }
     }
 
+    pub fn terminating_namespace(namespace: &str) -> Self {
+        let cause = ErrorCause { reason: "NamespaceTerminating".into(), ..ErrorCause::default() };
+        let details = ErrorDetails { kind: String::new(), causes: vec![cause] };
+        Self { code: 403, message: format!("the namespace {namespace} is being terminated"), details }
+    }
+
     pub fn from_response(code: u16, body: &str) -> Self {
         Self { code, ..serde_json::from_str(body).unwrap_or_else(|_| Self::new(code, body.trim())) }
     }
@@ -100,6 +127,18 @@ impl ApiError {
 
     pub fn is_namespace_terminating(&self) -> bool {
         self.details.causes.iter().any(|cause| cause.reason == "NamespaceTerminating")
+    }
+
+    /// Whether admission would take the same write with no `blockOwnerDeletion` on its owner reference.
+    pub fn refuses_blocking(&self) -> bool {
+        self.code == 403 && self.message.contains("cannot set blockOwnerDeletion")
+    }
+
+    /// The list and the key, if an apply was refused because two items of a keyed list have the same one.
+    pub fn repeated_key(&self) -> Option<String> {
+        let (before, after) = self.message.split_once(": duplicate entries for key ")?;
+        let list = before.rsplit_once(" .").map_or(before, |(_, list)| list);
+        Some(clip(&format!("{list} has two entries with the key {}", after.lines().next()?), 400))
     }
 
     /// Whether it complains that an object of this name is missing, as admission does of a pod's service account.
@@ -131,12 +170,15 @@ impl ApiError {
         self.details.causes.iter().any(|cause| WORDS.iter().any(|words| strip_value(&cause.message).contains(words)))
     }
 
-    /// The outermost lists, such as `spec.ports`, in whose items the object was found invalid.
-    pub fn invalid_lists(&self) -> Vec<&str> {
-        let lists = self.details.causes.iter().filter_map(|cause| Some(cause.field.split_once('[')?.0));
-        lists
-            .filter(|list| self.code == 422 && !list.starts_with("metadata.") && !self.tells_of_immutability())
-            .collect()
+    /// The fields that were found invalid, such as `spec.ports[1].name`, unless the cause is that one cannot change.
+    pub fn invalid_fields(&self) -> Vec<&str> {
+        if self.code != 422 || self.tells_of_immutability() {
+            return Vec::new();
+        }
+        let fields = self.details.causes.iter().map(|cause| cause.field.as_str());
+        let mut fields: Vec<_> = fields.filter(|field| !field.starts_with("metadata.")).take(MAX_CAUSES).collect();
+        fields.dedup();
+        fields
     }
 
     /// Whether a dry-run create failed only because the object that it would replace is still there.

@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::child::{ADOPT_MARK, Family, Standing, is_retained};
+use crate::child::{ADOPT_MARK, Family, Standing, has_fingerprint_of, is_retained};
+use crate::drift::Drift;
 use crate::grants::token_refusal;
 use crate::intent::{Action, Options, Step};
 use crate::plugin::Access;
-use crate::{Fault, Object, Reason, Target, drift, field_manager, json};
+use crate::{Fault, Object, Reason, Target, defaults, field_manager, json, parent};
 
 /// The target of a step, as the run found it.
 #[derive(Clone, Debug)]
@@ -18,6 +19,38 @@ pub struct Found {
     pub was_read: bool,
     /// Whether it is marked as the child of another parent that still exists.
     pub has_other_parent: bool,
+    pub evidence: Evidence,
+}
+
+/// What shows whether marks that say "this parent's child" were made for the object that carries them.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Evidence {
+    Proven,
+    /// Nothing does, as after a restore of what release 0.1.0 marked. A plan may state it, but not delete it.
+    Lacking,
+    /// A child of another kind has the same name and marks.
+    Copied,
+}
+
+impl Found {
+    /// Whose it is, for the purpose of this action.
+    fn standing(&self, step: &Step, family: &Family) -> Standing<'_> {
+        match (family.standing(&step.target, &self.live), self.evidence, &step.action) {
+            (Standing::Child, Evidence::Copied, _)
+            | (Standing::Child, Evidence::Lacking, Action::Delete | Action::Patch(_)) => Standing::Unclaimed,
+            (standing, ..) => standing,
+        }
+    }
+
+    /// Whether a step that leaves the object's content alone treats it as a child. It adopts only by the annotation.
+    pub fn is_kept_as_child(&self, step: &Step, family: &Family) -> bool {
+        self.standing(step, family) == Standing::Child
+            || (self.is_handed_over(family) && check_adoption(step, self, family).is_ok())
+    }
+
+    fn is_handed_over(&self, family: &Family) -> bool {
+        self.live.marks.get(ADOPT_MARK) == Some(&family.rights.plugin.name)
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -61,19 +94,26 @@ impl Change {
 pub struct Update {
     pub child: Value,
     pub live: Arc<Object>,
-    /// Whether the write must carry the resourceVersion of `live` as well as its uid.
+    /// Whether the decision holds only for this version of `live`, and not for any with the same owners and marks.
     pub pinned: bool,
     /// A merge patch that must go first, to replace an outdated controller reference.
     pub reclaim: Option<Value>,
     pub adopt: bool,
     pub recreate: bool,
+    /// Whether it was last applied from another planned object than this one.
+    pub is_new_plan: bool,
+    /// What has changed since it was applied, if that is the reason for the update.
+    pub drift: Drift,
 }
 
 pub fn decide(step: &Step, found: Option<Found>, family: &Family) -> Result<Option<Change>, Fault> {
     let target = &step.target;
     let Some(found) = found else {
         return match &step.action {
-            Action::Apply(object, options) => Ok(Some(Change::Create(family.stamp(target, object, options.retain)))),
+            Action::Apply(object, options) => {
+                check_keys(target, object)?;
+                Ok(Some(Change::Create(family.stamp(target, object, options.retain))))
+            }
             Action::Patch(_) => {
                 Err(Reason::WriteFailed
                     .because(format!("cannot patch {target}: it does not exist, so create it first")))
@@ -84,21 +124,24 @@ pub fn decide(step: &Step, found: Option<Found>, family: &Family) -> Result<Opti
     if found.live.is_token {
         return Err(token_refusal(target));
     }
-    let is_child = family.standing(target, &found.live) == Standing::Child;
+    let is_child = found.standing(step, family) == Standing::Child;
     match &step.action {
         Action::Keep | Action::Apply(_, Options { if_absent: true, .. }) => {
-            let Found { live, .. } = found;
-            let is_retained = is_retained(target, &live);
-            let retain = is_retained || matches!(step.action, Action::Apply(_, Options { retain: true, .. }));
-            let is_outdated = is_child && !live.deleting && (family.is_inherited(&live) || retain != is_retained);
-            let fields = is_outdated.then(|| family.reclaim(target, &live, retain));
-            Ok(fields.map(|fields| Change::Patch { fields, live, pinned: true }))
+            if found.live.deleting || !found.is_kept_as_child(step, family) {
+                return Ok(None);
+            }
+            let retain = is_retained(target, &found.live)
+                || matches!(step.action, Action::Apply(_, Options { retain: true, .. }));
+            match is_child {
+                true => Ok(when_settled(target, found.live, retain, family)),
+                false => Ok(Some(reclaim(target, found.live, retain, family))),
+            }
         }
         Action::Apply(object, options) => {
             if !is_child {
-                check_adoption(target, &found, family)?;
+                check_adoption(step, &found, family)?;
             }
-            update(target, family.stamp(target, object, options.retain), *options, found, !is_child, family)
+            update(target, object, *options, found, !is_child, family)
         }
         Action::Patch(_) if is_child => Err(Reason::InvalidPlan
             .because(format!("{target} is this object's own child: apply it instead of patching it"))),
@@ -111,16 +154,34 @@ pub fn decide(step: &Step, found: Option<Found>, family: &Family) -> Result<Opti
         Action::Delete if found.live.deleting => Ok(None),
         Action::Delete => {
             if !is_child {
-                check_adoption(target, &found, family)?;
+                check_adoption(step, &found, family)?;
             }
             Ok(Some(Change::Delete { pinned: found.was_read || !is_child, live: found.live }))
         }
     }
 }
 
+/// What is left to do for a child whose content is as planned.
+pub fn when_settled(target: &Target, live: Arc<Object>, retain: bool, family: &Family) -> Option<Change> {
+    family.has_outdated_marks(target, &live, retain).then(|| reclaim(target, live, retain, family))
+}
+
+/// The change that puts a child's marks and controller right, and nothing else.
+pub fn reclaim(target: &Target, live: Arc<Object>, retain: bool, family: &Family) -> Change {
+    Change::Patch { fields: family.reclaim(target, &live, retain), live, pinned: true }
+}
+
+fn check_keys(target: &Target, object: &Value) -> Result<(), Fault> {
+    defaults::repeated_key(&target.resource, object).map_or(Ok(()), |repeated| Err(repeated_key(target, &repeated)))
+}
+
+pub fn repeated_key(target: &Target, repeated: &str) -> Fault {
+    Reason::InvalidPlan.because(format!("in {target}, {repeated}: state each once"))
+}
+
 fn update(
     target: &Target,
-    child: Value,
+    object: &Value,
     options: Options,
     found: Found,
     adopt: bool,
@@ -131,45 +192,73 @@ fn update(
         let message = format!("{target} is still being deleted: it is made again once its finalizers let it go");
         return Err(Reason::WriteFailed.because(message));
     }
-    let reclaim =
-        family.has_outdated_controller(&live, options.retain).then(|| family.reclaim(target, &live, options.retain));
-    if !adopt && reclaim.is_none() && drift::is_settled(&child, &live, &field_manager(&family.rights.plugin.name)) {
-        return Ok(None);
+    let child = family.stamp(target, object, options.retain);
+    let is_applied = !adopt && family.has_marked(&live) && has_fingerprint_of(&live, &child);
+    let mut drift = Drift::default();
+    if is_applied {
+        drift = Drift::of(object, &live, &target.resource, &field_manager(&family.rights.plugin.name));
+        if drift.is_empty() {
+            return Ok(when_settled(target, live, options.retain, family));
+        }
     }
+    check_keys(target, object)?;
+    let is_new_plan = !is_applied && !family.was_applied_from(target, object, options.retain, &live);
+    let reclaim = family
+        .has_outdated_controller(target, &live, options.retain)
+        .then(|| family.reclaim_owners(target, &live, options.retain));
     // Consent to adopt was read from the object, so it holds for this version alone.
     let pinned = was_read || adopt || reclaim.is_some();
-    Ok(Some(Change::Update(Update { child, live, pinned, reclaim, adopt, recreate: options.recreate })))
+    let recreate = options.recreate;
+    Ok(Some(Change::Update(Update { child, live, pinned, reclaim, adopt, recreate, is_new_plan, drift })))
 }
 
-fn check_adoption(target: &Target, found: &Found, family: &Family) -> Result<(), Fault> {
-    let plugin = &family.rights.plugin.name;
-    let problem = match family.standing(target, &found.live) {
+fn check_adoption(step: &Step, found: &Found, family: &Family) -> Result<(), Fault> {
+    let (target, plugin) = (&step.target, &family.rights.plugin.name);
+    let consent = format!("annotate it {ADOPT_MARK}={plugin}");
+    let (whose, advice, takes_consent) = match found.standing(step, family) {
         Standing::Controlled(owner) => {
-            format!("is controlled by {} {}: use another name, or delete it", owner.kind, owner.name)
+            (format!("is controlled by {} {}", owner.kind, owner.name), "use another name, or delete it".into(), false)
         }
         Standing::Claimed(parent) if found.has_other_parent => {
-            format!("is a child of {parent}: use another name, or delete that")
+            (format!("is a child of {parent}"), "use another name, or delete that".into(), false)
         }
-        _ if found.live.marks.get(ADOPT_MARK) == Some(plugin) => return Ok(()),
-        Standing::Sibling(other) => format!(
-            "is a child of the plugin {other}: use another name, or annotate it {ADOPT_MARK}={plugin} to hand it over"
+        _ if found.is_handed_over(family) => return Ok(()),
+        Standing::Sibling(other) => (
+            format!("is a child of the plugin {other}"),
+            format!("use another name, or {consent} to hand it over"),
+            true,
         ),
         _ if family.rights.adopts(target) => return Ok(()),
-        _ => {
-            format!("exists and is not this object's: delete it, or annotate it {ADOPT_MARK}={plugin} to hand it over")
-        }
+        _ => ("exists and is not this object's".into(), format!("delete it, or {consent} to hand it over"), true),
     };
-    Err(Reason::Conflict.because(format!("{target} {problem}")))
+    if step.action != Action::Delete {
+        return Err(Reason::Conflict.because(format!("{target} {whose}: {advice}")));
+    }
+    // Consent would have the object deleted at once, so the way that keeps it comes first.
+    let contents = if target.resource.is("", "Namespace") { " and all that is in it" } else { "" };
+    let mut message = format!(
+        "the plan would delete {target}{contents}, but it {whose}. To keep it, take that delete out of the plugin"
+    );
+    if family.is_ending {
+        message += &format!(", or remove the finalizer {} from {}", parent::finalizer(plugin), family.rights.parent);
+    }
+    if takes_consent {
+        message += &format!(". Only if it should be deleted, {consent}");
+    }
+    Err(Reason::Conflict.because(message))
 }
 
-/// Whether the host may remove this object once the plan stops naming it, or once the parent goes.
-pub fn is_prunable(target: &Target, live: &Object, family: &Family) -> bool {
+/// Whether it is marked as a child that the host may write to.
+pub fn is_in_care(target: &Target, live: &Object, family: &Family) -> bool {
     family.standing(target, live) == Standing::Child
         && family.rights.allows(Access::Write, target)
         && target != family.rights.parent
-        && !is_retained(target, live)
         && !live.is_token
-        && !live.deleting
+}
+
+/// Whether the host may remove this object once the plan stops naming it, or once the parent goes, if it is proven.
+pub fn is_prunable(target: &Target, live: &Object, family: &Family) -> bool {
+    is_in_care(target, live, family) && !is_retained(target, live) && !live.deleting
 }
 
 #[cfg(test)]
@@ -191,7 +280,11 @@ mod tests {
             json::merged(&json!({"metadata": {"name": "a"}}), &json!({"metadata": metadata})),
         ));
         let step = Step { target: secrets().target("shop", "a"), action, stage: 0 };
-        decide(&step, Some(Found { live, was_read: false, has_other_parent }), &scene.family())
+        decide(
+            &step,
+            Some(Found { live, was_read: false, has_other_parent, evidence: Evidence::Proven }),
+            &scene.family(),
+        )
     }
 
     fn marked(parent: &str) -> Value {
@@ -237,6 +330,25 @@ mod tests {
         let change = decide_on(false, Action::Keep, marked("Widget.a.io/shop/web"), false);
         let Ok(Some(Change::Patch { fields, .. })) = change else { panic!("{change:?}") };
         assert_eq!(fields["metadata"]["ownerReferences"][0]["uid"], "u1");
+    }
+
+    #[test]
+    fn what_is_left_as_it_is_is_adopted_by_the_annotation_alone() {
+        let renamed = json::merged(&marked("Widget.a.io/shop/web"), &json!({"labels": {"tenon.dev/plugin": "q"}}));
+        let annotated = json::merged(&renamed, &json!({"annotations": {"tenon.dev/adopt": "p"}}));
+        for action in [Action::Keep, Action::Apply(json!({}), Options { if_absent: true, ..Options::default() })] {
+            assert!(decide_on(true, action.clone(), json!({}), false).unwrap().is_none());
+            assert!(decide_on(true, action.clone(), renamed.clone(), false).unwrap().is_none());
+            let change = decide_on(false, action, annotated.clone(), false).unwrap().unwrap();
+            assert_eq!(change.body().unwrap()["metadata"]["labels"]["tenon.dev/plugin"], "p");
+        }
+    }
+
+    #[test]
+    fn a_refused_delete_says_so_and_gives_the_safe_way_first() {
+        let message = decide_on(false, Action::Delete, json!({}), false).unwrap_err().message;
+        assert!(message.starts_with("the plan would delete Secret shop/a"), "{message}");
+        assert!(message.find("To keep it").unwrap() < message.find("tenon.dev/adopt").unwrap(), "{message}");
     }
 
     #[test]

@@ -1,22 +1,29 @@
-//! How a child is marked, and whose a live object is. These marks are stored in clusters, so their format is frozen.
+//! How a child is marked, and whose a live object is.
+//!
+//! The marks are labels and annotations. They are stored in clusters, so their format is frozen. Other controllers,
+//! backup tools and people copy them, so they count only where they name the very object that carries them.
 
 use serde_json::{Value, json};
 
 use crate::grants::Rights;
-use crate::json::{self, section};
+use crate::json::{self, section, text};
 use crate::object::Owner;
 use crate::target::group_of;
-use crate::{Kind, Object, Target, hash};
+use crate::{Kind, Object, Target, field_manager, hash, managed, outline};
 
 pub const PLUGIN_LABEL: &str = "tenon.dev/plugin";
 /// Holds the parent's uid.
 pub const PARENT_LABEL: &str = "tenon.dev/parent";
 /// Holds `Kind.group/namespace/name`, which outlasts the uid.
 pub const PARENT_MARK: &str = "tenon.dev/parent-ref";
-/// Holds the child's own `namespace/name`, so that a copy of it is no child.
-const NAME_MARK: &str = "tenon.dev/name";
+/// Holds the child's own `namespace/name`, so that a copy under another name is no child.
+pub const NAME_MARK: &str = "tenon.dev/name";
+/// Holds the child's own `Kind.group`, so that a copy of another kind is no child. Release 0.1.0 did not write it.
+pub const KIND_MARK: &str = "tenon.dev/kind";
 /// Holds a fingerprint of the object as it was last applied.
 pub const APPLIED_MARK: &str = "tenon.dev/applied";
+/// Holds the [outline](crate::outline) of the object as it was last applied. Release 0.1.0 did not write it.
+pub const FIELDS_MARK: &str = "tenon.dev/fields";
 pub const RETAIN_MARK: &str = "tenon.dev/retain";
 /// Set by a person, to the name of the plugin that may take the object over.
 pub const ADOPT_MARK: &str = "tenon.dev/adopt";
@@ -37,6 +44,15 @@ pub fn parse_parent_mark(mark: &str) -> Option<(Kind, &str, &str)> {
     Some((Kind::any_version(group, kind), namespace, name))
 }
 
+/// The same object or patch, with owner references that do not make a foreground deletion wait.
+pub fn without_blocking(mut body: Value) -> Value {
+    let owners = body.pointer_mut("/metadata/ownerReferences").and_then(Value::as_array_mut);
+    for owner in owners.into_iter().flatten().filter(|owner| owner["controller"] == true) {
+        json::object_mut(owner).remove("blockOwnerDeletion");
+    }
+    body
+}
+
 /// Whose a live object is, as one parent sees it.
 #[derive(Debug, PartialEq)]
 pub enum Standing<'a> {
@@ -55,16 +71,26 @@ pub struct Family<'a> {
     pub rights: Rights<'a>,
     uid: &'a str,
     mark: String,
+    /// Whether the children are to outlive the parent, and so get no owner reference.
+    is_orphaning: bool,
+    /// Whether the parent is being deleted.
+    pub is_ending: bool,
 }
 
 impl<'a> Family<'a> {
-    pub fn new(rights: Rights<'a>, uid: &'a str) -> Self {
+    pub fn new(rights: Rights<'a>, parent: &'a Object) -> Self {
         let Target { resource, namespace, name } = rights.parent;
-        let mut mark = resource.kind.clone();
-        for (separator, part) in [(".", resource.group()), ("/", namespace), ("/", name)] {
-            mark.extend([separator, part].into_iter().filter(|_| !part.is_empty()));
+        let mut mark = resource.qualified_kind();
+        for part in [namespace, name].into_iter().filter(|part| !part.is_empty()) {
+            mark.extend(["/", part]);
         }
-        Self { rights, uid, mark }
+        Self {
+            rights,
+            uid: &parent.uid,
+            mark,
+            is_orphaning: crate::parent::keeps_children(parent),
+            is_ending: parent.deleting,
+        }
     }
 
     /// The value of [`PARENT_MARK`] on this family's children.
@@ -72,6 +98,7 @@ impl<'a> Family<'a> {
         &self.mark
     }
 
+    /// Judges by the marks alone. Before deleting a child, also ask [`Self::is_proven`].
     pub fn standing<'o>(&self, target: &Target, live: &'o Object) -> Standing<'o> {
         let parent = self.rights.parent;
         let is_parent = |owner: &Owner| {
@@ -82,8 +109,10 @@ impl<'a> Family<'a> {
         if let Some(other) = live.controller().filter(|owner| !is_parent(owner)) {
             return Standing::Controlled(other);
         }
+        let is_copy = live.marks.get(NAME_MARK).is_some_and(|name| name != name_mark(target))
+            || live.marks.get(KIND_MARK).is_some_and(|kind| kind != target.resource.qualified_kind());
         match (live.labels.get(PLUGIN_LABEL), live.labels.get(PARENT_LABEL), live.marks.get(PARENT_MARK)) {
-            _ if live.marks.get(NAME_MARK).is_some_and(|name| name != name_mark(target)) => Standing::Unclaimed,
+            _ if is_copy => Standing::Unclaimed,
             (Some(plugin), Some(_), Some(mark)) if mark == self.mark && plugin == self.rights.plugin.name => {
                 Standing::Child
             }
@@ -93,66 +122,157 @@ impl<'a> Family<'a> {
         }
     }
 
+    /// Whether an object that stands as a child cannot be a copy of one. It needs the object's body.
+    ///
+    /// The marks of release 0.1.0 do not name the kind. Such a child is proven by `managedFields`, which the server
+    /// gives to whoever makes a copy, or by a content that still matches its fingerprint.
+    pub fn is_proven(&self, target: &Target, live: &Object) -> bool {
+        if live.marks.get(NAME_MARK).is_some() && live.marks.get(KIND_MARK).is_some() {
+            return true;
+        }
+        let manager = field_manager(&self.rights.plugin.name);
+        let wrote_label = |entry: &Value| {
+            let labels = &entry["fieldsV1"]["f:metadata"]["f:labels"];
+            entry["manager"] == manager && !managed::field(labels, PARENT_LABEL).is_null()
+        };
+        live.managed_fields().iter().any(wrote_label) || self.matches_own_fingerprint(target, live)
+    }
+
+    fn matches_own_fingerprint(&self, target: &Target, live: &Object) -> bool {
+        let mut stored = live.value();
+        json::object_mut(&mut stored).retain(|key, _| key != "status" || !target.resource.has_status);
+        let metadata = section(&mut stored, "metadata");
+        json::object_mut(metadata).retain(|key, _| ["name", "namespace", "labels", "annotations"].contains(&&**key));
+        json::object_mut(section(metadata, "annotations")).remove(APPLIED_MARK);
+        // The server leaves out an empty `data`, and gives a Secret a `type`.
+        let as_planned = [json!({}), json!({"data": {}}), json!({"type": null}), json!({"data": {}, "type": null})];
+        let retain = is_retained(target, live);
+        as_planned.iter().any(|undo| self.was_applied_from(target, &json::merged(&stored, undo), retain, live))
+    }
+
+    /// Whether the child was last applied from this planned object, by this parent or by an earlier one of its name.
+    pub fn was_applied_from(&self, target: &Target, object: &Value, retain: bool, live: &Object) -> bool {
+        let earlier = self.fingerprinted(live.labels.get(PARENT_LABEL).unwrap_or_default(), target, object, retain);
+        has_fingerprint_of(live, &earlier)
+    }
+
+    /// Whether the marks were made for this very parent, and not for an earlier one of its name.
+    pub fn has_marked(&self, child: &Object) -> bool {
+        child.labels.get(PARENT_LABEL) == Some(self.uid)
+    }
+
     /// Whether Kubernetes lets the parent own an object there. If not, the host must clean it up itself.
     pub fn can_own(&self, target: &Target) -> bool {
         let parent = self.rights.parent;
         !parent.resource.namespaced || parent.namespace == target.namespace
     }
 
-    /// `blockOwnerDeletion` is left out: it needs a further permission, and is refused for a while after a CRD arrives.
-    fn owner_reference(&self, target: &Target, retain: bool) -> Option<Value> {
-        let Target { resource, name, .. } = self.rights.parent;
-        (self.can_own(target) && !retain).then(
-            || json!({"apiVersion": resource.api_version, "kind": resource.kind, "name": name, "uid": self.uid, "controller": true}),
-        )
+    /// Whether the child has lost the owner reference that this parent gave it, as `--cascade=orphan` has it do.
+    pub fn was_orphaned(&self, target: &Target, child: &Object) -> bool {
+        self.can_own(target) && self.has_marked(child) && !is_retained(target, child) && child.controller().is_none()
     }
 
-    /// The planned object with a child's marks on it.
-    pub fn stamp(&self, target: &Target, object: &Value, retain: bool) -> Value {
+    fn reference_to(&self, uid: &str) -> Value {
+        let Target { resource, name, .. } = self.rights.parent;
+        json!({"apiVersion": resource.api_version, "kind": resource.kind, "name": name, "uid": uid, "controller": true})
+    }
+
+    fn wants_owner(&self, target: &Target, retain: bool) -> bool {
+        self.can_own(target) && !retain && !self.is_orphaning
+    }
+
+    fn owner_reference(&self, target: &Target, retain: bool) -> Option<Value> {
+        let mut reference = self.wants_owner(target, retain).then(|| self.reference_to(self.uid))?;
+        reference["blockOwnerDeletion"] = true.into();
+        Some(reference)
+    }
+
+    /// The planned object as release 0.1.0 stamped it. Later marks stay out of the fingerprint, so that an upgrade
+    /// does not look like a new plan.
+    fn fingerprinted(&self, uid: &str, target: &Target, object: &Value, retain: bool) -> Value {
         let mut child = object.clone();
         let metadata = section(&mut child, "metadata");
         let labels = section(metadata, "labels");
         labels[PLUGIN_LABEL] = self.rights.plugin.name.as_str().into();
-        labels[PARENT_LABEL] = self.uid.into();
+        labels[PARENT_LABEL] = uid.into();
         let annotations = section(metadata, "annotations");
         annotations[PARENT_MARK] = self.mark().into();
         annotations[NAME_MARK] = name_mark(target).into();
         if retain {
             annotations[RETAIN_MARK] = "true".into();
         }
-        if let Some(owner) = self.owner_reference(target, retain) {
-            metadata["ownerReferences"] = vec![owner].into();
+        if self.can_own(target) && !retain {
+            metadata["ownerReferences"] = vec![self.reference_to(uid)].into();
         }
         let fingerprint = hash::fingerprint(&[&json::compact(&child)]);
         child["metadata"]["annotations"][APPLIED_MARK] = fingerprint.into();
         child
     }
 
-    /// Whether the child still points at an earlier parent of the same name.
-    pub fn is_inherited(&self, child: &Object) -> bool {
-        child.labels.get(PARENT_LABEL) != Some(self.uid)
-            || child.controller().is_some_and(|owner| *owner.uid != *self.uid)
+    /// The planned object with a child's marks on it.
+    pub fn stamp(&self, target: &Target, object: &Value, retain: bool) -> Value {
+        let mut child = self.fingerprinted(self.uid, target, object, retain);
+        let metadata = &mut child["metadata"];
+        metadata["annotations"][KIND_MARK] = target.resource.qualified_kind().into();
+        metadata["annotations"][FIELDS_MARK] = outline::of(object).into();
+        match self.owner_reference(target, retain) {
+            Some(owner) => metadata["ownerReferences"] = vec![owner].into(),
+            None => drop(json::object_mut(metadata).remove("ownerReferences")),
+        }
+        child
     }
 
-    /// Whether a controller reference is in the way. An apply cannot remove one that another manager wrote.
-    pub fn has_outdated_controller(&self, live: &Object, retain: bool) -> bool {
-        live.controller().is_some_and(|owner| retain || *owner.uid != *self.uid)
+    /// Whether the child has a controller reference that is not the one it should have. An apply cannot remove one
+    /// that another manager wrote, and the garbage collector cannot follow one to a version that is no longer served.
+    pub fn has_outdated_controller(&self, target: &Target, live: &Object, retain: bool) -> bool {
+        live.controller().is_some_and(|owner| {
+            !self.wants_owner(target, retain)
+                || *owner.uid != *self.uid
+                || *owner.api_version != self.rights.parent.resource.api_version
+        })
     }
 
-    /// A merge patch that ties the object to this parent and changes nothing else.
-    pub fn reclaim(&self, target: &Target, live: &Object, retain: bool) -> Value {
+    /// Whether [`Self::reclaim`] has something to put right. A missing `blockOwnerDeletion` does not count: the server
+    /// may have refused it, and a settled child gets no writes.
+    pub fn has_outdated_marks(&self, target: &Target, live: &Object, retain: bool) -> bool {
+        !self.has_marked(live)
+            || [NAME_MARK, KIND_MARK].iter().any(|mark| live.marks.get(mark).is_none())
+            || (retain && !is_retained(target, live))
+            || (self.wants_owner(target, retain) && live.controller().is_none())
+            || self.has_outdated_controller(target, live, retain)
+    }
+
+    /// A merge patch that gives the object the controller that it should have, and leaves its other owners.
+    pub fn reclaim_owners(&self, target: &Target, live: &Object, retain: bool) -> Value {
         let metadata = live.field("metadata");
         let others = json::items(&metadata["ownerReferences"]).iter().filter(|owner| owner["controller"] != true);
         let owners: Vec<_> = others.cloned().chain(self.owner_reference(target, retain)).collect();
-        let annotations = json!({RETAIN_MARK: retain.then_some("true")});
-        json!({"metadata": {"labels": {PARENT_LABEL: self.uid}, "annotations": annotations, "ownerReferences": owners}})
+        json!({"metadata": {"ownerReferences": owners}})
     }
+
+    /// A merge patch that makes the object this parent's child, and changes nothing but its marks and its controller.
+    pub fn reclaim(&self, target: &Target, live: &Object, retain: bool) -> Value {
+        let mut patch = self.reclaim_owners(target, live, retain);
+        let metadata = &mut patch["metadata"];
+        metadata["labels"] = json!({PLUGIN_LABEL: self.rights.plugin.name, PARENT_LABEL: self.uid});
+        metadata["annotations"] =
+            json!({PARENT_MARK: self.mark, NAME_MARK: name_mark(target), KIND_MARK: target.resource.qualified_kind()});
+        if retain {
+            metadata["annotations"][RETAIN_MARK] = "true".into();
+        }
+        patch
+    }
+}
+
+/// Whether the live object was last applied from this stamped one.
+pub fn has_fingerprint_of(live: &Object, child: &Value) -> bool {
+    live.marks.get(APPLIED_MARK) == Some(text(&child["metadata"]["annotations"][APPLIED_MARK]))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::fixtures::{Scene, secrets};
+    use crate::fixtures::{Scene, live, resource, secrets};
 
     #[test]
     fn the_marks_on_a_child_are_frozen() {
@@ -161,11 +281,40 @@ mod tests {
         assert_eq!(child["metadata"]["labels"], json!({"tenon.dev/plugin": "p", "tenon.dev/parent": "u1"}));
         assert_eq!(child["metadata"]["annotations"]["tenon.dev/parent-ref"], "Widget.a.io/shop/web");
         assert_eq!(child["metadata"]["annotations"]["tenon.dev/name"], "other/a");
+        assert_eq!(child["metadata"]["annotations"]["tenon.dev/kind"], "Secret");
         assert_eq!(child["metadata"]["annotations"]["tenon.dev/retain"], "true");
         assert_eq!(
             parse_parent_mark("Widget.a.io/shop/web"),
             Some((Kind::any_version("a.io", "Widget"), "shop", "web"))
         );
         assert_eq!(parse_parent_mark("Namespace/shop"), Some((Kind::any_version("", "Namespace"), "", "shop")));
+    }
+
+    #[test]
+    fn marks_that_were_copied_to_another_kind_make_no_child() {
+        let scene = Scene::granted(json!([]));
+        let (family, login) = (scene.family(), resource("a.io/v1", "Login", true).target("shop", "a"));
+        let (secret, planned) = (secrets().target("shop", "a"), json!({"kind": "Login", "metadata": {"name": "a"}}));
+        let copy_of = |child: Value| live(&secrets(), json!({"metadata": child["metadata"]}));
+
+        assert_eq!(family.standing(&secret, &copy_of(family.stamp(&login, &planned, false))), Standing::Unclaimed);
+        assert!(!family.is_proven(&secret, &copy_of(family.fingerprinted("u1", &login, &planned, false))));
+    }
+
+    #[test]
+    fn a_child_of_the_first_release_is_proven_by_its_manager_or_by_its_fingerprint() {
+        let scene = Scene::granted(json!([]));
+        let (family, target) = (scene.family(), secrets().target("shop", "a"));
+        let planned = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "a", "namespace": "shop"}, "data": {"k": "dg=="}});
+        let is_proven = |stored: Value| {
+            let child = json::merged(&family.fingerprinted("earlier", &target, &planned, false), &stored);
+            family.is_proven(&target, &live(&secrets(), child))
+        };
+        let labels = json!({"f:metadata": {"f:labels": {"f:tenon.dev/parent": {}}}});
+        let edited = |manager| json!({"data": {"k": ""}, "metadata": {"managedFields": [{"manager": manager, "fieldsV1": labels}]}});
+
+        assert!(is_proven(json!({"type": "Opaque", "metadata": {"uid": "new", "ownerReferences": null}})));
+        assert!(is_proven(edited("tenon/p")));
+        assert!(!is_proven(edited("a-copier")));
     }
 }

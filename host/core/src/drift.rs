@@ -1,72 +1,210 @@
-//! Whether applying a child again would change anything.
+//! How a live child differs from the plan that it was last applied from.
 //!
-//! Comparing values cannot tell: the server rewrites `0.5` as `500m`, and admission adds to lists. Ownership can.
-//! Whoever changes or removes a field takes it from its manager, so a child is settled while it was last applied
-//! from this very plan and the host still owns every field of it.
+//! Neither values nor ownership can tell alone. The server and its webhooks rewrite values that stay ours. And most
+//! edits take a field from its manager, but an apply of `stringData` or a new order in a list does not. So a field that
+//! is no longer ours is drift, and for one that is ours with another value the server is asked, by dry runs.
+
+use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use crate::Object;
-use crate::child::APPLIED_MARK;
 use crate::json::{self, text};
 use crate::managed::{self, field, is_leaf};
+use crate::{Object, Resource, units};
 
-pub fn is_settled(child: &Value, live: &Object, manager: &str) -> bool {
-    if live.marks.get(APPLIED_MARK) != Some(text(&child["metadata"]["annotations"][APPLIED_MARK])) {
-        return false;
+/// The fields of Kubernetes' own kinds that are quantities, or maps of quantities.
+const QUANTITIES: [&str; 11] = [
+    "averageValue",
+    "capacity",
+    "default",
+    "defaultRequest",
+    "hard",
+    "limits",
+    "max",
+    "min",
+    "overhead",
+    "requests",
+    "sizeLimit",
+];
+
+/// The planned fields that are not as planned, by paths such as `spec.ports[port=80].name`.
+#[derive(Clone, Debug, Default, PartialEq, Hash)]
+pub struct Drift {
+    /// Those that someone has changed or removed, and so taken from the host.
+    pub lost: Vec<String>,
+    /// Those that are still the host's, with the value that they have in place of the planned one.
+    pub differing: BTreeMap<String, Value>,
+}
+
+impl Drift {
+    /// `planned` may be stamped: the host's own marks are left out of the comparison.
+    pub fn of(planned: &Value, live: &Object, resource: &Resource, manager: &str) -> Self {
+        let entries = live.managed_fields();
+        let ours = managed::fields_of(&entries, manager, "Apply", "");
+        let theirs: Vec<_> =
+            entries.iter().map(|entry| &entry["fieldsV1"]).filter(|set| !std::ptr::eq(*set, ours)).collect();
+        let stated = without_envelope(planned);
+        let mut walk = Walk { is_built_in: resource.is_built_in(), path: Vec::new(), drift: Self::default() };
+        walk.compare(&stated, &live.value(), ours, &theirs);
+        walk.drift
     }
+
+    pub fn is_empty(&self) -> bool {
+        self.lost.is_empty() && self.differing.is_empty()
+    }
+
+    pub fn paths(&self) -> impl Iterator<Item = &String> {
+        self.lost.iter().chain(self.differing.keys())
+    }
+
+    /// Forgets the differences that a dry run of the plan shows too, since those are the server's own doing.
+    pub fn excuse(&mut self, dry_run: &Self) {
+        self.differing.retain(|path, value| dry_run.differing.get(path) != Some(value));
+    }
+
+    /// Whether applying the plan, as this dry run did, would put one of the differing values right.
+    pub fn is_repaired_by(&self, dry_run: &Self) -> bool {
+        self.differing.keys().any(|path| !dry_run.differing.contains_key(path))
+    }
+}
+
+/// Whether someone has applied `stringData` to this Secret since the host last applied it.
+pub fn has_later_string_data(live: &Object, manager: &str) -> bool {
     let entries = live.managed_fields();
-    let ours = managed::fields_of(&entries, manager, "Apply", "");
-    let theirs: Vec<_> =
-        entries.iter().map(|entry| &entry["fieldsV1"]).filter(|set| !std::ptr::eq(*set, ours)).collect();
-    let mut tracked = child.clone();
-    json::object_mut(&mut tracked).retain(|key, _| key != "apiVersion" && key != "kind");
-    json::object_mut(json::section(&mut tracked, "metadata")).retain(|key, _| key != "name" && key != "namespace");
-    holds(&tracked, &live.value(), ours, &theirs)
+    let times = entries.iter().filter(|entry| entry["manager"] == manager).map(|entry| text(&entry["time"]));
+    let ours = times.max().unwrap_or_default();
+    entries.iter().any(|entry| !entry["fieldsV1"]["f:stringData"].is_null() && text(&entry["time"]) >= ours)
 }
 
-fn holds(planned: &Value, live: &Value, ours: &Value, theirs: &[&Value]) -> bool {
-    match planned {
-        // Either an atomic map, or one whose every key was taken from us. Only the values tell which.
-        Value::Object(_) if is_leaf(ours) => contains(live, planned),
-        Value::Object(fields) if fields.is_empty() => !ours.is_null(),
-        Value::Object(fields) => fields.iter().all(|(key, value)| {
-            let theirs: Vec<_> = theirs.iter().map(|set| field(set, key)).collect();
-            holds(value, &live[key], field(ours, key), &theirs)
-        }),
-        Value::Array(items) if is_leaf(ours) => items.is_empty() || !json::items(live).is_empty(),
-        // An empty keyed list claims nothing, but an empty atomic one may have been replaced.
-        Value::Array(items) if items.is_empty() => {
-            json::items(live).is_empty() || !theirs.iter().any(|set| is_leaf(set))
-        }
-        Value::Array(items) => items.iter().all(|item| holds_item(item, live, ours, theirs)),
-        _ => !ours.is_null(),
+fn without_envelope(planned: &Value) -> Value {
+    let mut stated = planned.clone();
+    let metadata = json::object_mut(json::section(&mut stated, "metadata"));
+    for pairs in metadata.values_mut().filter_map(Value::as_object_mut) {
+        pairs.retain(|key, _| !key.starts_with(crate::HOST_PREFIX));
     }
+    metadata.retain(|key, value| ["labels", "annotations", "finalizers"].contains(&&**key) && !is_leaf(value));
+    json::object_mut(&mut stated).retain(|key, value| match key.as_str() {
+        "apiVersion" | "kind" => false,
+        "metadata" => !is_leaf(value),
+        _ => true,
+    });
+    stated
 }
 
-fn holds_item(item: &Value, live: &Value, ours: &Value, theirs: &[&Value]) -> bool {
-    if !item.is_object() {
-        return !ours[format!("v:{item}")].is_null();
-    }
-    // A key field that the plan leaves out, such as a port's protocol, was defaulted.
-    let fits = |key: &Value| json::fields(key).all(|(name, value)| item[name].is_null() || item[name] == *value);
-    managed::keyed_items(ours).filter(|(key, _)| fits(key)).any(|(key, set)| {
-        let Some(live) = json::items(live).iter().find(|live| contains(live, &key)) else { return false };
-        let theirs: Vec<_> = theirs.iter().map(|set| &set[format!("k:{key}")]).collect();
-        holds(item, live, set, &theirs)
-    })
+enum Segment<'a> {
+    Field(&'a str),
+    /// A list item, by its key fields.
+    Item(Value),
 }
 
-/// Whether `live` has all that `planned` states. The server omits empty values.
-fn contains(live: &Value, planned: &Value) -> bool {
-    match (planned, live) {
-        (Value::Object(fields), _) => fields.iter().all(|(key, value)| contains(&live[key], value)),
-        (Value::Array(items), _) => {
-            items.len() == json::items(live).len()
-                && items.iter().zip(json::items(live)).all(|(item, live)| contains(live, item))
+struct Walk<'a> {
+    is_built_in: bool,
+    path: Vec<Segment<'a>>,
+    drift: Drift,
+}
+
+impl<'a> Walk<'a> {
+    fn compare(&mut self, planned: &'a Value, live: &Value, ours: &Value, theirs: &[&Value]) {
+        match planned {
+            // An empty keyed list claims nothing, but an empty atomic one may have been replaced.
+            Value::Array(items) if items.is_empty() => {
+                if !is_leaf(ours) && !json::items(live).is_empty() && theirs.iter().any(|set| is_leaf(set)) {
+                    self.lose();
+                }
+            }
+            Value::Object(fields) if fields.is_empty() => {
+                if ours.is_null() {
+                    self.lose();
+                }
+            }
+            Value::Object(fields) if !is_leaf(ours) => {
+                for (key, value) in fields {
+                    let theirs: Vec<_> = theirs.iter().map(|set| field(set, key)).collect();
+                    self.path.push(Segment::Field(key));
+                    self.compare(value, &live[key], field(ours, key), &theirs);
+                    self.path.pop();
+                }
+            }
+            _ if ours.is_null() => self.lose(),
+            Value::Array(items) if !is_leaf(ours) => self.compare_items(items, json::items(live), ours, theirs),
+            _ if self.contains(live, planned, self.is_at_quantity()) => {}
+            // A map or list that is ours as a whole is atomic, or else each of its entries was taken from us.
+            Value::Object(_) | Value::Array(_) if theirs.iter().any(|set| !set.is_null()) => self.lose(),
+            _ => self.differ(live),
         }
-        (_, Value::Null) => *planned == "" || *planned == false || *planned == 0,
-        _ => planned == live,
+    }
+
+    fn compare_items(&mut self, planned: &'a [Value], live: &[Value], ours: &Value, theirs: &[&Value]) {
+        if !planned.iter().all(Value::is_object) {
+            if planned.iter().any(|item| ours[format!("v:{item}")].is_null()) {
+                self.lose();
+            }
+            return;
+        }
+        let Some(pairs) = managed::pair_items(planned, live, ours).into_iter().collect::<Option<Vec<_>>>() else {
+            return self.lose();
+        };
+        // The order of init containers and of environment variables has a meaning, and nobody owns it.
+        let places: Vec<_> = pairs.iter().filter_map(|pair| pair.place).collect();
+        if !places.is_sorted() {
+            self.differ(&places.into());
+        }
+        for (item, pair) in planned.iter().zip(pairs) {
+            let theirs: Vec<_> = theirs.iter().map(|set| &set[pair.name]).collect();
+            self.path.push(Segment::Item(pair.key));
+            match pair.place {
+                Some(place) => self.compare(item, &live[place], pair.set, &theirs),
+                None => self.differ(&Value::Null),
+            }
+            self.path.pop();
+        }
+    }
+
+    /// Whether `live` has all that `planned` states. The server omits empty values, and adds defaults.
+    fn contains(&self, live: &Value, planned: &Value, is_quantity: bool) -> bool {
+        match (planned, live) {
+            (Value::Object(fields), _) => fields
+                .iter()
+                .all(|(key, value)| self.contains(&live[key], value, is_quantity || self.names_quantity(key))),
+            (Value::Array(items), _) => {
+                items.len() == json::items(live).len()
+                    && items.iter().zip(json::items(live)).all(|(item, live)| self.contains(live, item, false))
+            }
+            _ if planned == live => true,
+            (_, Value::Null) => *planned == "" || *planned == false || *planned == 0,
+            _ => is_quantity && units::is_same_quantity(planned, live),
+        }
+    }
+
+    fn names_quantity(&self, key: &str) -> bool {
+        self.is_built_in && QUANTITIES.contains(&key)
+    }
+
+    /// Nothing in the first two levels is a quantity, whatever a ConfigMap may call its keys.
+    fn is_at_quantity(&self) -> bool {
+        let is_named = |segment: &Segment| matches!(segment, Segment::Field(key) if self.names_quantity(key));
+        self.path.len() > 2
+            && matches!(self.path[0], Segment::Field("spec"))
+            && self.path.iter().rev().take(2).any(is_named)
+    }
+
+    fn here(&self) -> String {
+        let mut path = String::new();
+        for segment in &self.path {
+            match segment {
+                Segment::Field(key) => path.extend([if path.is_empty() { "" } else { "." }, key]),
+                Segment::Item(key) => path.extend(["[", &managed::show_key(key), "]"]),
+            }
+        }
+        path
+    }
+
+    fn lose(&mut self) {
+        self.drift.lost.push(self.here());
+    }
+
+    fn differ(&mut self, live: &Value) {
+        self.drift.differing.insert(self.here(), live.clone());
     }
 }
 
@@ -75,34 +213,74 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::fixtures::{live, secrets};
 
-    #[test]
-    fn a_value_that_the_server_rewrote_is_not_drift_while_it_is_ours() {
-        let (planned, live) = (json!({"cpu": "0.5"}), json!({"cpu": "500m", "other": 1}));
-        assert!(holds(&planned, &live, &json!({"f:cpu": {}}), &[]));
-        assert!(!holds(&planned, &live, &json!({"f:memory": {}}), &[]));
+    /// The lost and the differing paths, where all three arguments stand under `spec`.
+    fn drift(planned: Value, stored: Value, sets: &[Value]) -> (Vec<String>, Vec<String>) {
+        let entry = |(set, manager)| json!({"manager": manager, "operation": "Apply", "fieldsV1": {"f:spec": set}});
+        let entries: Vec<_> = sets.iter().zip(["us", "them"]).map(entry).collect();
+        let object = live(&secrets(), json!({"metadata": {"name": "a", "managedFields": entries}, "spec": stored}));
+        let found = Drift::of(&json!({"spec": planned}), &object, &secrets(), "us");
+        (found.lost, found.differing.into_keys().collect())
+    }
+
+    const NONE: (Vec<String>, Vec<String>) = (vec![], vec![]);
+
+    fn lost(path: &str) -> (Vec<String>, Vec<String>) {
+        (vec![path.into()], vec![])
+    }
+
+    fn differing(path: &str) -> (Vec<String>, Vec<String>) {
+        (vec![], vec![path.into()])
     }
 
     #[test]
-    fn a_map_emptied_by_someone_else_is_drift() {
-        let ours = json!({"f:spec": {}});
-        assert!(!holds(&json!({"spec": {"a": 1}}), &json!({"spec": {}}), &ours, &[]));
-        assert!(holds(&json!({"spec": {"a": 1}}), &json!({"spec": {"a": 1}}), &ours, &[]));
+    fn a_quantity_that_the_server_rewrote_is_not_drift_while_it_is_ours() {
+        let of = |cpu, owned: &str| {
+            let stored = json!({"limits": {"cpu": cpu, "other": 1}});
+            drift(json!({"limits": {"cpu": "0.5"}}), stored, &[json!({"f:limits": {owned: {}}})])
+        };
+        assert_eq!(of("500m", "f:cpu"), NONE);
+        assert_eq!(of("600m", "f:cpu"), differing("spec.limits.cpu"));
+        assert_eq!(of("500m", "f:memory"), lost("spec.limits.cpu"));
+    }
+
+    #[test]
+    fn a_value_that_changed_and_kept_its_owner_is_noticed() {
+        assert_eq!(drift(json!({"a": "1"}), json!({"a": "1000m"}), &[json!({"f:a": {}})]), differing("spec.a"));
+        assert_eq!(drift(json!({"a": [1]}), json!({"a": [2]}), &[json!({"f:a": {}})]), differing("spec.a"));
+    }
+
+    #[test]
+    fn a_map_or_list_whose_entries_were_all_replaced_is_drift() {
+        assert_eq!(drift(json!({"a": 1}), json!({}), &[json!({})]), differing("spec"));
+        assert_eq!(drift(json!({"a": 1}), json!({"a": 1}), &[json!({})]), NONE);
+        let theirs = json!({r#"k:{"name":"b"}"#: {}});
+        assert_eq!(drift(json!([{"name": "a"}]), json!([{"name": "b"}]), &[json!({}), theirs]), lost("spec"));
     }
 
     #[test]
     fn list_items_are_found_by_a_key_that_may_be_defaulted() {
-        let ours = json!({r#"k:{"port":80,"protocol":"TCP"}"#: {".": {}, "f:port": {}}});
-        let live = json!([{"port": 1, "protocol": "TCP"}, {"port": 80, "protocol": "TCP"}]);
-        assert!(holds(&json!([{"port": 80}]), &live, &ours, &[]));
-        assert!(!holds(&json!([{"port": 80, "name": "web"}]), &live, &ours, &[]));
-        assert!(!holds(&json!([{"port": 1}]), &live, &ours, &[]));
+        let ours = [json!({r#"k:{"port":80,"protocol":"TCP"}"#: {".": {}, "f:port": {}}})];
+        let stored = json!([{"port": 1, "protocol": "TCP"}, {"port": 80, "protocol": "TCP"}]);
+        let of = |planned| drift(planned, stored.clone(), &ours);
+        assert_eq!(of(json!([{"port": 80}])), NONE);
+        assert_eq!(of(json!([{"port": 80, "name": "web"}])), lost("spec[port=80,protocol=TCP].name"));
+        assert_eq!(of(json!([{"port": 1}])), lost("spec"));
+    }
+
+    #[test]
+    fn our_items_must_keep_their_order_among_those_of_others() {
+        let ours = [json!({r#"k:{"name":"a"}"#: {"f:name": {}}, r#"k:{"name":"b"}"#: {"f:name": {}}})];
+        let items = |names: &str| names.chars().map(|name| json!({"name": name})).collect::<Value>();
+        assert_eq!(drift(items("ab"), items("axb"), &ours), NONE);
+        assert_eq!(drift(items("ab"), items("ba"), &ours), differing("spec"));
     }
 
     #[test]
     fn an_empty_list_is_drift_only_if_someone_replaced_it_whole() {
-        let live = json!([{"name": "a"}]);
-        assert!(!holds(&json!([]), &live, &Value::Null, &[&json!({})]));
-        assert!(holds(&json!([]), &live, &Value::Null, &[&json!({r#"k:{"name":"a"}"#: {}})]));
+        let of = |theirs| drift(json!([]), json!([{"name": "a"}]), &[Value::Null, theirs]);
+        assert_eq!(of(json!({})), lost("spec"));
+        assert_eq!(of(json!({r#"k:{"name":"a"}"#: {}})), NONE);
     }
 }

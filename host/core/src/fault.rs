@@ -16,12 +16,13 @@ pub enum Reason {
     OutOfMemory,
     LimitExceeded,
     Flapping,
+    PruneHeld,
 }
 
 impl Reason {
     /// Whether nothing will improve until a person acts.
     pub fn stalls(self) -> bool {
-        matches!(self, Self::Forbidden | Self::Conflict | Self::InvalidPlan)
+        matches!(self, Self::Forbidden | Self::Conflict | Self::InvalidPlan | Self::PruneHeld)
     }
 
     /// Whether to try again with back-off. The others are woken by the change that cures them.

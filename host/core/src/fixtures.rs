@@ -43,6 +43,6 @@ impl Scene {
     }
 
     pub fn family(&self) -> Family<'_> {
-        Family::new(self.rights(), &self.parent.uid)
+        Family::new(self.rights(), &self.parent)
     }
 }

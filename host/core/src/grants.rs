@@ -16,12 +16,20 @@ pub const PROTECTED_GROUPS: [&str; 6] = [
     "certificates.k8s.io",
 ];
 
-pub fn matches_namespace(globs: &[String], namespace: &str) -> bool {
-    globs.iter().any(|glob| glob.strip_suffix('*').map_or(glob == namespace, |prefix| namespace.starts_with(prefix)))
+/// An entry that starts with `!` excludes. `by_default` is the answer of a list that includes nothing by name.
+pub fn matches_namespace(globs: Option<&[String]>, namespace: &str, by_default: bool) -> bool {
+    let matches = |glob: &str| glob.strip_suffix('*').map_or(glob == namespace, |prefix| namespace.starts_with(prefix));
+    if globs.is_some_and(<[String]>::is_empty) {
+        return false;
+    }
+    let globs = globs.into_iter().flatten();
+    let mut included = globs.clone().filter(|glob| !glob.starts_with('!')).peekable();
+    let is_included = if included.peek().is_none() { by_default } else { included.any(|glob| matches(glob)) };
+    is_included && !globs.filter_map(|glob| glob.strip_prefix('!')).any(matches)
 }
 
 /// The namespace that an object lies in, or is.
-fn namespace_at_stake<'a>(resource: &Resource, namespace: &'a str, name: &'a str) -> Option<&'a str> {
+pub fn namespace_at_stake<'a>(resource: &Resource, namespace: &'a str, name: &'a str) -> Option<&'a str> {
     if resource.is("", "Namespace") { Some(name) } else { resource.namespaced.then_some(namespace) }
 }
 
@@ -90,7 +98,8 @@ impl Rights<'_> {
         let everywhere = stated == Some("*") || !resource.namespaced;
         let namespace = if everywhere { None } else { Some(self.namespace(resource, stated)?) };
         let mut grants = self.grants(Access::Read, resource.group(), &resource.kind);
-        if grants.any(|grant| namespace.is_none_or(|namespace| self.reaches(grant, resource, namespace))) {
+        if grants.any(|grant| namespace.is_none_or(|namespace| self.reaches(grant, Access::Read, resource, namespace)))
+        {
             return Ok(namespace.map(str::to_owned));
         }
         let subject = format!("the list of {}", resource.plural);
@@ -115,17 +124,22 @@ impl Rights<'_> {
         let Target { resource, namespace, name } = target;
         self.grants(access, resource.group(), &resource.kind).filter(move |grant| {
             namespace_at_stake(resource, namespace, name)
-                .is_none_or(|namespace| self.reaches(grant, resource, namespace))
+                .is_none_or(|namespace| self.reaches(grant, access, resource, namespace))
                 && grant.names.as_ref().is_none_or(|names| names.contains(name))
         })
     }
 
-    fn reaches(&self, grant: &Grant, resource: &Resource, namespace: &str) -> bool {
-        namespace != self.host_namespace
-            && match &grant.namespaces {
-                Some(globs) => matches_namespace(globs, namespace),
-                None => !resource.namespaced || namespace == self.parent.namespace,
+    fn reaches(&self, grant: &Grant, access: Access, resource: &Resource, namespace: &str) -> bool {
+        let parent = self.parent;
+        let by_default = match resource.namespaced {
+            true => namespace == parent.namespace,
+            // Of the kind Namespace itself, a plugin may read all, and change only that of its own object.
+            false => {
+                access == Access::Read
+                    || namespace_at_stake(&parent.resource, &parent.namespace, &parent.name) == Some(namespace)
             }
+        };
+        namespace != self.host_namespace && matches_namespace(grant.namespaces.as_deref(), namespace, by_default)
     }
 
     fn refusal(&self, access: Access, group: &str, kind: &str, namespace: Option<&str>, subject: &str) -> Fault {
@@ -193,6 +207,31 @@ mod tests {
             refusal.message.contains(r#"{apiGroup: "", kind: Secret, access: read, namespaces: [sso]}"#),
             "{refusal}"
         );
+    }
+
+    #[test]
+    fn a_grant_on_namespaces_that_names_none_changes_only_the_objects_own() {
+        let scene = Scene::granted(json!([{"kind": "Namespace", "access": "write"}]));
+        let allows = |access, name| scene.rights().allows(access, &resource("v1", "Namespace", false).target("", name));
+        assert_eq!([Access::Read, Access::Patch, Access::Write].map(|it| allows(it, "shop")), [true; 3]);
+        assert_eq!(
+            [Access::Read, Access::Patch, Access::Write].map(|it| allows(it, "kube-system")),
+            [true, false, false]
+        );
+    }
+
+    #[test]
+    fn an_exclusion_narrows_the_other_entries_or_else_the_default() {
+        for (namespaces, expected) in [
+            (json!(["!kube-*", "*"]), [true, true, false]),
+            (json!(["*", "!shop"]), [false, true, true]),
+            (json!(["!kube-*"]), [true, false, false]),
+            (json!(["!shop"]), [false, false, false]),
+        ] {
+            let scene = Scene::granted(json!([{"kind": "Secret", "access": "write", "namespaces": namespaces}]));
+            let allows = |namespace| scene.rights().allows(Access::Write, &secrets().target(namespace, "a"));
+            assert_eq!(["shop", "other", "kube-system"].map(allows), expected, "{namespaces}");
+        }
     }
 
     #[test]

@@ -22,6 +22,8 @@ pub struct Options {
     pub retain: bool,
     pub recreate: bool,
     pub if_absent: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub verbatim: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -30,6 +32,13 @@ pub enum Action {
     Keep,
     Patch(Value),
     Delete,
+}
+
+impl Action {
+    /// The access that a grant must give for it.
+    pub fn access(&self) -> Access {
+        if matches!(self, Self::Patch(_)) { Access::Patch } else { Access::Write }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -75,11 +84,7 @@ pub fn not_served(kind: &Kind) -> Fault {
 }
 
 fn access_for(action: Option<&Action>) -> Access {
-    match action {
-        None => Access::Read,
-        Some(Action::Patch(_)) => Access::Patch,
-        Some(_) => Access::Write,
-    }
+    action.map_or(Access::Read, Action::access)
 }
 
 impl Draft {
@@ -220,16 +225,28 @@ fn clean_object(target: &Target, object: &mut Value, options: &mut Options) -> R
     }
     options.retain |= resource.is_volume() || resource.is("", "Namespace");
 
-    json::drop_nulls(object);
+    // A null among a Secret's keys would be stored as an empty value.
+    if !options.verbatim || resource.is_bulky() {
+        json::drop_nulls(object);
+    }
+    json::drop_nulls(json::section(object, "metadata"));
     if resource.has_status {
         json::object_mut(object).remove("status");
     }
     let metadata = json::object_mut(json::section(object, "metadata"));
+    let finalizers = metadata.remove("finalizers").filter(|_| options.verbatim);
     metadata.retain(|key, _| matches!(key.as_str(), "name" | "labels" | "annotations"));
     for (field, value) in metadata.iter_mut().filter(|(field, _)| *field != "name") {
         let pairs = value.as_object_mut().filter(|pairs| pairs.values().all(Value::is_string));
         let pairs = pairs.ok_or_else(|| invalid(format!("metadata.{field} of {target} must be a map of strings")))?;
         pairs.retain(|key, _| !key.starts_with(HOST_PREFIX) && key != LAST_APPLIED);
+    }
+    if let Some(finalizers) = finalizers {
+        let names = finalizers.as_array().filter(|names| names.iter().all(Value::is_string));
+        let names =
+            names.ok_or_else(|| invalid(format!("metadata.finalizers of {target} must be a list of strings")))?;
+        let names: Vec<_> = names.iter().filter(|name| !text(name).starts_with(HOST_PREFIX)).cloned().collect();
+        metadata.extend((!names.is_empty()).then(|| ("finalizers".into(), names.into())));
     }
     if resource.namespaced {
         metadata.insert("namespace".into(), target.namespace.as_str().into());
@@ -320,6 +337,20 @@ mod tests {
         let metadata = json!({"name": "a", "namespace": "shop", "labels": {"config.tenon.dev/x": "y"}});
         let expected = json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": {"k": "dg=="}});
         assert_eq!(intent.steps[0].action, Action::Apply(expected, Options::default()));
+    }
+
+    #[test]
+    fn verbatim_keeps_nulls_and_finalizers_but_not_the_hosts() {
+        let target = crate::fixtures::resource("a.io/v1", "Release", false).target("", "a");
+        let cleaned = |verbatim| {
+            let metadata =
+                json!({"name": "a", "uid": "1", "finalizers": ["a.io/x", "tenon.dev/p"], "labels": {"a": null}});
+            let mut object = json!({"metadata": metadata, "spec": {"values": {"probe": null}}});
+            clean_object(&target, &mut object, &mut Options { verbatim, ..Options::default() }).map(|()| object)
+        };
+        let metadata = json!({"name": "a", "finalizers": ["a.io/x"], "labels": {}});
+        assert_eq!(cleaned(true), Ok(json!({"metadata": metadata, "spec": {"values": {"probe": null}}})));
+        assert_eq!(cleaned(false), Ok(json!({"metadata": {"name": "a", "labels": {}}, "spec": {"values": {}}})));
     }
 
     #[test]

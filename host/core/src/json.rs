@@ -26,7 +26,8 @@ pub fn merged(target: &Value, patch: &Value) -> Value {
 /// The merge patch that turns `before` into `after`.
 pub fn patch_between(before: &Value, after: &Value) -> Value {
     let (Value::Object(old), Value::Object(new)) = (before, after) else { return after.clone() };
-    let keys = old.keys().chain(new.keys()).filter(|key| before[key] != after[key]);
+    let keys = old.keys().chain(new.keys().filter(|key| !old.contains_key(*key)));
+    let keys = keys.filter(|key| before[key] != after[key]);
     Value::Object(keys.map(|key| (key.clone(), patch_between(&before[key], &after[key]))).collect())
 }
 
@@ -75,6 +76,24 @@ pub fn with_whole_numbers(mut value: Value) -> Value {
     }
     round(&mut value);
     value
+}
+
+/// Every string in the tree, apart from those under the keys that `skips` names.
+pub fn strings_mut<'a>(value: &'a mut Value, skips: &[&str]) -> Vec<&'a mut String> {
+    let (mut found, mut pending) = (Vec::new(), vec![value]);
+    while let Some(value) = pending.pop() {
+        match value {
+            Value::String(text) => found.push(text),
+            Value::Array(items) => pending.extend(items),
+            Value::Object(fields) => {
+                pending.extend(
+                    fields.iter_mut().filter(|(key, _)| !skips.contains(&key.as_str())).map(|(_, field)| field),
+                );
+            }
+            _ => {}
+        }
+    }
+    found
 }
 
 /// As `to_string`, which goes through a formatter and takes twice as long.

@@ -1,5 +1,8 @@
 //! Reads and rewrites `managedFields`, the API server's record of who set which field.
 
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
 use serde_json::{Value, json};
 
 use crate::json::{self, text};
@@ -29,66 +32,184 @@ pub fn keyed_items(set: &Value) -> impl Iterator<Item = (Value, &Value)> {
     json::fields(set).filter_map(|(key, inner)| Some((serde_json::from_str(key.strip_prefix("k:")?).ok()?, inner)))
 }
 
-/// Hands the earlier managers' fields to `manager`, so that its next apply removes what the plan leaves out.
-/// Metadata stays theirs, or their finalizers and annotations would go too. `None` if there is nothing to hand over.
-pub fn take_over(entries: &[Value], manager: &str, api_version: &str) -> Option<Vec<Value>> {
-    hand_over(entries, manager, api_version, |set| {
-        let metadata = json::object_mut(set).remove_entry("f:metadata");
-        std::mem::replace(set, Value::Object(metadata.into_iter().collect()))
-    })
+/// The path of nested fields in a set.
+pub fn path_of(names: &[&str]) -> Vec<String> {
+    names.iter().map(|name| format!("f:{name}")).collect()
 }
 
-/// As [`take_over`], but only of the items of these lists, each given as a path such as `spec.ports`.
-pub fn take_lists(entries: &[Value], manager: &str, api_version: &str, lists: &[&str]) -> Option<Vec<Value>> {
-    fn take(set: &mut Value, path: &str) -> Option<Value> {
-        let (name, rest) = path.split_once('.').map_or((path, None), |(name, rest)| (name, Some(rest)));
-        let (key, fields) = (format!("f:{name}"), set.as_object_mut()?);
-        let taken = rest.map(|rest| take(fields.get_mut(&key)?, rest));
-        let taken = taken.unwrap_or_else(|| fields.remove(&key))?;
-        fields.retain(|other, inner| *other != key || !is_leaf(inner));
-        Some(json!({key: taken}))
+/// A list item's key as messages show it, such as `port=80,protocol=TCP`.
+pub fn show_key(key: &Value) -> String {
+    let show = |(name, value): (&String, &Value)| format!("{name}={}", value.to_string().trim_matches('"'));
+    json::fields(key).map(show).collect::<Vec<_>>().join(",")
+}
+
+/// A planned item of a keyed list, as a set and the live list have it.
+pub struct Pair<'a> {
+    /// The item's name in the set.
+    pub name: &'a str,
+    /// Its key fields, with those that the server filled in.
+    pub key: Value,
+    pub set: &'a Value,
+    /// Its index in the live list, if it is there.
+    pub place: Option<usize>,
+}
+
+/// Finds each planned item in the set. A key field that the plan leaves out, such as a port's protocol, was defaulted.
+pub fn pair_items<'a>(planned: &[Value], live: &[Value], set: &'a Value) -> Vec<Option<Pair<'a>>> {
+    let parse = |(name, set): (&'a String, &'a Value)| {
+        Some(Pair { name, key: serde_json::from_str(name.strip_prefix("k:")?).ok()?, set, place: None })
+    };
+    let mut owned: Vec<_> = json::fields(set).map(parse).collect();
+    let key_fields: BTreeSet<_> =
+        owned.iter().flatten().flat_map(|pair| json::fields(&pair.key)).map(|(name, _)| name.clone()).collect();
+    let key_fields = Vec::from_iter(key_fields);
+    let project = |item: &Value, names: &[String]| names.iter().map(|name| item[name].clone()).collect::<Vec<_>>();
+    let places: HashMap<_, _> =
+        live.iter().enumerate().map(|(place, item)| (project(item, &key_fields), place)).collect();
+
+    // Items that state more of their key choose first, so that one which states less cannot take their entry.
+    let mut by_stated: BTreeMap<_, Vec<usize>> = BTreeMap::new();
+    for (index, item) in planned.iter().enumerate() {
+        let stated: Vec<_> = key_fields.iter().filter(|name| !item[name].is_null()).cloned().collect();
+        by_stated.entry((Reverse(stated.len()), stated)).or_default().push(index);
     }
-    hand_over(entries, manager, api_version, |set| {
-        lists.iter().filter_map(|path| take(set, path)).fold(json!({}), |all, one| json::merged(&all, &one))
-    })
-}
-
-/// `split` takes out of one manager's set what it is to lose.
-fn hand_over(
-    entries: &[Value],
-    manager: &str,
-    api_version: &str,
-    split: impl Fn(&mut Value) -> Value,
-) -> Option<Vec<Value>> {
-    let mut taken = fields_of(entries, manager, "Apply", "").clone();
-    let mut kept = Vec::new();
-    let mut changed = false;
-    for mut entry in
-        entries.iter().filter(|entry| entry["manager"] != manager || entry["operation"] != "Apply").cloned()
-    {
-        let yields = text(&entry["subresource"]).is_empty()
-            && entry["apiVersion"] == api_version
-            && !CONTROL_PLANE.contains(&text(&entry["manager"]));
-        if yields {
-            let set = json::section(&mut entry, "fieldsV1");
-            let lost = split(set);
-            changed |= !is_leaf(&lost);
-            json::merge(&mut taken, &lost);
-            if is_leaf(set) {
-                continue;
-            }
+    let mut pairs: Vec<_> = planned.iter().map(|_| None).collect();
+    for ((_, stated), indexes) in by_stated {
+        let free = owned.iter().enumerate().filter_map(|(at, pair)| Some((project(&pair.as_ref()?.key, &stated), at)));
+        let free: HashMap<_, _> = free.collect();
+        for index in indexes {
+            let pair = free.get(&project(&planned[index], &stated)).and_then(|at| owned[*at].take());
+            pairs[index] =
+                pair.map(|pair| Pair { place: places.get(&project(&pair.key, &key_fields)).copied(), ..pair });
         }
-        kept.push(entry);
     }
-    kept.push(json!({"manager": manager, "operation": "Apply", "apiVersion": api_version, "fieldsType": "FieldsV1", "fieldsV1": taken}));
-    changed.then_some(kept)
+    pairs
+}
+
+/// Takes the part at `path` out of the set, and gives it as a set of its own.
+pub fn split_off(set: &mut Value, path: &[String]) -> Value {
+    let Some(((name, rest), fields)) = path.split_first().zip(set.as_object_mut()) else { return Value::Null };
+    let taken = match fields.get_mut(name) {
+        Some(inner) if rest.is_empty() => inner.take(),
+        Some(inner) => split_off(inner, rest),
+        None => Value::Null,
+    };
+    if taken.is_null() {
+        return taken;
+    }
+    // A node with nothing left below it would stand for the whole field.
+    if rest.is_empty() || is_leaf(&fields[name]) {
+        fields.remove(name);
+    }
+    json!({name: taken})
+}
+
+/// Takes out of `set` all that `other` holds, and the claim to each map or item that `other` holds a part of.
+pub fn subtract(set: &mut Value, other: &Value) {
+    json::object_mut(set).retain(|name, inner| {
+        let Some(held) = other.get(name) else { return name != "." };
+        subtract(inner, held);
+        !is_leaf(inner)
+    });
+}
+
+/// An object's `managedFields`, while ownership is being moved to or from the host's apply.
+pub struct Managers {
+    ours: Value,
+    others: Vec<Value>,
+    manager: String,
+    api_version: String,
+    is_changed: bool,
+}
+
+impl Managers {
+    pub fn new(mut entries: Vec<Value>, manager: &str, api_version: &str) -> Self {
+        let ours = fields_of(&entries, manager, "Apply", "").clone();
+        entries.retain(|entry| entry["manager"] != manager || entry["operation"] != "Apply");
+        Self { ours, others: entries, manager: manager.into(), api_version: api_version.into(), is_changed: false }
+    }
+
+    pub fn ours(&self) -> &Value {
+        &self.ours
+    }
+
+    pub fn ours_at(&self, path: &[String]) -> &Value {
+        path.iter().fold(&self.ours, |set, name| &set[name])
+    }
+
+    pub fn is_owned_by_others(&self, path: &[String]) -> bool {
+        self.others.iter().any(|entry| !path.iter().fold(&entry["fieldsV1"], |set, name| &set[name]).is_null())
+    }
+
+    /// The sets of the other managers that may lose fields.
+    fn yielding(&mut self) -> impl Iterator<Item = &mut Value> {
+        let yields = |entry: &&mut Value| {
+            text(&entry["subresource"]).is_empty()
+                && entry["apiVersion"] == self.api_version
+                && !CONTROL_PLANE.contains(&text(&entry["manager"]))
+        };
+        self.others.iter_mut().filter(yields).map(|entry| json::section(entry, "fieldsV1"))
+    }
+
+    fn add(&mut self, set: &Value) {
+        fn union(into: &mut Value, set: &Value) -> bool {
+            let mut has_grown = false;
+            for (name, inner) in json::fields(set) {
+                has_grown |= into.get(name).is_none();
+                has_grown |= union(json::section(into, name), inner);
+            }
+            has_grown
+        }
+        self.is_changed |= union(&mut self.ours, set);
+    }
+
+    /// `split` takes out of one manager's set what it is to lose to the host.
+    pub fn take(&mut self, split: impl Fn(&mut Value) -> Value) {
+        for lost in self.yielding().map(split).collect::<Vec<_>>() {
+            self.is_changed |= json::fields(&lost).next().is_some();
+            self.add(&lost);
+        }
+    }
+
+    /// `select` gives the part of one manager's set that the host is to own as well.
+    pub fn share(&mut self, select: impl Fn(&Value) -> Value) {
+        for part in self.yielding().map(|set| select(set)).collect::<Vec<_>>() {
+            self.add(&part);
+        }
+    }
+
+    pub fn edit_others(&mut self, edit: impl Fn(&mut Value)) {
+        let before = self.others.clone();
+        self.yielding().for_each(edit);
+        self.is_changed |= before != self.others;
+    }
+
+    /// Makes the field the host's alone, so that an apply which does not state it removes it.
+    pub fn claim(&mut self, path: &[String]) {
+        self.take(|set| split_off(set, path));
+        self.add(&path.iter().rev().fold(json!({}), |inner, name| json!({name: inner})));
+    }
+
+    /// Gives the field up, so that an apply which does not state it leaves it.
+    pub fn release(&mut self, path: &[String]) {
+        self.is_changed |= !split_off(&mut self.ours, path).is_null();
+    }
+
+    /// The new `managedFields`, or `None` if nothing moved.
+    pub fn into_changed(self) -> Option<Vec<Value>> {
+        let Self { ours, mut others, manager, api_version, is_changed } = self;
+        others.retain(|entry| !is_leaf(&entry["fieldsV1"]));
+        let ours = if ours.is_null() { json!({}) } else { ours };
+        others.push(json!({"manager": manager, "operation": "Apply", "apiVersion": api_version, "fieldsType": "FieldsV1", "fieldsV1": ours}));
+        is_changed.then_some(others)
+    }
 }
 
 /// The other managers of an object's own fields, or of its status, the latest writer first.
 pub fn rivals(entries: &[Value], manager: &str, of_status: bool) -> Vec<String> {
     let is_rival = |entry: &&Value| entry["manager"] != manager && (entry["subresource"] == "status") == of_status;
     let mut others: Vec<_> = entries.iter().filter(is_rival).collect();
-    others.sort_by_key(|entry| std::cmp::Reverse(text(&entry["time"])));
+    others.sort_by_key(|entry| Reverse(text(&entry["time"])));
     others.iter().map(|entry| text(&entry["manager"]).to_owned()).collect()
 }
 
@@ -97,15 +218,18 @@ mod tests {
     use super::*;
 
     #[test]
-    fn taking_over_leaves_metadata_and_subresources_to_their_managers() {
-        let entries = [
-            json!({"manager": "old", "apiVersion": "v1", "fieldsV1": {"f:data": {"f:a": {}}, "f:metadata": {"f:finalizers": {}}}}),
-            json!({"manager": "hpa", "apiVersion": "v1", "subresource": "scale", "fieldsV1": {"f:spec": {}}}),
-        ];
-        let after = take_over(&entries, "tenon/p", "v1").unwrap();
-        assert_eq!(after[0]["fieldsV1"], json!({"f:metadata": {"f:finalizers": {}}}));
-        assert_eq!(after[1], entries[1]);
-        assert_eq!(*fields_of(&after, "tenon/p", "Apply", ""), json!({"f:data": {"f:a": {}}}));
-        assert_eq!(take_over(&after, "tenon/p", "v1"), None);
+    fn an_item_with_a_defaulted_key_does_not_take_the_entry_of_one_that_states_it() {
+        let set = json!({r#"k:{"port":53,"protocol":"TCP"}"#: {}, r#"k:{"port":53,"protocol":"UDP"}"#: {}});
+        let planned = [json!({"port": 53}), json!({"port": 53, "protocol": "UDP"}), json!({"port": 1})];
+        let live = [json!({"port": 53, "protocol": "UDP"}), json!({"port": 53, "protocol": "TCP"})];
+        let places: Vec<_> = pair_items(&planned, &live, &set).into_iter().map(|pair| pair?.place).collect();
+        assert_eq!(places, [Some(1), Some(0), None]);
+    }
+
+    #[test]
+    fn a_set_never_keeps_an_emptied_node_since_that_would_claim_the_whole_field() {
+        let mut set = json!({"f:a": {"f:b": {"f:c": {}}}, "f:d": {}});
+        assert_eq!(split_off(&mut set, &path_of(&["a", "b", "c"])), json!({"f:a": {"f:b": {"f:c": {}}}}));
+        assert_eq!(set, json!({"f:d": {}}));
     }
 }

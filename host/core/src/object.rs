@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use self::level::{Level, Text};
+use crate::child::{PARENT_LABEL, PLUGIN_LABEL};
 use crate::{HOST_PREFIX, Resource};
 
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
@@ -181,6 +182,13 @@ impl Object {
 
     pub fn controller(&self) -> Option<&Owner> {
         self.owners.iter().find(|owner| owner.controller == Some(true))
+    }
+
+    /// Whether this later version is the same object, with the same owners and marks, and no nearer to being deleted.
+    pub fn has_same_ties(&self, later: &Self) -> bool {
+        let marked = |object: &Self| [PLUGIN_LABEL, PARENT_LABEL].map(|key| object.labels.get(key).map(str::to_owned));
+        (&self.uid, self.deleting, &self.marks, &self.owners, marked(self))
+            == (&later.uid, later.deleting, &later.marks, &later.owners, marked(later))
     }
 
     pub fn has_finalizer(&self, name: &str) -> bool {

@@ -1,14 +1,19 @@
 //! What the host writes in a reconciled object's metadata: its finalizer and its owners.
 
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use serde_json::{Value, json};
 
+use crate::api::Cascade;
 use crate::json::{self, text};
 use crate::{HOST_PREFIX, Object, Target, field_manager, managed};
 
 /// Set by a person to `"true"`.
 pub const PAUSED_MARK: &str = "tenon.dev/paused";
+
+/// Set to `"true"` by a person, or by the host once it has seen a deletion with `--cascade=orphan`.
+pub const ORPHAN_MARK: &str = "tenon.dev/orphan";
 
 pub fn finalizer(plugin: &str) -> String {
     format!("{HOST_PREFIX}{plugin}")
@@ -18,9 +23,30 @@ pub fn is_paused(parent: &Object) -> bool {
     parent.marks.get(PAUSED_MARK) == Some("true")
 }
 
-/// Whether it is being deleted with `--cascade=orphan`. The garbage collector removes this sign within moments.
-pub fn is_orphaning(parent: &Object) -> bool {
-    parent.deleting && parent.has_finalizer("orphan")
+/// How it is being deleted, if not in the background. The garbage collector removes this sign within moments.
+pub fn cascade(parent: &Object) -> Option<Cascade> {
+    let signs = [("orphan", Cascade::Orphan), ("foregroundDeletion", Cascade::Foreground)];
+    signs.into_iter().find(|(sign, _)| parent.deleting && parent.has_finalizer(sign)).map(|(_, cascade)| cascade)
+}
+
+pub fn has_orphan_mark(parent: &Object) -> bool {
+    parent.marks.get(ORPHAN_MARK) == Some("true")
+}
+
+/// Whether its children are to stay when it goes.
+pub fn keeps_children(parent: &Object) -> bool {
+    has_orphan_mark(parent) || cascade(parent) == Some(Cascade::Orphan)
+}
+
+/// The merge patch that stores a request to orphan, so that a later host knows of it too.
+pub fn orphan_patch() -> Value {
+    json!({"metadata": {"annotations": {ORPHAN_MARK: "true"}}})
+}
+
+/// Whether nothing has changed that says what a person wants of the parent. Its status may have.
+pub fn asks_the_same(before: &Object, after: &Object) -> bool {
+    (before.generation, &before.labels, cascade(before)) == (after.generation, &after.labels, cascade(after))
+        && before.has_same_ties(after)
 }
 
 /// A merge patch that puts the finalizer on or takes it off, if that is a change. None can be added during deletion.
@@ -39,20 +65,26 @@ pub fn own(parent: &Object, plugin: &str, owners: &[(Target, Arc<Object>)], prun
     }
     let entries = parent.managed_fields();
     let ours = &managed::fields_of(&entries, &field_manager(plugin), "Update", "")["f:metadata"]["f:ownerReferences"];
-    let is_planned = |uid: &Value| owners.iter().any(|(_, owner)| *owner.uid == *text(uid));
-    let is_ours = |uid: &Value| managed::keyed_items(ours).any(|(key, _)| key["uid"] == *uid);
+    let ours: HashSet<_> = managed::keyed_items(ours).map(|(key, _)| text(&key["uid"]).to_owned()).collect();
+    let mut planned: HashMap<_, _> = owners.iter().map(|(target, owner)| (&*owner.uid, target)).collect();
 
     let metadata = parent.field("metadata");
     let before = json::items(&metadata["ownerReferences"]);
-    let stays =
-        |owner: &&Value| !prune || owner["controller"] == true || is_planned(&owner["uid"]) || !is_ours(&owner["uid"]);
-    let mut after: Vec<_> = before.iter().filter(stays).cloned().collect();
-    for (Target { resource, name, .. }, owner) in owners {
-        if !after.iter().any(|present| *text(&present["uid"]) == *owner.uid) {
-            after.push(
-                json!({"apiVersion": resource.api_version, "kind": resource.kind, "name": name, "uid": owner.uid}),
-            );
+    let mut after = Vec::new();
+    for present in before {
+        let uid = text(&present["uid"]);
+        let is_ours = ours.contains(uid) && present["controller"] != true;
+        match planned.remove(uid) {
+            // The garbage collector cannot follow a reference to a version that is no longer served.
+            Some(owner) if is_ours => {
+                after.push(json::merged(present, &json!({"apiVersion": owner.resource.api_version})))
+            }
+            None if is_ours && prune => {}
+            _ => after.push(present.clone()),
         }
+    }
+    for (Target { resource, name, .. }, owner) in owners.iter().filter(|(_, owner)| planned.contains_key(&*owner.uid)) {
+        after.push(json!({"apiVersion": resource.api_version, "kind": resource.kind, "name": name, "uid": owner.uid}));
     }
     (after != before).then(|| json!({"metadata": {"ownerReferences": after}}))
 }

@@ -10,17 +10,18 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 pub use self::status::{Condition, Failing, Objects, Revision, Source, Status, Stored};
-use crate::grants::{PROTECTED_GROUPS, matches_namespace};
+use crate::grants::{PROTECTED_GROUPS, matches_namespace, namespace_at_stake};
 use crate::target::{group_of, is_dns_label, quote};
 use crate::{Kind, Object, Resource, Selector, units};
 
 pub const API_VERSION: &str = "tenon.dev/v1";
 pub const MAX_TIMEOUT: Duration = Duration::from_secs(60);
 pub const MAX_MEMORY: usize = 1 << 30;
+const MAX_TRIED_GRANTS: usize = 128;
 
 const KIND: &str = "^[A-Z][A-Za-z0-9-]*$";
 const REVISION: &str = "^[0-9a-f]{16}$";
-const NAMESPACE_GLOB: &str = r"^([a-z0-9]([a-z0-9-]*[a-z0-9])?|([a-z0-9][a-z0-9-]*)?\*)$";
+const NAMESPACE_GLOB: &str = r"^!?([a-z0-9]([a-z0-9-]*[a-z0-9])?|([a-z0-9][a-z0-9-]*)?\*)$";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Plugin {
@@ -43,7 +44,7 @@ pub struct Spec {
     #[serde(default, skip_serializing_if = "Map::is_empty")]
     #[schemars(extend("x-kubernetes-preserve-unknown-fields" = true))]
     pub config: Map<String, Value>,
-    /// The limits of one call.
+    /// The limits of one run.
     #[serde(default)]
     pub limits: Limits,
     /// A component in an OCI registry, by tag or digest. It takes the place of the ConfigMap and the bundled module.
@@ -81,9 +82,9 @@ pub struct Reconciles {
     #[serde(default, skip_serializing_if = "String::is_empty")]
     #[schemars(length(max = 4096))]
     pub label_selector: String,
-    /// Only objects in these namespaces. A trailing * globs.
+    /// Only objects in these namespaces, or Namespaces of these names. A trailing * globs, and a leading ! excludes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(length(min = 1, max = 256), inner(length(max = 63), pattern(NAMESPACE_GLOB)))]
+    #[schemars(length(min = 1, max = 256), inner(length(max = 64), pattern(NAMESPACE_GLOB)))]
     pub namespaces: Option<Vec<String>>,
 }
 
@@ -102,9 +103,9 @@ pub struct Grant {
     /// Whether existing objects that no other controller owns may be taken over.
     #[serde(default, skip_serializing_if = "is_false")]
     pub adopt: bool,
-    /// The namespaces covered. A trailing * globs. Left out, it is the reconciled object's own.
+    /// The namespaces covered. A trailing * globs, and a leading ! excludes. Left out, it is the reconciled object's own.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(length(min = 1, max = 256), inner(length(max = 63), pattern(NAMESPACE_GLOB)))]
+    #[schemars(length(min = 1, max = 256), inner(length(max = 64), pattern(NAMESPACE_GLOB)))]
     pub namespaces: Option<Vec<String>>,
     /// The object names covered. Left out, it is all of them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -121,7 +122,7 @@ pub enum Access {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct Limits {
     /// Guest time, at most 60s. Waiting for a read does not count.
     #[schemars(length(max = 16), pattern(r"^([0-9]+(ms|s|m))+$"))]
@@ -129,6 +130,10 @@ pub struct Limits {
     /// Guest memory, at most 1Gi.
     #[schemars(length(max = 16), pattern(r"^[1-9][0-9]*(Ki|Mi|Gi|k|M|G)$"))]
     pub memory: String,
+    /// How many children one run may prune. A run that would prune more prunes none. Left out, there is no limit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(max = 1_000_000))]
+    pub max_prunes: Option<u32>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -148,7 +153,7 @@ pub struct Rollout {
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { timeout: "2s".into(), memory: "64Mi".into() }
+        Self { timeout: "2s".into(), memory: "64Mi".into(), max_prunes: None }
     }
 }
 
@@ -177,9 +182,9 @@ impl Reconciles {
     }
 
     pub fn selects(&self, resource: &Resource, object: &Object) -> bool {
-        let in_namespace = |globs: &Vec<String>| !resource.namespaced || matches_namespace(globs, &object.namespace);
+        let namespace = namespace_at_stake(resource, &object.namespace, &object.name);
         self.covers(resource)
-            && self.namespaces.as_ref().is_none_or(in_namespace)
+            && namespace.is_none_or(|namespace| matches_namespace(self.namespaces.as_deref(), namespace, true))
             && self.label_selector.parse::<Selector>().is_ok_and(|selector| selector.matches(&object.labels))
     }
 }
@@ -239,6 +244,20 @@ impl Spec {
         writable.map(|grant| Kind::any_version(&grant.api_group, &grant.kind)).collect()
     }
 
+    /// Whether a revision that was tried under these grants has been tried under all of the present ones.
+    pub fn was_tried_under(&self, tried: &[Grant]) -> bool {
+        self.grants.iter().all(|grant| tried.contains(grant))
+    }
+
+    /// The present grants, and then the latest of those that the revision was tried under before.
+    pub fn grants_with(&self, tried: &[Grant]) -> Vec<Grant> {
+        if self.was_tried_under(tried) {
+            return tried.to_vec();
+        }
+        let withdrawn = tried.iter().filter(|grant| !self.grants.contains(grant));
+        self.grants.iter().chain(withdrawn).take(MAX_TRIED_GRANTS).cloned().collect()
+    }
+
     pub fn behaviour(&self) -> Behaviour {
         Behaviour { config: self.config.clone(), reconciles: self.reconciles.clone() }
     }
@@ -287,6 +306,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::fixtures::{live, resource};
 
     fn read(extra: Value) -> Result<Plugin, String> {
         let spec = crate::json::merged(&json!({"reconciles": [{"apiVersion": "a.io/v1", "kind": "A"}]}), &extra);
@@ -307,6 +327,15 @@ mod tests {
             let refusal = read(extra).unwrap_err();
             assert!(refusal.contains(expected), "{refusal}");
         }
+    }
+
+    #[test]
+    fn namespaces_select_the_kind_namespace_by_name() {
+        let rule = json!({"apiVersion": "v1", "kind": "Namespace", "namespaces": ["team-*", "!team-b"]});
+        let (plugin, kind) = (read(json!({"reconciles": [rule]})).unwrap(), resource("v1", "Namespace", false));
+        let selects =
+            |name| plugin.spec.reconciles[0].selects(&kind, &live(&kind, json!({"metadata": {"name": name}})));
+        assert_eq!(["team-a", "team-b", "kube-system"].map(selects), [true, false, false]);
     }
 
     #[test]

@@ -26,6 +26,10 @@ pub fn cluster_role(plugin: &Plugin, plural_of: impl Fn(&str, &str) -> String) -
             plural_of(group, &rule.kind),
             verbs(if PROTECTED_GROUPS.contains(&group) { Access::Read } else { Access::Patch }),
         );
+        // Where admission enforces it, an owner reference needs this to make a foreground deletion wait.
+        if !PROTECTED_GROUPS.contains(&group) {
+            need(group, format!("{}/finalizers", plural_of(group, &rule.kind)), &["update"]);
+        }
         if rule.status {
             need(group, format!("{}/status", plural_of(group, &rule.kind)), &["patch"]);
         }
@@ -68,6 +72,7 @@ mod tests {
             {"apiGroups": [""], "resources": ["pods"], "verbs": ["get", "list", "watch"]},
             {"apiGroups": [""], "resources": ["secrets"], "verbs": ["create", "delete", "get", "list", "patch", "watch"]},
             {"apiGroups": ["a.io"], "resources": ["widgets"], "verbs": ["get", "list", "patch", "watch"]},
+            {"apiGroups": ["a.io"], "resources": ["widgets/finalizers"], "verbs": ["update"]},
         ]);
         assert_eq!(role["rules"], expected);
     }

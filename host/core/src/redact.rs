@@ -3,15 +3,24 @@
 //! There are two lines of defence. Values are cut from API errors by their place in the sentence, which also catches
 //! ones that a plugin derived. Then the values of the Secrets that the run touched are searched for outright.
 
+mod search;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
+use self::search::Search;
 use crate::json::{self, text};
 
 pub const MASK: &str = "[redacted]";
 
 /// Shorter values are too likely to be ordinary words of the message.
 const SHORTEST_SEARCHED: usize = 6;
+/// A line of a longer value is searched for by itself from this length on.
+const SHORTEST_LINE: usize = 16;
+/// Texts are searched together up to this many bytes, since the index of a text takes about 80 times its size.
+const BATCH: usize = 1 << 20;
+/// No UTF-8 text holds this byte, so no match runs from one text into the next.
+const SEPARATOR: u8 = 0xFF;
 
 /// Turns `Invalid value: "x": must be a number` into `Invalid value: must be a number`.
 pub fn strip_value(message: &str) -> String {
@@ -65,46 +74,72 @@ pub fn mask_pair(before: &mut Value, after: &mut Value) {
     }
 }
 
-/// The values of some Secrets, in each form in which a message might hold them.
+/// The values of some Secrets, to be found in each form in which a message might hold them.
 #[derive(Default)]
-pub struct Scrubber(Vec<String>);
+pub struct Scrubber {
+    /// Each value in base64, and as text.
+    values: Vec<(String, String)>,
+}
 
 impl Scrubber {
     /// `data` is a Secret's field of that name.
     pub fn learn(&mut self, data: &Value) {
         for (_, encoded) in json::fields(data) {
             let bytes = BASE64_STANDARD.decode(text(encoded)).unwrap_or_default();
-            let plain = String::from_utf8_lossy(&bytes).trim().to_owned();
-            let (as_json, as_debug) = (Value::from(plain.as_str()).to_string(), format!("{plain:?}"));
-            let escaped = [as_json, as_debug].map(|quoted| quoted[1..quoted.len() - 1].to_owned());
-            let lines =
-                plain.lines().map(|line| line.trim().to_owned()).filter(|line| line.len() >= 16).collect::<Vec<_>>();
-            let forms = [text(encoded).to_owned(), plain].into_iter().chain(escaped).chain(lines);
-            self.0.extend(forms.filter(|form| form.len() >= SHORTEST_SEARCHED));
+            self.values.push((text(encoded).to_owned(), String::from_utf8_lossy(&bytes).trim().to_owned()));
         }
-        self.0.sort_by(|a, b| (b.len(), b).cmp(&(a.len(), a)));
-        self.0.dedup();
     }
 
+    /// Masks each value, and any start of one at which the message was cut short.
     pub fn scrub(&self, message: &str) -> String {
-        self.0.iter().fold(message.to_owned(), |message, value| mask(&message, value))
+        let mut message = message.to_owned();
+        self.scrub_all(vec![&mut message]);
+        message
+    }
+
+    /// As [`Self::scrub`] on each, but the values are gone through once for many texts.
+    pub fn scrub_all(&self, mut texts: Vec<&mut String>) {
+        texts.retain(|text| text.len() >= SHORTEST_SEARCHED && !self.values.is_empty());
+        let mut bytes = 0;
+        let ends_batch = |text: &&mut String| {
+            bytes = if bytes < BATCH { bytes + text.len() } else { text.len() };
+            bytes >= BATCH
+        };
+        texts.split_inclusive_mut(ends_batch).for_each(|batch| self.scrub_batch(batch));
+    }
+
+    fn scrub_batch(&self, texts: &mut [&mut String]) {
+        let joined = texts.iter().map(|text| text.as_bytes()).collect::<Vec<_>>().join(&SEPARATOR);
+        let mut search = Search::new(&joined);
+        for (encoded, plain) in &self.values {
+            search.look_for(encoded.bytes());
+            search.look_for(plain.bytes());
+            for escape in [as_json, as_debug] {
+                search.look_for(plain.chars().flat_map(|character| escape(character).into_bytes()));
+            }
+            let lines = plain.lines().map(str::trim).filter(|line| line.len() >= SHORTEST_LINE);
+            lines.for_each(|line| search.look_for(line.bytes()));
+        }
+        let (mut masked, mut done) = (Vec::with_capacity(joined.len()), 0);
+        for found in search.found(SHORTEST_SEARCHED) {
+            masked.extend([&joined[done..found.start], MASK.as_bytes()].concat());
+            done = found.end;
+        }
+        masked.extend(&joined[done..]);
+        for (text, part) in texts.iter_mut().zip(masked.split(|byte| *byte == SEPARATOR)) {
+            **text = String::from_utf8_lossy(part).into_owned();
+        }
     }
 }
 
-/// Masks the value, and any start of it at which a message was cut short.
-fn mask(message: &str, value: &str) -> String {
-    let mut message = message.replace(value, MASK);
-    let head = &value[..value.ceil_char_boundary(SHORTEST_SEARCHED)];
-    let cut_short = |message: &str| {
-        message.match_indices(head).find_map(|(start, _)| {
-            let end = start + head.len() + message[start + head.len()..].find("...")?;
-            value.starts_with(&message[start..end]).then_some(start..end + 3)
-        })
-    };
-    while let Some(range) = cut_short(&message) {
-        message.replace_range(range, MASK);
-    }
-    message
+fn as_json(character: char) -> String {
+    let quoted = json::compact(&character.to_string().into());
+    quoted[1..quoted.len() - 1].to_owned()
+}
+
+/// As Rust's `{:?}` shows it inside a string.
+fn as_debug(character: char) -> String {
+    if character == '\'' { character.into() } else { character.escape_debug().collect() }
 }
 
 #[cfg(test)]
@@ -136,6 +171,15 @@ mod tests {
             scrubber.scrub(&format!("{} is no name", crate::target::quote(&value))),
             "\"[redacted]\" is no name"
         );
+    }
+
+    #[test]
+    fn texts_that_are_scrubbed_together_stay_apart() {
+        let mut scrubber = Scrubber::default();
+        scrubber.learn(&json!({"k": BASE64_STANDARD.encode("hunter2")}));
+        let mut texts = ["ends in hun", "ter2 starts it", "is hunter2", ""].map(String::from);
+        scrubber.scrub_all(texts.iter_mut().collect());
+        assert_eq!(texts, ["ends in hun", "ter2 starts it", "is [redacted]", ""]);
     }
 
     #[test]

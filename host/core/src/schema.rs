@@ -20,6 +20,12 @@ pub fn of_status(crd: &Value, version: &str) -> Value {
     }
 }
 
+/// The path of the count that the `scale` subresource sets in one version of a CRD, such as `spec.replicas`.
+pub fn replicas_path(crd: &Value, version: &str) -> Option<String> {
+    let entry = json::items(&crd["spec"]["versions"]).iter().find(|entry| entry["name"] == version)?;
+    Some(entry["subresources"]["scale"]["specReplicasPath"].as_str()?.trim_start_matches('.').to_owned())
+}
+
 /// Removes the fields that the API server would remove, and returns their paths. A null schema keeps everything.
 pub fn prune(value: &mut Value, schema: &Value, path: &str) -> Vec<String> {
     let mut dropped = Vec::new();

@@ -5,6 +5,28 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
+/// The groups `AREA.k8s.io` that the API server itself serves.
+const BUILT_IN_AREAS: [&str; 18] = [
+    "admissionregistration",
+    "apiextensions",
+    "apiregistration",
+    "authentication",
+    "authorization",
+    "certificates",
+    "coordination",
+    "discovery",
+    "events",
+    "flowcontrol.apiserver",
+    "internal.apiserver",
+    "networking",
+    "node",
+    "rbac.authorization",
+    "resource",
+    "scheduling",
+    "storage",
+    "storagemigration",
+];
+
 /// A kind as someone asks for it, served or not.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Kind {
@@ -86,8 +108,17 @@ impl Resource {
 
     /// Whether Kubernetes itself defines it, rather than a CRD.
     pub fn is_built_in(&self) -> bool {
+        // A CRD's group must have a dot, but may end in k8s.io too, as autoscaling.k8s.io does.
         let group = self.group();
-        !group.contains('.') || group.strip_suffix(".k8s.io").is_some_and(|area| !area.contains('.'))
+        !group.contains('.') || group.strip_suffix(".k8s.io").is_some_and(|area| BUILT_IN_AREAS.contains(&area))
+    }
+
+    /// `Kind.group`, or `Kind` in the core group.
+    pub fn qualified_kind(&self) -> String {
+        match self.group() {
+            "" => self.kind.clone(),
+            group => [&self.kind, ".", group].concat(),
+        }
     }
 
     /// `namespace` is ignored for a cluster-scoped kind.
@@ -180,6 +211,13 @@ mod tests {
             assert!(!is_object_name(name), "{name:?}");
         }
         assert!(is_object_name("system:node.a-b"));
+    }
+
+    #[test]
+    fn a_custom_kind_under_k8s_io_is_not_built_in() {
+        let is_built_in = |api_version| crate::fixtures::resource(api_version, "A", true).is_built_in();
+        assert_eq!(["v1", "autoscaling/v2", "networking.k8s.io/v1"].map(is_built_in), [true; 3]);
+        assert_eq!(["autoscaling.k8s.io/v1", "gateway.networking.k8s.io/v1", "a.io/v1"].map(is_built_in), [false; 3]);
     }
 
     #[test]

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use jiff::{Span, SpanRelativeTo};
+use serde_json::Value;
 
 use crate::target::quote;
 
@@ -21,6 +22,19 @@ pub fn bytes(text: &str) -> Result<usize, String> {
         .iter()
         .find_map(|(unit, factor)| text.strip_suffix(unit)?.parse::<usize>().ok()?.checked_mul(*factor))
         .ok_or_else(|| format!("{} is not a size: write it as 512Ki, 64Mi or 1Gi", quote(text)))
+}
+
+/// Whether two Kubernetes quantities, such as `0.5` and `500m`, are the same amount.
+pub fn is_same_quantity(one: &Value, other: &Value) -> bool {
+    const DECIMAL: [&str; 10] = ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"];
+    const BINARY: [&str; 6] = ["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
+    let amount = |value: &Value| {
+        let Some(text) = value.as_str() else { return value.as_f64() };
+        let decimal = DECIMAL.iter().zip(-3..).map(|(unit, power)| (unit, 1000_f64.powi(power)));
+        let binary = BINARY.iter().zip(1..).map(|(unit, power)| (unit, 1024_f64.powi(power)));
+        decimal.chain(binary).find_map(|(unit, factor)| Some(text.strip_suffix(unit)?.parse::<f64>().ok()? * factor))
+    };
+    amount(one).zip(amount(other)).is_some_and(|(one, other)| (one - other).abs() <= one.abs() * 1e-14)
 }
 
 pub fn show_bytes(bytes: usize) -> String {

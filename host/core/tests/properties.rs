@@ -7,7 +7,7 @@ use rand::SeedableRng;
 use rand::rngs::StdRng;
 use rand::seq::{IndexedMutRandom, IndexedRandom};
 use serde_json::{Value, json};
-use tenon_core::change::{self, Change, Found};
+use tenon_core::change::{self, Change, Evidence, Found};
 use tenon_core::child::Family;
 use tenon_core::grants::Rights;
 use tenon_core::intent::Draft;
@@ -153,8 +153,10 @@ fn no_plan_yields_a_write_outside_its_grants_or_over_what_is_not_the_parents() {
                 live: parse(live).into(),
                 was_read: false,
                 has_other_parent: true,
+                evidence: Evidence::Proven,
             });
-            let Ok(Some(change)) = change::decide(step, found, &Family::new(rights, "u")) else { continue };
+            let parent = parse(&json!({"metadata": {"uid": "u"}}));
+            let Ok(Some(change)) = change::decide(step, found, &Family::new(rights, &parent)) else { continue };
             writes += 1;
             let is_patch = matches!(change, Change::Patch { .. });
             let is_granted = match (target.resource.kind.as_str(), target.namespace.as_str(), target.name.as_str()) {

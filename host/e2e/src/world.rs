@@ -267,9 +267,8 @@ impl World {
 
     #[track_caller]
     pub fn delete(&self, reference: &str) {
-        let uid = text(&self.get(reference)["metadata"]["uid"]).into();
-        self.write_as("person", self.target(reference), Verb::Delete { uid, version: None })
-            .expect("the object is deleted");
+        let verb = Verb::delete(text(&self.get(reference)["metadata"]["uid"]));
+        self.write_as("person", self.target(reference), verb).expect("the object is deleted");
     }
 
     /// A Secret comes with `stringData` too.

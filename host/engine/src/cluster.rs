@@ -43,6 +43,21 @@ pub trait Cluster: Send + Sync {
     /// Reads past any cache, with all of `managedFields`, and brings the cache up to date.
     async fn fetch(&self, target: &Target) -> Result<Option<Arc<Object>>, ApiError>;
 
+    /// As [`Self::fetch`], for a kind that the host may have no right to watch. It opens no watch, and wakes nobody.
+    async fn peek(&self, target: &Target) -> Result<Option<Arc<Object>>, ApiError> {
+        self.fetch(target).await
+    }
+
+    /// The path of the count that a custom kind's `scale` subresource sets, if it has one.
+    async fn replicas_path(&self, _resource: &Resource) -> Result<Option<String>, ApiError> {
+        Ok(None)
+    }
+
+    /// Whether the Plugin has been changed, suspended or deleted since this run began.
+    fn is_superseded(&self) -> bool {
+        false
+    }
+
     /// Writes as `manager`. Gives the object as it now is, or `None` if it is gone.
     async fn write(&self, manager: &str, write: Write) -> Result<Option<Arc<Object>>, ApiError>;
 

@@ -35,22 +35,11 @@ pub fn proposal(parent: &Target, proposal: &Proposal, mask: bool) -> Value {
     }
     json::object_mut(&mut described).retain(|_, value| !value.is_null());
     if mask {
-        scrub(&mut described, &proposal.scrubber());
+        // For values that a plugin has copied out of a Secret. Names stay, so that the report can still be followed.
+        let names = ["name", "namespace", "kind", "apiVersion", "serves"];
+        proposal.scrubber().scrub_all(json::strings_mut(&mut described, &names));
     }
     described
-}
-
-/// For values that a plugin has copied out of a Secret. Names stay, so that the report can still be followed.
-fn scrub(value: &mut Value, scrubber: &redact::Scrubber) {
-    match value {
-        Value::String(text) => *text = scrubber.scrub(text),
-        Value::Array(items) => items.iter_mut().for_each(|item| scrub(item, scrubber)),
-        Value::Object(fields) => fields
-            .iter_mut()
-            .filter(|(key, _)| !["name", "namespace", "kind", "apiVersion", "serves"].contains(&key.as_str()))
-            .for_each(|(_, field)| scrub(field, scrubber)),
-        _ => {}
-    }
 }
 
 fn read(read: &Read) -> Value {
@@ -76,7 +65,7 @@ fn plan(checked: &Checked, mask: bool) -> Value {
         .decisions
         .iter()
         .filter_map(|decision| Some((decision.change.as_ref().ok()?.as_ref()?.verb(), &decision.target)));
-    let writes = changes.chain(checked.prunes.iter().map(|(child, _)| ("prune", child)));
+    let writes = changes.chain(checked.pruning.due.iter().map(|(child, _)| ("prune", child)));
     let truth = |status: Option<bool>| status.map_or("Unknown", |holds| if holds { "True" } else { "False" });
     let conditions = conditions.iter().map(|one| json!({"type": one.kind, "status": truth(one.status), "reason": one.cause.reason, "message": one.cause.message}));
     json!({

@@ -1,83 +1,205 @@
-//! Notices an object whose runs keep writing, and says how long it must rest.
+//! Notices an object whose runs keep writing, says how long it must rest, and when it has calmed down.
 
 use std::time::Duration;
+
+use tenon_core::Fault;
 
 /// Writing runs in a row with nothing new to write about: a rival undoes them, or the plan never settles.
 const REPEATS: u32 = 10;
 /// Writing runs within [`WINDOW`], whatever their inputs: two controllers feed each other.
 const BURST: u32 = 100;
+/// Writes that are further apart than this are not in a row.
 const WINDOW: Duration = Duration::from_secs(10);
 const FIRST_REST: Duration = Duration::from_secs(1);
 const LONGEST_REST: Duration = Duration::from_secs(30);
+/// How often one Job may be made again after its time to live, and how far apart that still counts as in a row.
+const RERUNS: u32 = 3;
+const RERUN_WINDOW: Duration = Duration::from_secs(600);
+const JOBS_NOTED: usize = 32;
 
 /// A run that wrote.
 #[derive(Clone, Copy, Default)]
 pub struct Strike {
-    pub at: Duration,
-    /// A hash of what a person asked for: the generation and the program.
-    pub request: u64,
     /// A hash of what the run read, apart from what it wrote.
     pub inputs: u64,
     /// Whether the parent was changed by someone else, or the plugin's own timer ran out.
     pub is_prompted: bool,
+    /// Whether it put back what someone else had changed.
+    pub is_repair: bool,
+    /// A hash of a Job that it created, and the time that the Job lives once it has finished.
+    pub job: Option<(u64, Duration)>,
+}
+
+/// What holds for an object that is flapping.
+pub struct Slowdown {
+    pub fault: Fault,
+    /// How long it must wait for its next run.
+    pub rest: Option<Duration>,
+    /// When it counts as calm, unless it has to be written again.
+    pub calm_in: Duration,
+}
+
+/// The number of times in a row that something happened, and the latest of them.
+#[derive(Clone, Copy, Default)]
+struct Streak {
+    count: u32,
+    last: Duration,
+}
+
+impl Streak {
+    /// Gives the time since the one before.
+    fn extend(&mut self, now: Duration, is_in_a_row: impl Fn(Duration) -> bool) -> Duration {
+        let gap = now.saturating_sub(self.last);
+        *self = Self { count: if is_in_a_row(gap) { self.count + 1 } else { 1 }, last: now };
+        gap
+    }
+}
+
+/// It keeps its first message, so that one fight is one Event.
+struct Episode {
+    fault: Fault,
+    rest: Duration,
+    calm_at: Duration,
 }
 
 #[derive(Default)]
 pub struct Flapping {
-    last: Strike,
-    repeats: u32,
-    window_start: Duration,
-    burst: u32,
-    rest: Option<Duration>,
+    /// A hash of what a person asked for: the generation and the program. A new request starts afresh.
+    request: u64,
+    inputs: u64,
+    repeats: Streak,
+    repairs: Streak,
+    burst: Streak,
+    jobs: Vec<(u64, Streak)>,
+    episode: Option<Episode>,
 }
 
 impl Flapping {
-    /// Gives the time to rest if the object is flapping.
-    pub fn strike(&mut self, strike: Strike) -> Option<Duration> {
-        let has_calmed = strike.at.saturating_sub(self.last.at) > WINDOW + self.rest.unwrap_or_default();
-        if has_calmed || strike.request != self.last.request {
-            *self = Self::default();
+    /// Goes on with what an earlier host found.
+    pub fn resumed(fault: Fault, request: u64, now: Duration) -> Self {
+        Self {
+            request,
+            episode: Some(Episode { fault, rest: Duration::ZERO, calm_at: now + WINDOW }),
+            ..Self::default()
         }
-        if strike.at.saturating_sub(self.window_start) > WINDOW {
-            (self.window_start, self.burst) = (strike.at, 0);
+    }
+
+    /// Takes in one run. `describe` is told whether the cause is a Job's time to live.
+    pub fn observe(
+        &mut self,
+        now: Duration,
+        request: u64,
+        strike: Option<Strike>,
+        describe: impl FnOnce(bool) -> Fault,
+    ) -> Option<Slowdown> {
+        if request != self.request {
+            *self = Self { request, ..Self::default() };
         }
-        self.burst += 1;
-        self.repeats = if strike.inputs == self.last.inputs && !strike.is_prompted { self.repeats + 1 } else { 1 };
-        self.last = strike;
-        let longer = self.rest.map_or(FIRST_REST, |rest| LONGEST_REST.min(rest * 2));
-        self.rest = (self.repeats >= REPEATS || self.burst >= BURST).then_some(longer);
-        self.rest
+        let rerun_gap = strike.and_then(|strike| self.count_job(now, strike.job?));
+        if strike.is_some_and(|strike| self.count_write(now, strike)) || rerun_gap.is_some() {
+            let start = || Episode { fault: describe(rerun_gap.is_some()), rest: Duration::ZERO, calm_at: now };
+            let episode = self.episode.get_or_insert_with(start);
+            episode.rest = (episode.rest * 2).clamp(FIRST_REST, LONGEST_REST);
+            episode.calm_at = episode.calm_at.max(now + WINDOW.max(rerun_gap.unwrap_or_default() * 2));
+            return Some(Slowdown {
+                fault: episode.fault.clone(),
+                rest: Some(episode.rest),
+                calm_in: episode.calm_at - now,
+            });
+        }
+        self.episode.take_if(|episode| episode.calm_at <= now);
+        let episode = self.episode.as_ref()?;
+        Some(Slowdown { fault: episode.fault.clone(), rest: None, calm_in: episode.calm_at - now })
+    }
+
+    /// Returns whether this write is one too many.
+    fn count_write(&mut self, now: Duration, strike: Strike) -> bool {
+        let is_repeat = std::mem::replace(&mut self.inputs, strike.inputs) == strike.inputs && !strike.is_prompted;
+        self.repeats.extend(now, |gap| is_repeat && gap <= WINDOW);
+        if strike.is_repair {
+            self.repairs.extend(now, |gap| gap <= WINDOW);
+        }
+        if now.saturating_sub(self.burst.last) > WINDOW {
+            self.burst = Streak { count: 0, last: now };
+        }
+        self.burst.count += 1;
+        self.burst.count >= BURST
+            || self.repeats.count >= REPEATS
+            || (strike.is_repair && self.repairs.count >= REPEATS)
+            || (self.episode.is_some() && (is_repeat || strike.is_repair))
+    }
+
+    /// If the Job has been made too often, gives the time since it last was. One that went early was deleted by someone.
+    fn count_job(&mut self, now: Duration, (job, time_to_live): (u64, Duration)) -> Option<Duration> {
+        let known = self.jobs.iter().position(|(other, _)| *other == job);
+        let mut streak = known.map_or_else(Streak::default, |index| self.jobs.remove(index).1);
+        let gap = streak.extend(now, |gap| (time_to_live..=RERUN_WINDOW).contains(&gap));
+        self.jobs.truncate(JOBS_NOTED - 1);
+        self.jobs.insert(0, (job, streak));
+        (streak.count >= RERUNS).then_some(gap)
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use tenon_core::Reason;
+
     use super::*;
 
-    fn first_flap(strike: impl Fn(u64) -> (u64, u64, u64)) -> Option<u64> {
+    const REPAIR: Strike = Strike { inputs: 0, is_prompted: true, is_repair: true, job: None };
+
+    fn observe(flapping: &mut Flapping, millis: u64, request: u64, strike: Option<Strike>) -> Option<Slowdown> {
+        flapping.observe(Duration::from_millis(millis), request, strike, |is_job| {
+            Reason::Flapping.because(is_job.to_string())
+        })
+    }
+
+    fn first_flap(run: impl Fn(u64) -> (u64, u64, Strike)) -> Option<u64> {
         let mut flapping = Flapping::default();
         (1..=500).find(|count| {
-            let (millis, request, inputs) = strike(*count);
-            flapping.strike(Strike { at: Duration::from_millis(millis), request, inputs, is_prompted: false }).is_some()
+            let (millis, request, strike) = run(*count);
+            observe(&mut flapping, millis, request, Some(strike)).is_some()
         })
     }
 
     #[test]
-    fn a_write_that_the_plugins_own_timer_asked_for_ends_the_flapping() {
-        let mut flapping = Flapping::default();
-        assert!((0..20).map(|_| flapping.strike(Strike::default())).last().unwrap().is_some());
-        assert_eq!(
-            flapping.strike(Strike { at: Duration::from_secs(5), is_prompted: true, ..Strike::default() }),
-            None
-        );
+    fn repeated_writes_flap_and_requested_ones_do_not() {
+        let reading = |inputs| Strike { inputs, ..Strike::default() };
+        assert_eq!(first_flap(|count| (count, 0, reading(0))), Some(10), "the same write, over and over");
+        assert_eq!(first_flap(|count| (count, 0, reading(count))), Some(100), "a fast loop through other objects");
+        assert_eq!(first_flap(|count| (count * 200, 0, reading(count))), None, "an input that changes often");
+        assert_eq!(first_flap(|count| (count, count, reading(0))), None, "a spec that changes all the time");
+        assert_eq!(first_flap(|count| (count * 60_000, 0, REPAIR)), None, "a repair now and then");
+        assert_eq!(first_flap(|count| (count * 2000, 0, REPAIR)), Some(10), "a rival, whatever else wakes the object");
     }
 
     #[test]
-    fn repeated_writes_flap_and_requested_ones_do_not() {
-        assert_eq!(first_flap(|count| (count, 0, 0)), Some(10), "the same repair, over and over");
-        assert_eq!(first_flap(|count| (count, 0, count)), Some(100), "a fast loop through other objects");
-        assert_eq!(first_flap(|count| (count * 200, 0, count)), None, "an input that changes often");
-        assert_eq!(first_flap(|count| (count, count, 0)), None, "a spec that changes all the time");
-        assert_eq!(first_flap(|count| (count * 60_000, 0, 0)), None, "a repair now and then");
+    fn a_job_flaps_only_if_its_time_to_live_can_be_what_removes_it() {
+        let job = |count, seconds| Strike {
+            inputs: count,
+            job: Some((7, Duration::from_secs(seconds))),
+            ..Strike::default()
+        };
+        assert_eq!(first_flap(|count| (count * 60_000, 0, job(count, 0))), Some(3));
+        assert_eq!(first_flap(|count| (count * 60_000, 0, job(count, 300))), None, "a person deletes it");
+        assert_eq!(first_flap(|count| (count * 3_600_000, 0, job(count, 3000))), None, "it is meant to run hourly");
+    }
+
+    #[test]
+    fn it_stays_flapping_between_a_rivals_writes_and_calms_down_after_the_last() {
+        let mut flapping = Flapping::default();
+        for second in 0..60 {
+            let found = observe(&mut flapping, second * 1000, 0, (second % 2 == 0 && second <= 40).then_some(REPAIR));
+            assert_eq!(found.is_some(), (18..50).contains(&second), "at {second} s");
+        }
+    }
+
+    #[test]
+    fn writes_that_the_plugins_own_timer_asks_for_do_not_prolong_it() {
+        let mut flapping = Flapping::default();
+        assert!((0..20).map(|_| observe(&mut flapping, 0, 0, Some(Strike::default()))).last().unwrap().is_some());
+        let timed = Some(Strike { is_prompted: true, ..Strike::default() });
+        assert_eq!(observe(&mut flapping, 5000, 0, timed).unwrap().rest, None);
+        assert!(observe(&mut flapping, 10_000, 0, timed).is_none());
     }
 }

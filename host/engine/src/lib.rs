@@ -6,6 +6,7 @@
 //! Run::execute   propose -> write -> status -> Events
 //! ```
 
+mod children;
 mod cluster;
 pub mod describe;
 mod events;
@@ -13,11 +14,13 @@ mod flapping;
 mod program;
 mod proposal;
 mod reads;
+mod rewrites;
 mod run;
 mod still;
 mod trial;
 mod writer;
 
+pub use children::Pruning;
 pub use cluster::{Cluster, Query};
 pub use events::{Announced, Origin};
 pub use program::Program;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use tenon_core::api::ApiError;
-use tenon_core::grants::token_refusal;
+use tenon_core::grants::{Rights, token_refusal};
 use tenon_core::intent::not_served;
 use tenon_core::plan::ObjectRef;
 use tenon_core::plugin::Access;
@@ -47,6 +47,17 @@ impl Reads {
     /// Whether a write to `target` could change one of the answers.
     pub fn depend_on(&self, target: &Target) -> bool {
         self.seen.contains_key(target) || self.lists_of(target).next().is_some()
+    }
+
+    /// Whether these rights would have given the same answers.
+    pub fn are_within(&self, rights: &Rights) -> bool {
+        let may_list = |read: &Read| match read {
+            Read::List { resource, query, .. } => {
+                rights.list_scope(resource, Some(query.namespace.as_deref().unwrap_or("*"))).is_ok()
+            }
+            Read::Get { .. } | Read::Serves { .. } => true,
+        };
+        self.seen.keys().all(|target| rights.require(Access::Read, target).is_ok()) && self.asked.iter().all(may_list)
     }
 
     fn lists_of(&self, target: &Target) -> impl Iterator<Item = &Query> {

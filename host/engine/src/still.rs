@@ -70,6 +70,14 @@ impl Cluster for Still {
         self.inner.fetch(target).await
     }
 
+    async fn peek(&self, target: &Target) -> Result<Option<Arc<Object>>, ApiError> {
+        self.inner.peek(target).await
+    }
+
+    async fn replicas_path(&self, resource: &Resource) -> Result<Option<String>, ApiError> {
+        self.inner.replicas_path(resource).await
+    }
+
     async fn write(&self, manager: &str, write: Write) -> Result<Option<Arc<Object>>, ApiError> {
         if write.dry_run { self.inner.write(manager, write).await } else { Err(refusal()) }
     }

@@ -1,9 +1,10 @@
 //! Compares two revisions on one live object: the same reads, clock and seed, and dry runs in place of writes.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
-use tenon_core::api::{ApiError, Verb, Write, only_if_absent};
+use tenon_core::api::{ApiError, Verb, only_if_absent};
 use tenon_core::change::{Change, Update};
 use tenon_core::child::PLUGIN_LABEL;
 use tenon_core::plan::{Cause, Outcome};
@@ -131,9 +132,11 @@ impl Trial {
             }
         };
         let mut comparison = new.rehearse(old.as_ref()).await;
-        comparison.candidate_is_complete = !new.verdict.is_trouble();
-        comparison.active_is_complete = old.as_ref().is_none_or(|old| !old.verdict.is_trouble());
-        if let Some(old) = old.filter(|_| comparison.failure.is_some() && !comparison.may_pass) {
+        comparison.candidate_is_complete = new.is_complete();
+        comparison.active_is_complete = old.as_ref().is_none_or(Side::is_complete);
+        // Deletions that are held back are no failure of the plan, so they excuse only the same in the candidate.
+        let can_excuse = |old: &Side| !old.holds_deletions() || new.holds_deletions();
+        if let Some(old) = old.filter(|old| comparison.failure.is_some() && !comparison.may_pass && can_excuse(old)) {
             // That the active revision fails too is an excuse only if it would go on failing.
             let excuse = old.rehearse(None).await;
             comparison.may_pass = excuse.may_pass;
@@ -161,7 +164,7 @@ impl Side {
         let rule = program.rule_for(&resource, &parent).filter(|rule| !parent.deleting || (rule.finalize && is_held));
         let Some(module) = rule.and(program.module.as_ref()) else { return Ok(None) };
 
-        let run = Run { program: program.clone(), cluster, target, parent, moment, orphaning: false };
+        let run = Run { program: program.clone(), cluster, target, parent, moment, cascade: None };
         let proposal = run.propose(module).await;
         let mut changes = Vec::new();
         if let Ok(checked) = &proposal.result {
@@ -169,12 +172,15 @@ impl Side {
                 checked
                     .decisions
                     .iter()
+                    .filter(|decision| !decision.needs_approval || decision.at_risk().is_none())
                     .filter_map(|decision| Some((decision.target.clone(), decision.change.clone().ok()??))),
             );
             changes.extend(
                 checked
-                    .prunes
+                    .pruning
+                    .due
                     .iter()
+                    .chain(&checked.pruning.over_limit)
                     .map(|(target, live)| (target.clone(), Change::Delete { live: live.clone(), pinned: false })),
             );
             let is_complete = checked.intent.outcome.is_complete() && !run.parent.deleting;
@@ -193,6 +199,14 @@ impl Side {
         Ok(Some(Self { run, proposal, verdict, changes, status }))
     }
 
+    fn holds_deletions(&self) -> bool {
+        self.verdict.host_reason() == Some(Reason::PruneHeld)
+    }
+
+    fn is_complete(&self) -> bool {
+        !self.verdict.is_trouble() || self.holds_deletions()
+    }
+
     /// Sends as dry runs the changes that `baseline` does not have.
     async fn rehearse(&self, baseline: Option<&Self>) -> Comparison {
         let verdict = &self.verdict;
@@ -201,12 +215,14 @@ impl Side {
         let may_pass = verdict.host_reason() == Some(Reason::ReadFailed);
         let mut comparison = Comparison { failure: fails.then(|| verdict.cause()), may_pass, ..Comparison::default() };
         let mut refusals = Vec::new();
+        let baseline_changes: HashMap<_, _> = baseline
+            .iter()
+            .flat_map(|baseline| &baseline.changes)
+            .rev()
+            .map(|(target, change)| (target, change))
+            .collect();
         for (index, (target, change)) in self.changes.iter().enumerate() {
-            let planned = baseline
-                .iter()
-                .flat_map(|baseline| &baseline.changes)
-                .find(|(other, _)| other == target)
-                .map(|(_, change)| change);
+            let planned = baseline_changes.get(target).copied();
             if planned.is_some_and(|planned| (planned.verb(), planned.body()) == (change.verb(), change.body())) {
                 continue;
             }
@@ -266,26 +282,31 @@ impl Side {
                 (Effect::Create, self.send(target, Verb::Apply(only_if_absent(child.clone()))).await)
             }
             Change::Patch { fields, .. } => (Effect::Change, self.send(target, Verb::Merge(fields.clone())).await),
-            Change::Delete { live, .. } => (
-                Effect::Delete,
-                self.send(target, Verb::Delete { uid: live.uid.to_string(), version: None }).await.map(|_| None),
-            ),
-            Change::Update(Update { child, recreate, adopt, reclaim, live, .. }) => {
+            Change::Delete { live, .. } => {
+                (Effect::Delete, self.send(target, Verb::delete(&live.uid)).await.map(|_| None))
+            }
+            Change::Update(update) => {
+                let Update { child, recreate, adopt, reclaim, live, .. } = update;
                 // A real run replaces an outdated owner first, which a dry run cannot.
                 let child = if reclaim.is_some() {
                     &json::merged(child, &json!({"metadata": {"ownerReferences": null}}))
                 } else {
                     child
                 };
+                let moves_fields = !matches!(self.run.handover(target, update, live).await, Ok(None));
                 match self.send(target, Verb::Apply(child.clone())).await {
                     Err(error) if *recreate && self.run.recreating_cures(target, child, &error).await => {
                         (Effect::Recreate, Ok(None))
                     }
-                    // Nor can it take others' fields over, which may be all that is in the way.
-                    Err(error) if *adopt && error.code == 422 && !error.tells_of_immutability() => {
+                    // Nor can it move the ownership of fields, which may be all that is in the way.
+                    Err(error) if error.code == 422 && !error.tells_of_immutability() && (*adopt || moves_fields) => {
                         (Effect::Change, self.run.is_valid_as_new(target, child).await.then_some(None).ok_or(error))
                     }
-                    Err(error) if self.run.cure_for_edited_lists(target, child, live, &error).await.is_some() => {
+                    // A Job keeps what the server derived until that is claimed, and only then refuses the change.
+                    Ok(_) if *recreate && moves_fields && self.run.drops_immutable_default(target, update) => {
+                        (Effect::Recreate, Ok(None))
+                    }
+                    Err(error) if self.run.cure(target, child, live, &error).await.is_some() => {
                         (Effect::Change, Ok(None))
                     }
                     answer => (Effect::Change, answer),
@@ -295,12 +316,7 @@ impl Side {
     }
 
     async fn send(&self, target: &Target, verb: Verb) -> Result<Option<Value>, ApiError> {
-        let after = self
-            .run
-            .cluster
-            .write(&self.run.program.manager, Write { target: target.clone(), verb, dry_run: true })
-            .await?;
-        Ok(after.map(|object| object.value()))
+        Ok(self.run.request(target, verb, true).await?.map(|object| object.value()))
     }
 }
 

@@ -1,14 +1,23 @@
 //! Carries out decided changes, one request at a time.
 
+mod confirm;
+mod update;
+
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
-use serde_json::{Value, json};
-use tenon_core::api::{ApiError, Verb, Write, only_if_absent, only_on};
-use tenon_core::change::{Change, Update};
-use tenon_core::{Fault, Object, Reason, Target, Version, managed, parent};
+use serde_json::Value;
+use tenon_core::api::{ApiError, Cascade, Verb, Write, only_if_absent, only_on};
+use tenon_core::change::Change;
+use tenon_core::child::without_blocking;
+use tenon_core::{Fault, Object, Reason, Target, deletion, json, parent};
 
+pub use self::confirm::Confirmation;
 use crate::Run;
+
+/// How often a write is sent again on a later version of a child whose status changes all the time.
+const RESENDS: usize = 5;
 
 pub enum Stop {
     /// The cluster has moved on since the decision. The run is repeated, and nobody is told.
@@ -39,7 +48,7 @@ pub struct Written {
     pub target: Target,
     pub before: Option<Arc<Object>>,
     /// `None` if the object is gone.
-    pub version: Option<Version>,
+    pub after: Option<Arc<Object>>,
     /// Whether it is the host's own bookkeeping on the parent, on which no plan depends.
     pub is_bookkeeping: bool,
 }
@@ -53,22 +62,32 @@ pub struct Writer<'a> {
     /// that the host cannot foresee, and such a request is not worth sending twice.
     known_idle: &'a [u64],
     pub idle: Vec<u64>,
+    confirmation: Confirmation<'a>,
+    /// The uids of all that this run may delete.
+    pub deletions: Vec<Box<str>>,
+    /// Whether all of the plan's entries are written, whatever became of the prune.
+    pub has_written_entries: bool,
+    /// What the plan no longer names, and was not pruned because it may be a copy.
+    pub unproven: Vec<Target>,
 }
 
 impl<'a> Writer<'a> {
-    pub fn new(run: &'a Run, known_idle: &'a [u64]) -> Self {
-        Self { run, parent: run.parent.clone(), written: Vec::new(), known_idle, idle: Vec::new() }
+    pub fn new(run: &'a Run, known_idle: &'a [u64], confirmation: Confirmation<'a>) -> Self {
+        let (written, idle, deletions, unproven) = Default::default();
+        let parent = run.parent.clone();
+        Self { run, parent, written, known_idle, idle, confirmation, deletions, has_written_entries: false, unproven }
     }
 
-    pub async fn change(&mut self, target: &Target, change: &Change) -> Result<(), Stop> {
+    /// Without `may_delete`, an update that needs the object to be made again fails.
+    pub async fn change(&mut self, target: &Target, change: &Change, may_delete: bool) -> Result<(), Stop> {
         match change {
             Change::Create(child) => {
                 self.send(target, Verb::Apply(only_if_absent(child.clone())), None).await.map(drop)
             }
             // Boxed, since it is by far the largest state that a run can be in.
-            Change::Update(update) => Box::pin(self.update(target, update)).await,
+            Change::Update(update) => Box::pin(self.update(target, update, may_delete)).await,
             Change::Patch { fields, live, pinned } => self.merge(target, fields.clone(), live, *pinned).await.map(drop),
-            Change::Delete { live, pinned } => self.delete(target, live, *pinned).await.map(drop),
+            Change::Delete { live, pinned } => self.delete(target, live, *pinned, Cascade::Background).await.map(drop),
         }
     }
 
@@ -78,9 +97,12 @@ impl<'a> Writer<'a> {
         target: &Target,
         live: &Arc<Object>,
         pinned: bool,
+        cascade: Cascade,
     ) -> Result<Option<Arc<Object>>, Stop> {
-        let verb = Verb::Delete { uid: live.uid.to_string(), version: pinned.then(|| live.version.clone()) };
-        self.send(target, verb, Some(live)).await
+        Box::pin(self.confirm_deletion(live)).await?;
+        let verb =
+            |live: &Object| Verb::Delete { uid: live.uid.to_string(), version: Some(live.version.clone()), cascade };
+        Box::pin(self.send_on(target, &mut live.clone(), pinned, verb)).await
     }
 
     pub async fn patch_parent(
@@ -106,45 +128,26 @@ impl<'a> Writer<'a> {
         }
     }
 
-    async fn update(&mut self, target: &Target, update: &Update) -> Result<(), Stop> {
-        let mut live = update.live.clone();
-        if let Some(patch) = &update.reclaim {
-            live = self.merge(target, patch.clone(), &live, true).await?;
-        }
-        if update.adopt {
-            live = self.take_over(target, live).await?;
-        }
-        let apply = |live: &Object| Verb::Apply(only_on(update.child.clone(), live, update.pinned));
-        let mut applied = self.send(target, apply(&live), Some(&live)).await;
-        if let Err(Stop::Refused(error)) = &applied
-            && let Some(entries) = self.run.cure_for_edited_lists(target, &update.child, &live, error).await
-        {
-            live = self.merge(target, json!({"metadata": {"managedFields": entries}}), &live, true).await?;
-            applied = self.send(target, apply(&live), Some(&live)).await;
-        }
-        match applied {
-            Err(Stop::Refused(error))
-                if update.recreate && self.run.recreating_cures(target, &update.child, &error).await =>
-            {
-                if self.delete(target, &live, update.pinned).await?.is_some() {
-                    let message = format!("{target} must be recreated: it is made again once its finalizers let it go");
-                    return Err(Reason::WriteFailed.because(message).into());
+    /// Sends a write that is bound to the object's version, since someone may just have orphaned it, or taken its marks
+    /// off to keep it. Unless `pinned`, a later version with the same owners and marks will do, and `live` becomes that.
+    async fn send_on(
+        &mut self,
+        target: &Target,
+        live: &mut Arc<Object>,
+        pinned: bool,
+        verb: impl Fn(&Object) -> Verb,
+    ) -> Result<Option<Arc<Object>>, Stop> {
+        for _ in 0..=RESENDS {
+            match self.send(target, verb(live), Some(live)).await {
+                Err(Stop::Stale) if !pinned => {
+                    let later = self.run.cluster.get(target).await.map_err(Stop::Refused)?;
+                    let is_same = |later: &Arc<Object>| later.version != live.version && live.has_same_ties(later);
+                    *live = later.filter(is_same).ok_or(Stop::Stale)?;
                 }
-                self.send(target, Verb::Apply(only_if_absent(update.child.clone())), None).await.map(drop)
+                answer => return answer,
             }
-            other => other.map(drop),
         }
-    }
-
-    async fn take_over(&mut self, target: &Target, live: Arc<Object>) -> Result<Arc<Object>, Stop> {
-        let fresh = self.run.cluster.fetch(target).await.map_err(Stop::Refused)?;
-        let fresh = fresh.filter(|fresh| fresh.version == live.version).ok_or(Stop::Stale)?;
-        let entries =
-            managed::take_over(&fresh.managed_fields(), &self.run.program.manager, &target.resource.api_version);
-        match entries.filter(|_| !target.resource.is_volume()) {
-            Some(entries) => self.merge(target, json!({"metadata": {"managedFields": entries}}), &live, true).await,
-            None => Ok(live),
-        }
+        Err(Stop::Stale)
     }
 
     async fn merge(
@@ -164,29 +167,37 @@ impl<'a> Writer<'a> {
         verb: Verb,
         assumed: Option<&Arc<Object>>,
     ) -> Result<Option<Arc<Object>>, Stop> {
-        let cluster = &self.run.cluster;
-        let request = assumed.map(|assumed| request_hash(&verb, assumed));
+        let run = self.run;
+        let request = assumed.map(|assumed| hash_of((&verb, &assumed.uid, &assumed.version)));
         if let Some(request) = request.filter(|request| self.known_idle.contains(request)) {
             self.idle.push(request);
             return Ok(assumed.cloned());
         }
+        if assumed.is_some_and(|assumed| !deletion::owns(&run.parent, assumed) && names_owner(&verb, &run.parent)) {
+            Box::pin(self.confirm_parent(false)).await?;
+        }
         let version_of = |object: Option<&Arc<Object>>| object.map(|object| object.version.clone());
-        match cluster.write(&self.run.program.manager, Write { target: target.clone(), verb, dry_run: false }).await {
+        match run.request(target, verb, false).await {
             Ok(after) if assumed.is_some() && version_of(after.as_ref()) == version_of(assumed) => {
                 self.idle.extend(request);
                 Ok(after)
             }
             Ok(after) => {
-                let (before, version) = (assumed.cloned(), version_of(after.as_ref()));
-                self.written.push(Written { target: target.clone(), before, version, is_bookkeeping: false });
-                if let Some(parent) = after.as_ref().filter(|_| *target == self.run.target) {
+                let before = assumed.cloned();
+                self.written.push(Written {
+                    target: target.clone(),
+                    before,
+                    after: after.clone(),
+                    is_bookkeeping: false,
+                });
+                if let Some(parent) = after.as_ref().filter(|_| *target == run.target) {
                     self.parent = parent.clone();
                 }
                 Ok(after)
             }
             // With no answer, the write may have landed. Either way the next run must start from what is really there.
             Err(error) if error.is_mismatch() || matches!(error.code, 0 | 404 | 504) => {
-                match cluster.fetch(target).await {
+                match run.cluster.fetch(target).await {
                     Ok(fresh) if version_of(fresh.as_ref()) != version_of(assumed) => Err(Stop::Stale),
                     _ => Err(Stop::Refused(error)),
                 }
@@ -196,38 +207,45 @@ impl<'a> Writer<'a> {
     }
 }
 
-fn request_hash(verb: &Verb, assumed: &Object) -> u64 {
+fn names_owner(verb: &Verb, owner: &Object) -> bool {
+    let (Verb::Apply(body) | Verb::Merge(body)) = verb else { return false };
+    json::items(&body["metadata"]["ownerReferences"]).iter().any(|reference| reference["uid"] == *owner.uid)
+}
+
+pub fn hash_of(value: impl Hash) -> u64 {
     let mut hasher = DefaultHasher::new();
-    (verb, &assumed.uid, &assumed.version).hash(&mut hasher);
+    value.hash(&mut hasher);
     hasher.finish()
 }
 
 impl Run {
-    /// Whether the update was refused for an immutable field, and the same object would be accepted as a new one.
-    /// A CRD's rules use their author's words, so for those only the second half can be asked.
-    pub(crate) async fn recreating_cures(&self, target: &Target, child: &Value, refusal: &ApiError) -> bool {
-        if refusal.code != 422 || (target.resource.is_built_in() && !refusal.tells_of_immutability()) {
-            return false;
-        }
-        self.is_valid_as_new(target, child).await
-    }
-
-    /// Someone's edit of a list item's key, such as a port's number, makes a second item that clashes with the planned
-    /// one. Gives the `managedFields` under which the next apply removes it.
-    pub(crate) async fn cure_for_edited_lists(
+    /// One write or dry run. Where admission refuses `blockOwnerDeletion`, the owner reference goes without it.
+    pub(crate) async fn request(
         &self,
         target: &Target,
-        child: &Value,
-        live: &Object,
-        refusal: &ApiError,
-    ) -> Option<Vec<Value>> {
-        let (manager, api_version) = (&self.program.manager, &target.resource.api_version);
-        let entries = managed::take_lists(&live.managed_fields(), manager, api_version, &refusal.invalid_lists())?;
-        self.is_valid_as_new(target, child).await.then_some(entries)
-    }
-
-    pub(crate) async fn is_valid_as_new(&self, target: &Target, child: &Value) -> bool {
-        let trial = Write { target: target.clone(), verb: Verb::Create(child.clone()), dry_run: true };
-        self.cluster.write(&self.program.manager, trial).await.is_err_and(|error| error.is_only_in_the_way())
+        verb: Verb,
+        dry_run: bool,
+    ) -> Result<Option<Arc<Object>>, ApiError> {
+        let send = |verb| self.cluster.write(&self.program.manager, Write { target: target.clone(), verb, dry_run });
+        let spare = (names_owner(&verb, &self.parent) || matches!(verb, Verb::Create(_))).then(|| verb.clone());
+        let (error, verb) = match (send(verb).await, spare) {
+            (Err(error), Some(verb)) if error.refuses_blocking() => (error, verb),
+            (answer, _) => return answer,
+        };
+        if !dry_run && !self.program.has_warned_of_blocking.swap(true, Ordering::Relaxed) {
+            tracing::warn!(
+                plugin = self.program.plugin.name,
+                child = %target,
+                %error,
+                "a foreground deletion will not wait for this child. Check that the host has the role of `tenon rbac`"
+            );
+        }
+        send(match verb {
+            Verb::Apply(body) => Verb::Apply(without_blocking(body)),
+            Verb::Merge(body) => Verb::Merge(without_blocking(body)),
+            Verb::Create(body) => Verb::Create(without_blocking(body)),
+            other => other,
+        })
+        .await
     }
 }

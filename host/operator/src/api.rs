@@ -12,7 +12,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
-use tenon_core::api::{ApiError, Verb, Write};
+use tenon_core::api::{ApiError, Cascade, Verb, Write};
 use tenon_core::json::compact;
 use tenon_core::{Object, Resource, Target, Version};
 
@@ -26,6 +26,8 @@ const TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_REPLY: usize = 256 << 20;
 /// A larger page is asked for again, and so is the rest of its list, with a tenth of the objects.
 const MAX_PAGE: usize = 32 << 20;
+/// How long a delete waits for the garbage collector to orphan the object's dependents, which takes it moments.
+const ORPHANING: Duration = Duration::from_secs(10);
 const TOO_LARGE: u16 = 413;
 const THROTTLED_TRIES: u32 = 4;
 const JSON: &str = "application/json";
@@ -114,6 +116,7 @@ impl Default for Cursor {
 #[derive(Clone)]
 pub struct Api {
     client: kube::Client,
+    config: Arc<kube::Config>,
     pub server: Arc<str>,
     pub(crate) requests: Requests,
     /// With one, nothing is written unless it is open.
@@ -173,8 +176,15 @@ pub(crate) fn absent_if_404<T>(result: Result<T, ApiError>) -> Result<Option<T>,
 }
 
 impl Api {
-    pub(crate) fn new(client: kube::Client, server: String) -> Self {
-        Self { client, server: server.trim_end_matches('/').into(), requests: Requests::default(), fence: None }
+    pub(crate) fn new(config: kube::Config) -> Result<Self, kube::Error> {
+        let server = config.cluster_url.to_string().trim_end_matches('/').into();
+        let client = config.clone().try_into()?;
+        Ok(Self { client, config: config.into(), server, requests: Requests::default(), fence: None })
+    }
+
+    /// The same, but on connections of its own, which the current runtime serves.
+    pub(crate) fn reconnected(&self) -> Result<Self, kube::Error> {
+        Ok(Self { client: (*self.config).clone().try_into()?, ..self.clone() })
     }
 
     /// The namespace of the kubeconfig's context.
@@ -289,11 +299,10 @@ impl Api {
             Verb::Merge(body) => ("patch", Method::PATCH, "&fieldValidation=Strict", (MERGE, compact(body))),
             Verb::MergeStatus(body) => ("patch", Method::PATCH, "&fieldValidation=Ignore", (MERGE, compact(body))),
             Verb::Create(body) => ("create", Method::POST, "", (JSON, compact(body))),
-            Verb::Delete { uid, version } => {
+            Verb::Delete { uid, version, cascade } => {
                 let preconditions = json!({"uid": uid, "resourceVersion": version});
                 let dry_run = Vec::from_iter(dry_run.then_some("All"));
-                let options =
-                    json!({"propagationPolicy": "Background", "preconditions": preconditions, "dryRun": dry_run});
+                let options = json!({"propagationPolicy": cascade, "preconditions": preconditions, "dryRun": dry_run});
                 ("delete", Method::DELETE, "", (JSON, options.to_string()))
             }
         };
@@ -310,9 +319,24 @@ impl Api {
         let text = self.text(&call).await?;
         let object = Object::parse(&target.resource, &text);
         match verb {
+            Verb::Delete { cascade: Cascade::Orphan, .. } if !dry_run => {
+                self.outwait_orphaning(target, object.ok()).await
+            }
             Verb::Delete { .. } => Ok(object.ok().filter(lingers)),
             _ => object.map(Some).map_err(unreadable),
         }
+    }
+
+    /// Gives the deleted object if it is still there afterwards.
+    async fn outwait_orphaning(&self, target: &Target, mut object: Option<Object>) -> Result<Option<Object>, ApiError> {
+        let started = tokio::time::Instant::now();
+        while let Some(deleted) =
+            object.take_if(|object| object.has_finalizer("orphan") && started.elapsed() < ORPHANING)
+        {
+            tokio::time::sleep(started.elapsed().max(Duration::from_millis(10))).await;
+            object = self.get(target).await?.filter(|now| now.uid == deleted.uid);
+        }
+        Ok(object.filter(lingers))
     }
 
     /// A write of the host's or the command line's own.

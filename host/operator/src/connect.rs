@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
+use kube::Config;
 use kube::config::{KubeConfigOptions, Kubeconfig};
-use kube::{Client, Config};
 
 use crate::Api;
 
@@ -40,6 +40,5 @@ pub async fn connect(kubeconfig: Option<PathBuf>, context: Option<String>) -> Re
     };
     // Its retries can hold one request for minutes. Runs have a back-off of their own.
     config.default_retry = false;
-    let server = config.cluster_url.to_string();
-    Ok(Api::new(Client::try_from(config)?, server))
+    Ok(Api::new(config)?)
 }

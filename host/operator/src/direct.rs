@@ -20,11 +20,17 @@ pub struct Direct {
     api: Api,
     pub discovery: Discovery,
     lists: Mutex<HashMap<Collection, Arc<[Arc<Object>]>>>,
+    has_fixed_lists: bool,
 }
 
 impl Direct {
     pub fn new(api: Api) -> Self {
-        Self { discovery: Discovery::new(api.clone()), api, lists: Mutex::default() }
+        Self { discovery: Discovery::new(api.clone()), api, lists: Mutex::default(), has_fixed_lists: false }
+    }
+
+    /// For work that only deletes, and reads each listed object again before it does.
+    pub(crate) fn with_fixed_lists(self) -> Self {
+        Self { has_fixed_lists: true, ..self }
     }
 
     async fn select(
@@ -49,7 +55,11 @@ impl Cluster for Direct {
     }
 
     async fn status_schema(&self, resource: &Resource) -> Result<Arc<Value>, ApiError> {
-        self.discovery.status_schema(resource).await
+        Ok(self.discovery.definition(resource).await?.status_schema)
+    }
+
+    async fn replicas_path(&self, resource: &Resource) -> Result<Option<String>, ApiError> {
+        Ok(self.discovery.definition(resource).await?.replicas_path)
     }
 
     async fn get(&self, target: &Target) -> Result<Option<Arc<Object>>, ApiError> {
@@ -74,7 +84,7 @@ impl Cluster for Direct {
     }
 
     async fn write(&self, manager: &str, write: Write) -> Result<Option<Arc<Object>>, ApiError> {
-        if !write.dry_run {
+        if !write.dry_run && !self.has_fixed_lists {
             self.lists.lock().await.clear();
         }
         Ok(self.api.write(manager, &write).await?.map(Arc::new))

@@ -23,11 +23,19 @@ const LOOKS_AFTER_CHANGE: [u64; 5] = [50, 150, 400, 1500, 5000];
 /// Each group's `apiVersion`s, the preferred one first.
 type Groups = BTreeMap<String, Vec<String>>;
 
+/// What the host needs of a kind's CRD.
+#[derive(Clone)]
+pub struct Definition {
+    /// Null for a kind with no CRD.
+    pub status_schema: Arc<Value>,
+    pub replicas_path: Option<String>,
+}
+
 #[derive(Default)]
 struct Known {
     groups: Option<Arc<Groups>>,
     versions: HashMap<String, Arc<[Arc<Resource>]>>,
-    status_schemas: HashMap<Resource, Arc<Value>>,
+    definitions: HashMap<Resource, Definition>,
     /// Groups in which a CRD has changed since the last look.
     touched: BTreeSet<String>,
 }
@@ -72,16 +80,16 @@ impl Discovery {
         Ok(None)
     }
 
-    /// Null for a kind with no CRD.
-    pub async fn status_schema(&self, resource: &Resource) -> Result<Arc<Value>, ApiError> {
+    pub async fn definition(&self, resource: &Resource) -> Result<Definition, ApiError> {
         let load = || async {
             let name = format!("{}.{}", resource.plural, resource.group());
             let crd = if resource.is_built_in() { None } else { self.api.get(&api::crds().target("", &name)).await? };
             let crd = crd.map(|crd| crd.value()).unwrap_or_default();
-            Ok(Arc::new(schema::of_status(&crd, resource.version())))
+            let status_schema = schema::of_status(&crd, resource.version()).into();
+            Ok(Definition { status_schema, replicas_path: schema::replicas_path(&crd, resource.version()) })
         };
-        let keep = |known: &mut Known, schema| drop(known.status_schemas.insert(resource.clone(), schema));
-        self.remembered(|known| known.status_schemas.get(resource).cloned(), load, keep).await
+        let keep = |known: &mut Known, definition| drop(known.definitions.insert(resource.clone(), definition));
+        self.remembered(|known| known.definitions.get(resource).cloned(), load, keep).await
     }
 
     pub async fn groups(&self) -> Result<Arc<Groups>, ApiError> {
@@ -173,7 +181,7 @@ impl Discovery {
             {
                 tracing::warn!(%error, "cannot refresh discovery");
             }
-            self.known.lock().status_schemas.retain(|resource, _| !changed.contains(resource.group()));
+            self.known.lock().definitions.retain(|resource, _| !changed.contains(resource.group()));
             changed.into_iter().for_each(|group| drop(self.changes.send(group)));
             watched.values_mut().for_each(|looks| *looks += 1);
             watched.retain(|_, looks| *looks < LOOKS_AFTER_CHANGE.len());

@@ -15,6 +15,7 @@ use tenon_core::{Kind, Object, Resource, Target, field_manager, parent};
 
 use crate::api::{self, Api, Collection};
 use crate::discovery::Discovery;
+use crate::farewell::Farewell;
 use crate::host::Host;
 use crate::plugin_status::cause;
 use crate::supervisor::RETRY_AFTER;
@@ -68,6 +69,37 @@ pub(crate) async fn note(host: &Host, name: &str, resource: &Resource) -> Result
     Err(ApiError::new(503, format!("the Plugin {name} is changing or being deleted")))
 }
 
+async fn held_objects(
+    api: &Api,
+    discovery: &Discovery,
+    kind: &Kind,
+    name: &str,
+) -> Result<Vec<(Target, Object)>, ApiError> {
+    let Some(resource) = discovery.resource(kind).await? else { return Ok(Vec::new()) };
+    let objects = api.list(&Collection { metadata_only: true, ..Collection::of(resource.clone()) }, usize::MAX).await?;
+    let held = objects.into_iter().filter(|object| object.has_finalizer(&parent::finalizer(name)));
+    Ok(held.map(|object| (resource.target(&object.namespace, &object.name), object)).collect())
+}
+
+/// Finishes the deletions that no host has, as one would. Once the objects are released, nothing could.
+pub async fn finish_deletions(
+    api: &Api,
+    discovery: &Discovery,
+    host_namespace: &str,
+    plugin: &Object,
+) -> Result<(), ApiError> {
+    let Some(farewell) = Farewell::new(api, host_namespace, plugin) else { return Ok(()) };
+    let mut ended = Ok(());
+    for kind in held_kinds(plugin) {
+        for (target, object) in held_objects(api, discovery, &kind, &plugin.name).await? {
+            if object.deleting {
+                ended = ended.and(farewell.clean_up(&target).await);
+            }
+        }
+    }
+    ended
+}
+
 /// Takes the plugin's finalizer off every object of these kinds, and then the kinds off the Plugin.
 /// Returns the objects that were released.
 pub async fn release(
@@ -79,11 +111,7 @@ pub async fn release(
     let (finalizer, manager) = (parent::finalizer(name), field_manager(name));
     let mut released = Vec::new();
     for kind in kinds {
-        let Some(resource) = discovery.resource(kind).await? else { continue };
-        let objects =
-            api.list(&Collection { metadata_only: true, ..Collection::of(resource.clone()) }, usize::MAX).await?;
-        for object in objects.into_iter().filter(|object| object.has_finalizer(&finalizer)) {
-            let target = resource.target(&object.namespace, &object.name);
+        for (target, object) in held_objects(api, discovery, kind, name).await? {
             let patch_for =
                 |object: &Object| parent::hold(object, &finalizer, false).map(|patch| only_on(patch, object, true));
             patch_latest(api, &manager, &target, Some(object), patch_for).await?;
@@ -103,7 +131,11 @@ pub async fn release(
 /// Tries until it is done, and meanwhile says in the Plugin's status what is in the way.
 pub(crate) async fn release_deleted(host: &Host, plugin: &Object) {
     let (name, kinds) = (&*plugin.name, if is_held(plugin) { held_kinds(plugin) } else { possible_kinds(plugin) });
-    while let Err(error) = release(&host.api, &host.discovery, name, &kinds).await {
+    let attempt = async || {
+        finish_deletions(&host.api, &host.discovery, &host.settings.namespace, plugin).await?;
+        release(&host.api, &host.discovery, name, &kinds).await
+    };
+    while let Err(error) = attempt().await {
         // With no finalizer to wait for it, the Plugin's permissions may be gone for good.
         if error.code == 403 && !is_held(plugin) {
             return tracing::error!(plugin = name, %error, "cannot release the objects of a deleted Plugin");

@@ -24,6 +24,7 @@ use crate::bundle::Bundle;
 use crate::discovery::Discovery;
 use crate::lane::Lanes;
 use crate::lease::{self, Fence, Leases};
+use crate::lifeline::Lifeline;
 use crate::metrics::Metrics;
 use crate::source::Sources;
 use crate::store::{Interest, Key};
@@ -56,6 +57,10 @@ pub enum StartError {
     Unreadable { plural: String, server: Arc<str>, cause: ApiError },
     #[error("cannot listen on {0}: {1}. Choose another address with --listen")]
     Listen(SocketAddr, std::io::Error),
+    #[error("cannot start the thread that renews the lease: {0}")]
+    Thread(#[from] std::io::Error),
+    #[error("cannot set up a client for the lease: {0}")]
+    Client(#[from] Box<kube::Error>),
     #[error("cannot take the lease: {cause}{}", if .cause.code == 404 { ". Run `tenon install`, or pass --host-namespace" } else { "" })]
     Lease { cause: ApiError },
 }
@@ -102,15 +107,18 @@ pub async fn run(api: Api, sandbox: Sandbox, settings: Settings, stop: Cancellat
         return Ok(Ended::Stopped);
     };
     checks.into_iter().collect::<Result<(), _>>()?;
-    let listener =
-        TcpListener::bind(settings.listen).await.map_err(|error| StartError::Listen(settings.listen, error))?;
+    let lifeline = Lifeline::start()?;
+    let listener = TcpListener::bind(settings.listen).await.and_then(TcpListener::into_std);
+    let listener = listener
+        .and_then(|listener| lifeline.own(|| TcpListener::from_std(listener)))
+        .map_err(|error| StartError::Listen(settings.listen, error))?;
     let address = listener.local_addr().unwrap_or(settings.listen);
     tracing::info!(%address, server = %api.server, namespace = settings.namespace, shard = settings.shard, "started");
 
     let watches = Watches::new(api.clone(), settings.watch_timeout);
     let fence = Arc::new(Fence::default());
     let leases = Leases::new(
-        api.clone(),
+        lifeline.own(|| api.reconnected().map_err(Box::new))?,
         &watches,
         &settings.namespace,
         &settings.identity,
@@ -146,7 +154,7 @@ pub async fn run(api: Api, sandbox: Sandbox, settings: Settings, stop: Cancellat
         status_claims,
         is_warming: true.into(),
     });
-    let _server = AbortOnDropHandle::new(tokio::spawn(server::serve(listener, host.clone())));
+    let _server = lifeline.spawn(server::serve(listener, host.clone()));
 
     // A watch that fails here is retried, and reads report it meanwhile.
     let _ = stop
@@ -154,10 +162,10 @@ pub async fn run(api: Api, sandbox: Sandbox, settings: Settings, stop: Cancellat
         .await;
     let _subscription = crds.subscribe(Interest::Everything, discovery.clone());
     let _refresher = AbortOnDropHandle::new(tokio::spawn(async move { discovery.keep_fresh().await }));
-    lead(&host, &stop).await
+    lead(&host, &lifeline, &stop).await
 }
 
-async fn lead(host: &Arc<Host>, stop: &CancellationToken) -> Result<Ended, StartError> {
+async fn lead(host: &Arc<Host>, lifeline: &Lifeline, stop: &CancellationToken) -> Result<Ended, StartError> {
     tokio::select! {
         biased;
         () = stop.cancelled() => {}
@@ -167,9 +175,15 @@ async fn lead(host: &Arc<Host>, stop: &CancellationToken) -> Result<Ended, Start
     if !stop.is_cancelled() {
         tracing::info!(lease = host.lease, "leading");
         host.is_warming.store(false, Ordering::Relaxed);
+        let leader = host.clone();
+        let mut renewing = lifeline.spawn(async move { leader.leases.keep(&leader.lease).await });
         tokio::select! {
-            () = supervise_all(host, stop) => {}
-            () = host.leases.keep(&host.lease) => {
+            () = supervise_all(host, stop) => {
+                // A renewal that is still under way could otherwise open the fence again.
+                renewing.abort();
+                let _ = renewing.await;
+            }
+            _ = &mut renewing => {
                 tracing::error!(lease = host.lease, "lost the lease to another host");
                 return Ok(Ended::Deposed);
             }

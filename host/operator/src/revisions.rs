@@ -37,8 +37,7 @@ impl Sources {
 
     async fn remove(&self, part: &Object) -> Result<(), ApiError> {
         let target = api::config_maps().target(&self.host_namespace, &part.name);
-        api::absent_if_404(self.api.send(&target, Verb::Delete { uid: part.uid.to_string(), version: None }).await)
-            .map(drop)
+        api::absent_if_404(self.api.send(&target, Verb::delete(&part.uid)).await).map(drop)
     }
 
     /// Replaces whatever is stored under that revision's name. The ConfigMaps go with the Plugin.

@@ -15,7 +15,7 @@ use std::time::Duration;
 
 use futures::future::OptionFuture;
 use tenon_core::plan::Cause;
-use tenon_core::plugin::{Behaviour, Revision, Status, Stored};
+use tenon_core::plugin::{Behaviour, Grant, Revision, Status, Stored};
 use tenon_core::{Object, Plugin, Version};
 use tenon_sandbox::Module;
 use tokio::sync::Notify;
@@ -42,6 +42,8 @@ pub struct Accepted {
     pub behaviour: Behaviour,
     pub is_stored: bool,
     pub is_pinned: bool,
+    /// The grants that it was tried or approved under. `None` if the host that accepted it kept no note of them.
+    pub tried_grants: Option<Vec<Grant>>,
 }
 
 /// Why the revision that was asked for is not running.
@@ -101,6 +103,8 @@ pub struct Rollout {
     /// Why the last good revision could not be restored.
     pub lost: Option<Cause>,
     history: Vec<Stored>,
+    /// Those of the last good revision, until it is restored.
+    tried_grants: Option<Vec<Grant>>,
     /// The latest, which outlasts any other trouble in between.
     objection: Option<Objection>,
     worker: Arc<Worker>,
@@ -156,6 +160,7 @@ impl Rollout {
             refusal: None,
             lost: None,
             history: before.history,
+            tried_grants: before.tried_grants,
             worker,
             phase,
             request: None,
@@ -263,7 +268,10 @@ impl Rollout {
         let ended = std::mem::replace(&mut self.phase, Phase::Resting);
         crate::heap::trim();
         match (verdict, ended) {
-            (Ok(restored), Phase::Restoring(..)) => (self.active, self.lost) = (Some(restored), None),
+            (Ok(restored), Phase::Restoring(..)) => {
+                self.active = Some(Accepted { tried_grants: self.tried_grants.take(), ..restored });
+                self.lost = None;
+            }
             (Err(refusal), Phase::Restoring(_, last)) => {
                 tracing::warn!(
                     plugin = self.worker.plugin,

@@ -1,6 +1,5 @@
 //! `/healthz`, `/readyz` and `/metrics`.
 
-use std::convert::Infallible;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
@@ -31,7 +30,14 @@ pub async fn serve(listener: TcpListener, host: Arc<Host>) {
         if connections.len() < MAX_CONNECTIONS {
             let host = host.clone();
             let service = service_fn(move |request: Request<_>| {
-                std::future::ready(Ok::<_, Infallible>(answer(request.uri().path(), &host)))
+                let (path, host) = (request.uri().path().to_owned(), host.clone());
+                async move {
+                    match path.as_str() {
+                        // They take time in proportion to the caches, and wait for their locks.
+                        "/metrics" => tokio::task::spawn_blocking(move || answer(&path, &host)).await,
+                        _ => Ok(answer(&path, &host)),
+                    }
+                }
             });
             let connection = http1::Builder::new().keep_alive(false).serve_connection(TokioIo::new(stream), service);
             connections.spawn(tokio::time::timeout(CONNECTION_TIME, connection));

@@ -18,7 +18,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::host::Host;
 use crate::plugin_status::{self, Facts, Obstacle, cause};
-use crate::rollout::Rollout;
+use crate::rollout::{Accepted, Rollout};
 use crate::store::{Interest, Key};
 use crate::watch::{Health, Watch};
 use crate::worker::{Assignment, Worker};
@@ -38,6 +38,8 @@ struct Supervisor {
     shows_failed_watch: bool,
     has_published: bool,
     has_held: bool,
+    /// Whether the CRD is an older one, which has no place for `status.triedGrants`.
+    has_old_crd: bool,
 }
 
 /// Returns when the host stops, or the Plugin is deleted or is no longer this host's.
@@ -70,9 +72,14 @@ async fn serve(host: Arc<Host>, object: Arc<Object>, stop: &CancellationToken) {
         shows_failed_watch: false,
         has_published: false,
         has_held: false,
+        has_old_crd: false,
     };
     stop.run_until_cancelled(supervisor.attend(&edited, &sources)).await;
 
+    // Runs that are under way may end their writes, but must not delete for a Plugin that is gone.
+    if !stop.is_cancelled() {
+        supervisor.worker.assign(None);
+    }
     stop_worker.cancel();
     let _ = serving.await;
     let latest = host.plugin(&name).filter(|latest| latest.uid == supervisor.object.uid);
@@ -162,6 +169,13 @@ impl Supervisor {
             return self.parent_watches(&plugin).await.map(|_| self.obstacle = None);
         }
         let module = active.map(|active| active.module.clone());
+        // An approval lifts the hold at once, even while the sources ask for another revision.
+        let is_approved = |active: &&Accepted| plugin.spec.rollout.approve.as_ref() == Some(&active.revision.revision);
+        let tried = active.filter(|active| !is_approved(active)).and_then(|active| active.tried_grants.as_deref());
+        let program = match Program::new(plugin.clone(), module, &self.host.settings.namespace) {
+            Ok(program) => program.tried_under(tried),
+            Err(problem) => return self.halt("InvalidSpec", problem, true),
+        };
         let found = self.parent_watches(&plugin).await;
         // Withdrawn grants must take effect even while discovery is down.
         let parents = found
@@ -169,18 +183,12 @@ impl Supervisor {
             .unwrap_or_else(|_| self.worker.assignment().map(|current| current.parents.clone()).unwrap_or_default());
         let status_writers = self.host.status_writers_before(&self.object, &plugin);
         let is_current = self.worker.assignment().is_some_and(|current| {
-            current.program.plugin == plugin
-                && current.program.module.as_ref().map(Arc::as_ptr) == module.as_ref().map(Arc::as_ptr)
+            current.program.is_same(&program)
                 && current.parents.iter().map(Arc::as_ptr).eq(parents.iter().map(Arc::as_ptr))
                 && current.status_writers == status_writers
         });
         if !is_current {
-            match Program::new(plugin.clone(), module, &self.host.settings.namespace) {
-                Ok(program) => {
-                    self.worker.assign(Some(Assignment { program: program.into(), parents, status_writers }))
-                }
-                Err(problem) => return self.halt("InvalidSpec", problem, true),
-            }
+            self.worker.assign(Some(Assignment { program: program.into(), parents, status_writers }));
         }
         found?;
         self.close_unused_watches(&plugin).await?;
@@ -287,7 +295,7 @@ impl Supervisor {
             None => plugin_status::status(&before, facts, Timestamp::now()),
         };
         self.worker.metrics.note_status(&after);
-        if after == before {
+        if after == before || (self.has_old_crd && Status { tried_grants: None, ..after.clone() } == before) {
             return Ok(true);
         }
         let target = api::plugins().target("", &self.object.name);
@@ -302,6 +310,10 @@ impl Supervisor {
         let written = written.map(Arc::new);
         self.object = written.clone().unwrap_or_else(|| self.object.clone());
         self.host.plugins.learn(&target, None, written);
+        self.has_old_crd = after.tried_grants.is_some() && self.object.field("status")["triedGrants"].is_null();
+        if self.has_old_crd {
+            tracing::warn!(plugin = %target.name, "the Plugin CRD is out of date: apply the one that `tenon crd` prints");
+        }
         for event in plugin_status::events(&before, &after) {
             tracing::info!(plugin = %target.name, reason = event.cause.reason, detail = event.cause.message, "the Plugin changed state");
             self.worker.metrics.count_swap(&event.cause.reason);

@@ -12,18 +12,20 @@ use tenon_engine::{Cluster, Origin, Query};
 
 use crate::store::{Interest, Key, Listener};
 use crate::watch::{Subscription, Watch};
-use crate::worker::Worker;
+use crate::worker::{Assignment, Worker};
 use crate::{events, holds};
 
 pub struct View {
     worker: Arc<Worker>,
+    /// The worker's at the time when the run began.
+    pub assignment: Option<Arc<Assignment>>,
     listener: Arc<dyn Listener>,
     subscriptions: Mutex<Vec<Subscription>>,
 }
 
 impl View {
     pub fn new(worker: Arc<Worker>, listener: Arc<dyn Listener>) -> Arc<Self> {
-        Arc::new(Self { worker, listener, subscriptions: Mutex::default() })
+        Arc::new(Self { assignment: worker.assignment(), worker, listener, subscriptions: Mutex::default() })
     }
 
     pub fn take_subscriptions(&self) -> Box<[Subscription]> {
@@ -50,7 +52,11 @@ impl Cluster for View {
     }
 
     async fn status_schema(&self, resource: &Resource) -> Result<Arc<Value>, ApiError> {
-        self.worker.host.discovery.status_schema(resource).await
+        Ok(self.worker.host.discovery.definition(resource).await?.status_schema)
+    }
+
+    async fn replicas_path(&self, resource: &Resource) -> Result<Option<String>, ApiError> {
+        Ok(self.worker.host.discovery.definition(resource).await?.replicas_path)
     }
 
     async fn get(&self, target: &Target) -> Result<Option<Arc<Object>>, ApiError> {
@@ -59,16 +65,25 @@ impl Cluster for View {
 
     async fn list(&self, resource: &Arc<Resource>, query: &Query) -> Result<Vec<Arc<Object>>, ApiError> {
         let watch = self.subscribe(resource, Interest::List(query.clone().into()));
-        watch.synced().await.map(|()| watch.peek(|store| store.list(query)))
+        watch.caught_up().await.map(|()| watch.peek(|store| store.list(query)))
     }
 
     async fn marked(&self, resource: &Arc<Resource>, mark: &str) -> Result<Vec<Arc<Object>>, ApiError> {
         let watch = self.subscribe(resource, Interest::Marked(mark.into()));
-        watch.synced().await.map(|()| watch.peek(|store| store.marked(mark)))
+        watch.caught_up().await.map(|()| watch.peek(|store| store.marked(mark)))
     }
 
     async fn fetch(&self, target: &Target) -> Result<Option<Arc<Object>>, ApiError> {
         self.worker.watch(&target.resource).fetch(target).await
+    }
+
+    async fn peek(&self, target: &Target) -> Result<Option<Arc<Object>>, ApiError> {
+        Ok(self.worker.host.api.get(target).await?.map(Arc::new))
+    }
+
+    fn is_superseded(&self) -> bool {
+        let is_current = |began: &Arc<Assignment>| self.worker.assignment().is_some_and(|now| Arc::ptr_eq(&now, began));
+        !self.assignment.as_ref().is_some_and(is_current)
     }
 
     async fn write(&self, manager: &str, write: Write) -> Result<Option<Arc<Object>>, ApiError> {
@@ -76,6 +91,7 @@ impl Cluster for View {
         if !write.dry_run {
             let deleted = if let Verb::Delete { uid, .. } = &write.verb { Some(uid.as_str()) } else { None };
             self.worker.watch(&write.target.resource).learn(&write.target, deleted, after.clone());
+            self.worker.host.watches.note_write(&write.target);
         }
         Ok(after)
     }

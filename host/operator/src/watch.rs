@@ -61,10 +61,27 @@ impl Watches {
             health: watch::channel(Health::Syncing).0,
         });
         let task = tokio::spawn(join(feed.clone().follow(self.lasting), feed.clone().shed_unread())).abort_handle();
-        let watch = Arc::new(Watch { feed, task });
+        let watch = Arc::new(Watch { feed, task, behind: Mutex::default() });
         open.retain(|_, other| other.strong_count() > 0);
         open.insert(collection, Arc::downgrade(&watch));
         watch
+    }
+
+    /// A write's reply is in one version of its kind, so the caches of the other versions must read the object again.
+    pub fn note_write(&self, target: &Target) {
+        let written = &target.resource;
+        let is_other_version =
+            |other: &Resource| other.is(written.group(), &written.kind) && other.api_version != written.api_version;
+        let others: Vec<_> = {
+            let open = self.open.lock();
+            open.iter()
+                .filter(|(other, _)| is_other_version(&other.resource))
+                .filter_map(|(_, watch)| watch.upgrade())
+                .collect()
+        };
+        for watch in others {
+            *watch.behind.lock().entry(watch.resource().target(&target.namespace, &target.name)).or_default() += 1;
+        }
     }
 
     pub fn all(&self) -> Vec<Arc<Watch>> {
@@ -75,6 +92,8 @@ impl Watches {
 pub struct Watch {
     feed: Arc<Feed>,
     task: AbortHandle,
+    /// The objects that the host has written in another version since this cache read them, and how often.
+    behind: Mutex<HashMap<Target, u64>>,
 }
 
 impl Drop for Watch {
@@ -136,6 +155,26 @@ impl Watch {
         }
     }
 
+    /// Returns once the cache is whole, and shows all of the host's own writes.
+    pub async fn caught_up(&self) -> Result<(), ApiError> {
+        self.synced().await?;
+        let behind: Vec<_> = self.behind.lock().keys().cloned().collect();
+        for target in behind {
+            self.catch_up_on(&target).await?;
+        }
+        Ok(())
+    }
+
+    async fn catch_up_on(&self, target: &Target) -> Result<(), ApiError> {
+        let Some(writes) = self.behind.lock().get(target).copied() else { return Ok(()) };
+        Box::pin(self.fetch(target)).await?;
+        let mut behind = self.behind.lock();
+        if behind.get(target) == Some(&writes) {
+            behind.remove(target);
+        }
+        Ok(())
+    }
+
     /// Answers at the first object, with no wait for the rest of the list.
     pub async fn is_empty(self: &Arc<Self>) -> Result<bool, ApiError> {
         let changed = Arc::new(Notify::new());
@@ -157,6 +196,7 @@ impl Watch {
 
     /// The whole object, loaded first if the cache has shed its body.
     pub async fn get(&self, target: &Target) -> Result<Option<Arc<Object>>, ApiError> {
+        self.catch_up_on(target).await?;
         let mut cached = self.cached(target);
         if cached.is_none() {
             self.synced().await?;

@@ -7,6 +7,7 @@ use std::sync::{Arc, Weak};
 use std::time::Instant;
 
 use parking_lot::Mutex;
+use tenon_core::api::Cascade;
 use tenon_core::plugin::{Failing, Objects, Reconciles};
 use tenon_core::{Object, Resource, Target, parent};
 use tenon_engine::{Announced, Program, Query};
@@ -234,8 +235,11 @@ impl Worker {
             jobs.insert(target.clone(), Job::new(self, target.clone()));
         }
         let Some(job) = jobs.get_mut(&target) else { return };
-        if parent::is_orphaning(object) {
-            job.orphaning = Some(object.uid.clone());
+        if let Some(cascade) = parent::cascade(object) {
+            let is_news = job.cascade.replace((object.uid.clone(), cascade)) != Some((object.uid.clone(), cascade));
+            if is_news && cascade == Cascade::Orphan && object.has_finalizer(&parent::finalizer(&self.plugin)) {
+                tokio::spawn(self.clone().store_orphaning(target, object.clone()));
+            }
         }
         if change.before.as_ref().map(|before| before.generation) != change.after.as_ref().map(|after| after.generation)
         {

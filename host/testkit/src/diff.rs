@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 use similar::TextDiff;
+use tenon_core::child::{APPLIED_MARK, FIELDS_MARK, KIND_MARK, PLUGIN_LABEL, without_blocking};
 use tenon_core::json;
 use tenon_core::manifest::to_yaml;
 
@@ -13,12 +14,14 @@ pub fn unified(old_title: &str, old: &Value, new_title: &str, new: &Value) -> St
 }
 
 /// Leaves out what only counts writes, or follows from the rest.
+///
+/// Snapshots store this form, so a mark that a later release adds to children must be left out of it too.
 pub fn essence(object: &Value) -> Value {
     let bookkeeping = json!({"resourceVersion": null, "generation": null, "uid": null, "creationTimestamp": null});
     let mut essence = json::merged(object, &json!({"metadata": bookkeeping}));
-    essence
-        .pointer_mut("/metadata/annotations")
-        .and_then(Value::as_object_mut)
-        .map(|marks| marks.remove(tenon_core::child::APPLIED_MARK));
-    essence
+    if let Some(marks) = essence.pointer_mut("/metadata/annotations").and_then(Value::as_object_mut) {
+        marks.retain(|key, _| ![APPLIED_MARK, FIELDS_MARK, KIND_MARK].contains(&key.as_str()));
+    }
+    let is_child = !essence["metadata"]["labels"][PLUGIN_LABEL].is_null();
+    if is_child { without_blocking(essence) } else { essence }
 }

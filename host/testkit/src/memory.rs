@@ -10,7 +10,7 @@ use async_trait::async_trait;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
-use tenon_core::api::{ApiError, Verb, Write};
+use tenon_core::api::{ApiError, Cascade, Verb, Write};
 use tenon_core::child::PARENT_MARK;
 use tenon_core::json::{self, text};
 use tenon_core::plan::Event;
@@ -75,11 +75,15 @@ impl MemoryCluster {
         let live = state.objects.get(target).cloned();
         let crd = self.kinds.crd_of(&target.resource);
         let (mut next, is_status) = match (verb, &live) {
-            (Verb::Delete { uid, version }, Some(live)) => {
+            (Verb::Delete { uid, version, cascade }, Some(live)) => {
                 check_preconditions(target, &json!({"metadata": {"uid": uid, "resourceVersion": version}}), live)?;
+                if *cascade == Cascade::Orphan {
+                    state.orphan(uid);
+                }
                 return Ok(state.delete(target));
             }
             (Verb::Create(body), Some(_)) => {
+                state.check_namespace(target)?;
                 return Err(admission::admit(target, &mut body.clone(), None, crd)
                     .err()
                     .unwrap_or_else(|| conflict(target)));
@@ -130,7 +134,7 @@ impl State {
         match self.objects.iter().find(is_home) {
             None if target.resource.namespaced => Err(ApiError::missing_namespace(&target.namespace)),
             Some((_, home)) if !home["metadata"]["deletionTimestamp"].is_null() => {
-                Err(ApiError::new(403, "the namespace is being terminated"))
+                Err(ApiError::terminating_namespace(&target.namespace))
             }
             _ => Ok(()),
         }
@@ -199,6 +203,18 @@ impl State {
         None
     }
 
+    fn orphan(&mut self, uid: &str) {
+        for (target, live) in self.objects.clone() {
+            let owners = json::items(&live["metadata"]["ownerReferences"]);
+            let left: Vec<_> = owners.iter().filter(|owner| owner["uid"] != uid).collect();
+            if left.len() < owners.len() {
+                let next =
+                    json::merged(&live, &json!({"metadata": {"ownerReferences": (!left.is_empty()).then_some(left)}}));
+                self.store(&target, ownership::update(&live, next, "kube-controller-manager", ""), Some(&live));
+            }
+        }
+    }
+
     fn collect_garbage(&mut self, gone: &Target, uid: &str) {
         for target in self.objects.keys().cloned().collect::<Vec<_>>() {
             let Some(live) = self.objects.get(&target).cloned() else { continue };
@@ -224,6 +240,10 @@ impl Cluster for MemoryCluster {
 
     async fn status_schema(&self, resource: &Resource) -> Result<Arc<Value>, ApiError> {
         Ok(Arc::new(schema::of_status(self.kinds.crd_of(resource), resource.version())))
+    }
+
+    async fn replicas_path(&self, resource: &Resource) -> Result<Option<String>, ApiError> {
+        Ok(schema::replicas_path(self.kinds.crd_of(resource), resource.version()))
     }
 
     async fn get(&self, target: &Target) -> Result<Option<Arc<Object>>, ApiError> {

@@ -78,7 +78,8 @@ impl Recording {
             targets.extend(
                 checked.decisions.iter().map(|decision| decision.target.clone()).chain(checked.intent.owners.clone()),
             );
-            targets.extend(checked.prunes.iter().map(|(target, _)| target.clone()));
+            let dropped = checked.pruning.due.iter().chain(&checked.pruning.over_limit);
+            targets.extend(dropped.map(|(target, _)| target.clone()));
             // A case makes only the namespaces of the objects that it gives.
             let homes = checked.decisions.iter().filter(|decision| {
                 matches!(decision.change, Ok(Some(Change::Create(_)))) && !decision.target.namespace.is_empty()

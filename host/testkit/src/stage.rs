@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tenon_core::api::{ApiError, Verb, Write};
-use tenon_core::child::PLUGIN_LABEL;
+use tenon_core::child::{KIND_MARK, NAME_MARK, PLUGIN_LABEL};
 use tenon_core::intent::encode_string_data;
 use tenon_core::json::{self, text};
 use tenon_core::plan::Event;
@@ -96,9 +96,14 @@ impl Stage {
     }
 
     /// A child that was saved from a cluster becomes the plugin's, so that its plan can take fields away again.
-    async fn create(&self, target: &Target, object: Value) -> Result<()> {
+    async fn create(&self, target: &Target, mut object: Value) -> Result<()> {
         let plugin = &self.program.plugin.name;
         let is_child = object["metadata"]["labels"][PLUGIN_LABEL] == **plugin;
+        // One that release 0.1.0 saved lacks this mark, and the write that adds it would count against the case.
+        if is_child && object["metadata"]["annotations"][NAME_MARK].is_string() {
+            let marks = json::object_mut(&mut object["metadata"]["annotations"]);
+            marks.entry(KIND_MARK).or_insert_with(|| target.resource.qualified_kind().into());
+        }
         self.send(AUTHOR, target, Verb::Create(object)).await?;
         if let Some(live) = self.cluster.fetch(target).await?.filter(|_| is_child) {
             let applied = json!({"manager": field_manager(plugin), "operation": "Apply"});
@@ -152,7 +157,7 @@ impl Stage {
 
     pub async fn delete(&self, target: &Target) -> Result<()> {
         let live = self.get(target).await?.with_context(|| format!("cannot delete {target}: it does not exist"))?;
-        self.send(AUTHOR, target, Verb::Delete { uid: text(&live["metadata"]["uid"]).into(), version: None }).await
+        self.send(AUTHOR, target, Verb::delete(text(&live["metadata"]["uid"]))).await
     }
 
     async fn send(&self, manager: &str, target: &Target, verb: Verb) -> Result<()> {
@@ -204,7 +209,7 @@ impl Stage {
             target: target.clone(),
             parent,
             moment,
-            orphaning: false,
+            cascade: None,
         };
         Ok(self.cluster.get(target).await?.map(run))
     }
@@ -243,6 +248,7 @@ impl Stage {
 
     /// If only the clock has moved, only those run whose timer is due: a plugin that asks for none is not woken.
     pub async fn settle(&mut self, only_timers: bool) -> Result<()> {
+        self.memories.values_mut().for_each(Memory::calm_down);
         let mut parents = self.parents().await?;
         parents.retain(|parent| !only_timers || self.timers.get(parent).is_some_and(|due| *due <= self.now));
         for _ in 0..MAX_ROUNDS {
@@ -296,6 +302,10 @@ impl Cluster for Journalled {
 
     async fn fetch(&self, target: &Target) -> Result<Option<Arc<Object>>, ApiError> {
         self.inner.fetch(target).await
+    }
+
+    async fn replicas_path(&self, resource: &Resource) -> Result<Option<String>, ApiError> {
+        self.inner.replicas_path(resource).await
     }
 
     async fn write(&self, manager: &str, write: Write) -> Result<Option<Arc<Object>>, ApiError> {

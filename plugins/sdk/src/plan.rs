@@ -14,6 +14,9 @@ pub struct Options {
     retain: bool,
     recreate: bool,
     if_absent: bool,
+    // Left out while it is unset, since a host of release 0.1.0 refuses an option that it does not know.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    verbatim: bool,
 }
 
 impl Options {
@@ -35,6 +38,11 @@ impl Options {
     /// It is created if it is missing. An existing one, whoever made it, is left as it is.
     pub fn if_absent(self) -> Self {
         Self { if_absent: true, ..self }
+    }
+
+    /// Its null values and its `metadata.finalizers` are applied too. Otherwise both count as left out.
+    pub fn verbatim(self) -> Self {
+        Self { verbatim: true, ..self }
     }
 }
 

@@ -96,9 +96,13 @@ def secret_data(secret: Json) -> dict[str, bytes]:
     return {key: base64.b64decode(value or "") for key, value in (secret.get("data") or {}).items()}
 
 
-def apply(child: Json, *, retain: bool = False, recreate: bool = False, if_absent: bool = False) -> None:
-    """States the whole of one child."""
-    plan.apply(json.dumps(child), json.dumps({"retain": retain, "recreate": recreate, "ifAbsent": if_absent}))
+def apply(
+    child: Json, *, retain: bool = False, recreate: bool = False, if_absent: bool = False, verbatim: bool = False
+) -> None:
+    """States the whole of one child. None values and finalizers count as left out, unless it is `verbatim`."""
+    options = {"retain": retain, "recreate": recreate, "ifAbsent": if_absent, "verbatim": verbatim}
+    # A host of release 0.1.0 refuses an option that it does not know, even one that is false.
+    plan.apply(json.dumps(child), json.dumps({name: True for name, is_set in options.items() if is_set}))
 
 
 def keep(target: Ref) -> None:

@@ -1,23 +1,24 @@
 //! The end of a run: whether the object is flapping, its status, and its Events.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
-use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
 use tenon_core::api::Verb;
+use tenon_core::fault::clip;
 use tenon_core::intent::Intent;
 use tenon_core::json::{self, text};
 use tenon_core::plan::{Cause, Event};
 use tenon_core::plugin::Reconciles;
 use tenon_core::status::{self, Report, StatusChange, Verdict};
-use tenon_core::{Fault, Object, Reason, managed};
+use tenon_core::{Fault, Object, Reason, Target, deletion};
 
 use super::{Ending, Finished, Memory, Progress};
-use crate::flapping::Strike;
-use crate::reads::{Reads, read_failed};
+use crate::reads::read_failed;
 use crate::writer::{Writer, Written};
 use crate::{Origin, Proposal, Run};
+
+/// More than a condition can show. A plugin can make a message as long as its plan.
+const MAX_SCRUBBED: usize = 16 << 10;
 
 impl Run {
     pub(super) async fn report(
@@ -30,23 +31,26 @@ impl Run {
     ) -> Finished {
         let scrubbed = |fault: Fault| {
             let scrubber = proposal.map(Proposal::scrubber).unwrap_or_default();
-            Verdict::Host(fault.reason.because(scrubber.scrub(&fault.message)))
+            Verdict::Host(fault.reason.because(scrubber.scrub(&clip(&fault.message, MAX_SCRUBBED))))
         };
         let mut verdict = if let Verdict::Host(fault) = verdict { scrubbed(fault) } else { verdict };
         let planned = proposal.and_then(|proposal| proposal.result.as_ref().ok()).map(|checked| &checked.intent);
-        let mut intent = planned.filter(|_| verdict.host_reason().is_none());
+        let mut intent = planned.filter(|_| verdict.host_reason().is_none() || writer.has_written_entries);
         let mut events: Option<Vec<Event>> = intent.map(|intent| intent.events.clone());
         if rule.status && memory.version == Default::default() {
             self.recall_trouble(&verdict, memory);
         }
 
         let mut change = self.status_change(&writer.parent, rule, &verdict, intent).await;
-        let rest = proposal.and_then(|proposal| self.rest(&writer, change.as_ref().ok(), &proposal.reads, memory));
-        if rest.is_some() {
-            verdict = Verdict::Host(self.flapping(&writer.written));
+        let slowdown = proposal.and_then(|proposal| self.slowdown(&writer, change.as_ref().ok(), proposal, memory));
+        let (rest, calm_in) = slowdown.as_ref().map_or((None, None), |it| (it.rest, Some(it.calm_in)));
+        // Between two writes too many, other trouble is the more useful to hear of.
+        if let Some(slowdown) = slowdown.filter(|_| rest.is_some() || !verdict.is_trouble()) {
+            verdict = Verdict::Host(slowdown.fault);
             change = self.status_change(&writer.parent, rule, &verdict, intent).await;
         }
-        events.iter_mut().for_each(|events| events.extend(change.as_ref().ok().and_then(dropped_fields)));
+        let warnings = [change.as_ref().ok().and_then(dropped_fields), not_pruned(&writer.unproven)];
+        events.iter_mut().for_each(|events| events.extend(warnings.iter().flatten().cloned()));
         match self.write_status(&mut writer, change).await {
             Ok(()) => {}
             Err(None) => return Finished { ending: Ending::Stale, rest, ..Finished::default() },
@@ -74,9 +78,14 @@ impl Run {
         Finished {
             ending: Ending::Judged(verdict),
             owes_event,
-            requeue_after,
+            requeue_after: requeue_after.into_iter().chain(calm_in).min(),
             rest,
-            echoes: writer.written.iter().filter(is_echo).filter_map(|written| written.version.clone()).collect(),
+            echoes: writer
+                .written
+                .iter()
+                .filter(is_echo)
+                .filter_map(|written| Some(written.after.as_ref()?.version.clone()))
+                .collect(),
             writes: writer.written.len(),
             guest_time: proposal.map(|proposal| proposal.guest_time),
         }
@@ -128,63 +137,17 @@ impl Run {
         written.map_err(|stop| stop.into_fault(format_args!("write the status of {}", self.target)))
     }
 
-    fn rest(
-        &self,
-        writer: &Writer,
-        status: Option<&StatusChange>,
-        reads: &Reads,
-        memory: &mut Memory,
-    ) -> Option<Duration> {
-        // Clearing `Flapping` is a write too, but must not count as one. Nor must a first run, which most often is the last.
-        let clears = || self.ready_condition().is_some_and(|ready| ready.reason == Reason::Flapping.to_string());
-        let writes_status = status.is_some_and(|status| status.patch.is_some() && (status.is_plugins || !clears()));
-        if (writer.written.is_empty() && !writes_status) || memory.version == Default::default() {
-            return None;
-        }
-        let is_input = |target: &tenon_core::Target| {
-            target != &self.target && writer.written.iter().all(|written| written.target != *target)
-        };
-        let inputs = reads
-            .seen
-            .iter()
-            .filter(|(target, _)| is_input(target))
-            .map(|(_, seen)| seen.as_ref().map(|seen| &seen.version));
-        let now = self.moment.since_epoch;
-        memory.flapping.get_or_insert_default().strike(Strike {
-            at: now,
-            request: hash_of((self.parent.generation, Arc::as_ptr(&self.program) as usize)),
-            inputs: hash_of(inputs.collect::<Vec<_>>()),
-            is_prompted: self.parent.version != memory.version
-                || memory.timer.is_some_and(|due| now + Duration::from_millis(50) >= due),
-        })
-    }
-
-    fn flapping(&self, written: &[Written]) -> Fault {
-        let planned = written.iter().find(|written| !written.is_bookkeeping);
-        // From before the write, since a manager that loses its last field leaves no trace.
-        let contested = planned.map_or(Some(&self.parent), |written| written.before.as_ref());
-        let entries = contested.map(|object| object.managed_fields()).unwrap_or_default();
-        let mut rivals = managed::rivals(&entries, &self.program.manager, planned.is_none());
-        rivals.truncate(3);
-        let subject = planned.map_or_else(|| "the status".to_owned(), |written| written.target.to_string());
-        let advice = match rivals.as_slice() {
-            [] => "keep the time and random values out of the plan, or find what removes it".to_owned(),
-            rivals => {
-                format!("it is also written by {}, so stop that or leave the field out of the plan", rivals.join(", "))
-            }
-        };
-        Reason::Flapping.because(format!("{subject} has to be written again and again, so runs are slowed: {advice}"))
-    }
-
-    fn ready_condition(&self) -> Option<Cause> {
+    /// With the generation that it is about.
+    pub(super) fn ready_condition(&self) -> Option<(Cause, Option<i64>)> {
         let status = self.parent.field("status");
         let ready = json::items(&status["conditions"]).iter().find(|condition| condition["type"] == "Ready")?;
-        Some(Cause { reason: text(&ready["reason"]).into(), message: text(&ready["message"]).into() })
+        let cause = Cause { reason: text(&ready["reason"]).into(), message: text(&ready["message"]).into() };
+        Some((cause, ready["observedGeneration"].as_i64()))
     }
 
     /// Trouble that the status already shows was announced by an earlier host, even if that Event has expired.
     fn recall_trouble(&self, verdict: &Verdict, memory: &mut Memory) {
-        if verdict.is_trouble() && self.ready_condition() == Some(verdict.cause()) {
+        if verdict.is_trouble() && self.ready_condition().is_some_and(|(ready, _)| ready == verdict.cause()) {
             memory.announced.note(&Event { warning: true, cause: verdict.cause() }, Origin::Verdict);
         }
     }
@@ -220,8 +183,13 @@ fn dropped_fields(change: &StatusChange) -> Option<Event> {
         .then(|| Event { warning: true, cause: Cause { reason: "StatusFieldDropped".into(), message: message() } })
 }
 
-fn hash_of(value: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish()
+fn not_pruned(unproven: &[Target]) -> Option<Event> {
+    let message = || {
+        let named = deletion::name_some(unproven.iter());
+        format!(
+            "marked as a child, but may be someone's copy of one, and so not pruned: {named}. Delete it if it is unused"
+        )
+    };
+    (!unproven.is_empty())
+        .then(|| Event { warning: true, cause: Cause { reason: "NotPruned".into(), message: message() } })
 }

@@ -61,19 +61,21 @@ impl Attempt {
         true
     }
 
-    /// For a first revision only deletions count, and it can delete only what an earlier Plugin of its name has left.
-    pub(super) async fn trial(&self, candidate: &Accepted, is_first: bool) -> Result<(), Refusal> {
+    /// Only deletions count for a first revision, and for the active one under new grants. Either can delete only the
+    /// children of an earlier revision or Plugin, so with none of those there is nothing to try.
+    pub(super) async fn trial(&self, candidate: &Accepted, only_deletions: bool) -> Result<(), Refusal> {
         let revision = &candidate.revision.revision;
         let refuse = |cause, may_pass| Refusal::of(Some(&candidate.revision), Unavailable { cause, may_pass });
         let program = |revision: &Accepted| {
             let plugin = self.plugin.behaving(&revision.behaviour);
             let program = Program::new(plugin, Some(revision.module.clone()), &self.worker.host.settings.namespace);
+            let program = program.map(|program| program.tried_under(revision.tried_grants.as_deref()));
             program.map(Arc::new).map_err(|problem| refuse(cause("InvalidSpec", problem), false))
         };
         let trial = Trial { active: self.active.as_ref().map(program).transpose()?, candidate: program(candidate)? };
         let view = || View::new(self.worker.clone(), self.grounds_changed.clone());
         let unlisted = |fault: Fault| refuse(cause("ReadFailed", fault.message), true);
-        if is_first && (self.has_no_objects().await || !trial.meets_children(&*view()).await.map_err(unlisted)?) {
+        if only_deletions && (self.has_no_objects().await || !trial.meets_children(&*view()).await.map_err(unlisted)?) {
             return Ok(());
         }
         let parents = trial.parents(&*view()).await.map_err(unlisted)?;
@@ -101,7 +103,7 @@ impl Attempt {
         while findings.failures.len() < ENOUGH_FAILURES
             && let Some((comparison, subscriptions, parent)) = comparisons.next().await
         {
-            let failure = comparison.failure.clone().filter(|_| !is_first || comparison.may_pass);
+            let failure = comparison.failure.clone().filter(|_| !only_deletions || comparison.may_pass);
             let is_unproven = earlier.is_some_and(|earlier| earlier.still_rests_on(&parent, &comparison, max_deletes));
             let is_at_fault = failure.is_some() && !comparison.may_pass;
             has_own_failure |= is_at_fault;

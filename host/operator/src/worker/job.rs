@@ -6,18 +6,22 @@ use std::sync::{Arc, Weak};
 use std::time::Instant;
 
 use futures::FutureExt;
+use tenon_core::api::{Cascade, Verb, Write, only_on};
 use tenon_core::fault::clip;
 use tenon_core::plan::Cause;
 use tenon_core::status::Verdict;
-use tenon_core::{Fault, Reason, Target};
+use tenon_core::{Fault, Object, Reason, Target, field_manager, parent};
 use tenon_engine::{Cluster, Ending, Finished, Memory, Run};
 use tenon_sandbox::Moment;
 
 use super::{Assignment, Worker};
 use crate::queue::Sequel;
 use crate::store::{Change, Listener};
+use crate::supervisor::RETRY_AFTER;
 use crate::view::View;
 use crate::watch::Subscription;
+
+const ORPHANING_TRIES: usize = 30;
 
 #[derive(Clone, PartialEq)]
 pub enum Standing {
@@ -29,8 +33,8 @@ pub enum Standing {
 
 pub struct Job {
     pub standing: Standing,
-    /// The uid that was seen being deleted with `--cascade=orphan`.
-    pub orphaning: Option<Box<str>>,
+    /// The uid that was seen being deleted otherwise than in the background, and how.
+    pub cascade: Option<(Box<str>, Cascade)>,
     waker: Arc<Waker>,
     /// With the uid that it is about. Taken out during a run.
     memory: Option<Box<(Box<str>, Memory)>>,
@@ -40,7 +44,7 @@ pub struct Job {
 impl Job {
     pub fn new(worker: &Arc<Worker>, target: Arc<Target>) -> Self {
         let waker = Arc::new(Waker { worker: Arc::downgrade(worker), target });
-        Self { standing: Standing::New, orphaning: None, waker, memory: None, subscriptions: Box::default() }
+        Self { standing: Standing::New, cascade: None, waker, memory: None, subscriptions: Box::default() }
     }
 
     pub fn target(&self) -> &Arc<Target> {
@@ -86,7 +90,7 @@ impl Worker {
     }
 
     async fn execute(&self, key: &Target, view: &Arc<View>, (uid, memory): &mut (Box<str>, Memory)) -> Finished {
-        let Some(assignment) = self.assignment() else {
+        let Some(assignment) = &view.assignment else {
             return Finished { ending: Ending::Stale, ..Finished::default() };
         };
         // The key may be of a version that the Plugin has since left.
@@ -102,13 +106,15 @@ impl Worker {
             Ok(None) => return Finished::default(),
             Err(error) => return failed(Reason::ReadFailed.because(format!("cannot read {target}: {error}"))),
         };
-        let orphaning = {
+        let is_first = *uid != parent.uid;
+        let cascade = {
             let mut state = self.state.lock();
-            if *uid != parent.uid {
+            if is_first {
                 (*uid, *memory) = (parent.uid.clone(), Memory::default());
                 memory.announced = state.recalled.remove(&parent.uid).unwrap_or_default();
             }
-            state.jobs.get(key).is_some_and(|job| job.orphaning.as_ref() == Some(&parent.uid))
+            let seen = state.jobs.get(key).and_then(|job| job.cascade.as_ref());
+            seen.filter(|(uid, _)| *uid == parent.uid).map(|(_, cascade)| *cascade)
         };
         let run = Run {
             program: assignment.program.clone(),
@@ -116,11 +122,30 @@ impl Worker {
             target,
             parent,
             moment: Moment::now(),
-            orphaning,
+            cascade,
         };
-        match status_conflict(&run, &assignment) {
+        if is_first {
+            run.resume_flapping(memory);
+        }
+        match status_conflict(&run, assignment) {
             Some(fault) => run.refuse(fault, memory).await,
             None => run.execute(memory).await,
+        }
+    }
+
+    /// Stores a request to orphan the moment that it is seen. The object's run would do the same, but it may be far
+    /// back in the queue, or not come at all while the plugin is suspended.
+    pub(super) async fn store_orphaning(self: Arc<Self>, target: Arc<Target>, parent: Arc<Object>) {
+        let verb = Verb::Merge(only_on(parent::orphan_patch(), &parent, false));
+        let write = Write { target: (*target).clone(), verb, dry_run: false };
+        for _ in (0..ORPHANING_TRIES).filter(|_| !parent::has_orphan_mark(&parent)) {
+            match self.host.api.write(&field_manager(&self.plugin), &write).await {
+                Err(error) if error.is_passing() => {
+                    tracing::warn!(plugin = self.plugin, object = %target, %error, "cannot store the request to orphan yet");
+                    tokio::time::sleep(RETRY_AFTER).await;
+                }
+                _ => return,
+            }
         }
     }
 

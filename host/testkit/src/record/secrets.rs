@@ -1,6 +1,6 @@
 //! Takes the values of Secrets out of a recording, and finds where they remain.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use serde_json::Value;
 use tenon_core::json::{self, text};
@@ -12,6 +12,12 @@ use crate::stage::Snapshot;
 pub fn replace(objects: &mut Snapshot) -> Scrubber {
     let (mut scrubber, mut stand_ins, mut hashes) = (Scrubber::default(), BTreeMap::new(), BTreeMap::new());
     secrets_in(objects).for_each(|secret| scrubber.learn(&secret["data"]));
+    let annotations = secrets_in(objects).flat_map(|secret| json::fields(&secret["metadata"]["annotations"]));
+    let originals: Vec<_> = annotations.map(|(_, value)| text(value).to_owned()).collect();
+    let mut scrubbed = originals.clone();
+    scrubber.scrub_all(scrubbed.iter_mut().collect());
+    let quoting: HashSet<_> =
+        originals.iter().zip(&scrubbed).filter(|(one, other)| one != other).map(|(one, _)| &**one).collect();
     for secret in secrets_in(objects) {
         let data = json::object_mut(secret).remove("data").unwrap_or_default();
         for (key, value) in json::fields(&data) {
@@ -23,23 +29,22 @@ pub fn replace(objects: &mut Snapshot) -> Scrubber {
         let Some(annotations) = secret.pointer_mut("/metadata/annotations").and_then(Value::as_object_mut) else {
             continue;
         };
-        annotations.retain(|key, value| {
-            key.starts_with(tenon_core::HOST_PREFIX) || scrubber.scrub(text(value)) == text(value)
-        });
+        annotations.retain(|key, value| key.starts_with(tenon_core::HOST_PREFIX) || !quoting.contains(text(value)));
         for hash in annotations.values().map(text).filter(|value| is_hash(value)) {
             let next = format!("{:0width$x}", hashes.len() + 1, width = hash.len());
             hashes.entry(hash.to_owned()).or_insert(next);
         }
     }
-    let stand_in = |text: &str| hashes.get(text).map_or(text, String::as_str).to_owned();
-    objects.values_mut().for_each(|object| rewrite(object, &stand_in));
+    for text in objects.values_mut().flat_map(|object| json::strings_mut(object, &[])) {
+        hashes.get(text).inspect(|stand_in| text.clone_from(stand_in));
+    }
     scrubber
 }
 
 /// The paths in `value` at which a real value stands.
 pub fn remains(value: &Value, scrubber: &Scrubber) -> Vec<String> {
     let mut scrubbed = value.clone();
-    rewrite(&mut scrubbed, &|text| scrubber.scrub(text));
+    scrubber.scrub_all(json::strings_mut(&mut scrubbed, &[]));
     json::differences(value, &scrubbed)
 }
 
@@ -52,13 +57,4 @@ fn is_hash(text: &str) -> bool {
     let digits = text.rsplit(':').next().unwrap_or(text);
     (digits.len() >= 16 && digits.bytes().all(|byte| byte.is_ascii_hexdigit()))
         || (text.len() == 44 && text.ends_with('='))
-}
-
-fn rewrite(value: &mut Value, change: &impl Fn(&str) -> String) {
-    match value {
-        Value::String(text) => *text = change(text),
-        Value::Array(items) => items.iter_mut().for_each(|item| rewrite(item, change)),
-        Value::Object(fields) => fields.values_mut().for_each(|field| rewrite(field, change)),
-        _ => {}
-    }
 }

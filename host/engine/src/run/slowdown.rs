@@ -1,0 +1,129 @@
+//! Tells the flapping guard what a run wrote, and words what it finds.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::Value;
+use tenon_core::change::Change;
+use tenon_core::child::APPLIED_MARK;
+use tenon_core::fault::clip;
+use tenon_core::status::StatusChange;
+use tenon_core::{Fault, HOST_PREFIX, Reason, Target, json, managed};
+
+use super::Memory;
+use crate::flapping::{Flapping, Slowdown, Strike};
+use crate::writer::{Writer, Written, hash_of};
+use crate::{Proposal, Run};
+
+const NAMED: usize = 3;
+
+impl Run {
+    /// Lets an object that an earlier host found to be flapping stay so, until it has been seen to be calm.
+    pub fn resume_flapping(&self, memory: &mut Memory) {
+        let ready = self.ready_condition().filter(|(ready, generation)| {
+            ready.reason == Reason::Flapping.to_string() && *generation == self.parent.generation
+        });
+        if let Some((ready, _)) = ready {
+            let fault = Reason::Flapping.because(ready.message);
+            memory.flapping = Some(Flapping::resumed(fault, self.request_hash(), self.moment.since_epoch).into());
+        }
+    }
+
+    fn request_hash(&self) -> u64 {
+        hash_of((self.parent.generation, Arc::as_ptr(&self.program) as usize))
+    }
+
+    pub(super) fn slowdown(
+        &self,
+        writer: &Writer,
+        status: Option<&StatusChange>,
+        proposal: &Proposal,
+        memory: &mut Memory,
+    ) -> Option<Slowdown> {
+        // Clearing `Flapping` is a write too, but must not count as one. Nor must a first run, which most often is the last.
+        let clears = || self.ready_condition().is_some_and(|(ready, _)| ready.reason == Reason::Flapping.to_string());
+        let writes_status = status.is_some_and(|status| status.patch.is_some() && (status.is_plugins || !clears()));
+        let counts = (!writer.written.is_empty() || writes_status) && memory.version != Default::default();
+        if !counts && memory.flapping.is_none() {
+            return None;
+        }
+        let written: HashSet<_> = writer.written.iter().map(|written| &written.target).collect();
+        let decisions = proposal.result.iter().flat_map(|checked| &checked.decisions);
+        let repaired = decisions
+            .filter(|decision| written.contains(&decision.target))
+            .find(|decision| matches!(&decision.change, Ok(Some(Change::Update(update))) if !update.drift.is_empty()));
+        let job = writer.written.iter().find_map(|written| Some((written, time_to_live(written)?)));
+        let now = self.moment.since_epoch;
+        let strike = counts.then(|| {
+            let inputs =
+                proposal.reads.seen.iter().filter(|(target, _)| **target != self.target && !written.contains(target));
+            Strike {
+                inputs: hash_of(inputs.map(|(_, seen)| seen.as_ref().map(|seen| &seen.version)).collect::<Vec<_>>()),
+                is_prompted: self.parent.version != memory.version
+                    || memory.timer.is_some_and(|due| now + Duration::from_millis(50) >= due),
+                is_repair: repaired.is_some(),
+                job: job.map(|(Written { after, .. }, time)| {
+                    (hash_of(after.as_ref().map(|job| job.marks.get(APPLIED_MARK))), time)
+                }),
+            }
+        });
+        memory.flapping.get_or_insert_default().observe(now, self.request_hash(), strike, |is_job| match job {
+            Some((written, time)) if is_job => rerun_job(&written.target, time),
+            _ => self.fight(&writer.written, repaired.map(|decision| &decision.target), status),
+        })
+    }
+
+    fn fight(&self, written: &[Written], repaired: Option<&Target>, status: Option<&StatusChange>) -> Fault {
+        let planned = written
+            .iter()
+            .find(|written| !written.is_bookkeeping && repaired.is_none_or(|repaired| *repaired == written.target));
+        // From before the write, since a manager that loses its last field leaves no trace.
+        let contested = planned.map_or(Some(&self.parent), |written| written.before.as_ref());
+        let entries = contested.map(|object| object.managed_fields()).unwrap_or_default();
+        let mut rivals = managed::rivals(&entries, &self.program.manager, planned.is_none());
+        rivals.truncate(NAMED);
+
+        let before = contested.map(|object| object.value()).unwrap_or_default();
+        let (subject, after) = match planned {
+            Some(Written { target, .. }) => {
+                let last = written.iter().rfind(|written| written.target == *target);
+                (target.to_string(), last.and_then(|last| last.after.as_ref()).map(|after| after.value()))
+            }
+            None => {
+                ("the status".into(), status.and_then(|it| it.patch.as_ref()).map(|patch| json::merged(&before, patch)))
+            }
+        };
+        let fields = changed_fields(&before, &after.unwrap_or_default());
+        let subject = if fields.is_empty() { subject } else { format!("{fields} of {subject}") };
+        let advice = match rivals.as_slice() {
+            [] => "keep the time and random values out of the plan, or find what removes it".to_owned(),
+            rivals => {
+                format!("it is also written by {}, so stop that or leave the field out of the plan", rivals.join(", "))
+            }
+        };
+        Reason::Flapping.because(format!("{subject} has to be written again and again, so runs are slowed: {advice}"))
+    }
+}
+
+/// Read from the Job as it was stored, since a webhook may have added it.
+fn time_to_live(Written { target, before, after, .. }: &Written) -> Option<Duration> {
+    let created = after.as_ref().filter(|_| before.is_none() && target.resource.is("batch", "Job"))?;
+    created.field("spec")["ttlSecondsAfterFinished"].as_u64().map(Duration::from_secs)
+}
+
+fn rerun_job(job: &Target, time_to_live: Duration) -> Fault {
+    Reason::Flapping.because(format!(
+        "{job} is run again and again, so runs are slowed: its TTL (ttlSecondsAfterFinished: {}) deletes it each time that \
+         it ends. Take the TTL out, or note its result in the status and then stop planning it",
+        time_to_live.as_secs()
+    ))
+}
+
+fn changed_fields(before: &Value, after: &Value) -> String {
+    let is_bookkeeping = |path: &String| {
+        ["", "metadata.resourceVersion", "metadata.generation"].contains(&path.as_str()) || path.contains(HOST_PREFIX)
+    };
+    let paths = json::differences(before, after).into_iter().filter(|path| !is_bookkeeping(path));
+    paths.take(NAMED).map(|path| clip(&path, 200)).collect::<Vec<_>>().join(", ")
+}
