@@ -72,13 +72,14 @@ impl Release {
         for plugin in plugins {
             let name = &plugin.name;
             warn_of_hosts(&api, &connection.host_namespace(), &plugin).await;
-            // This command is the way out when a host cannot finish, so it must not stop at the same thing.
-            if let Err(error) = holds::finish_deletions(&api, &discovery, &connection.host_namespace(), &plugin).await {
-                eprintln!("warning: children of the deleted objects of {name} may stay: {error}");
-            }
             match holds::release(&api, &discovery, name, &holds::possible_kinds(&plugin)).await {
                 Ok(released) => {
-                    released.iter().for_each(|target| print(format!("{target}: released\n")));
+                    for holds::Released { target, was_deleting } in released {
+                        print(format!("{target}: released\n"));
+                        if was_deleting {
+                            eprintln!("warning: {target} was being deleted, and its children in other namespaces stay");
+                        }
+                    }
                     print(format!("{name} holds no object now\n"));
                 }
                 // A Plugin that was never given its permissions must not hold up an uninstall.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import os
 import re
 import subprocess
 import time
@@ -11,8 +12,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
-from job import Figures, Job, fresh_job
+from job import SECRETS, Figures, Job, fresh_job
 from rig import Process
 
 from demo_kit import REPOSITORY
@@ -31,6 +33,10 @@ class Tenon:
     @property
     def command(self) -> list[str | Path]:
         return [self.release / "tenon", "run", "--listen=127.0.0.1:0", f"--cache-dir={self.cache}"]
+
+    @property
+    def puppet(self) -> Path:
+        return self.release.parent / "wasm32-wasip2/plugin/puppet.wasm"
 
     def module(self, name: str) -> Path:
         return self.release.parent / "plugins" / f"{name}.wasm"
@@ -62,9 +68,9 @@ def store_module(job: Job, plugin: str, module: bytes) -> None:
     job.client.send("POST", CONFIG_MAPS, {"metadata": {"name": f"plugin-{plugin}"}, "binaryData": data})
 
 
-def add_plugin(job: Job, name: str, module: bytes, kind: str) -> None:
+def add_plugin(job: Job, name: str, module: bytes, kind: str, extra: dict[str, Any] | None = None) -> None:
     store_module(job, name, module)
-    spec = {"reconciles": [{"apiVersion": "test.tenon.dev/v1", "kind": kind}]}
+    spec = {"reconciles": [{"apiVersion": "test.tenon.dev/v1", "kind": kind}], **(extra or {})}
     job.client.send(
         "POST", PLUGINS, {"apiVersion": "tenon.dev/v1", "kind": "Plugin", "metadata": {"name": name}, "spec": spec}
     )
@@ -124,6 +130,7 @@ def measure_alone(tenon: Tenon) -> Iterator[tuple[str, float]]:
             trial = seconds_until_swapped(job, lambda: job.client.send("PATCH", f"{PLUGINS}/authentik-secret", edit))
             yield "A trial of 2,000 objects (s)", trial
             yield from with_neighbours(tenon, job, process)
+    yield from with_scrubbing(tenon)
     with fresh_job() as job:
         tenon.install(job)
         job.add_connections(20_000)
@@ -133,6 +140,36 @@ def measure_alone(tenon: Tenon) -> Iterator[tuple[str, float]]:
                 growth = (large[key] - empty[key]) / (small[key] - empty[key])
                 yield f"20,000 objects against 2,000: growth of {title}", growth
             yield "Resident memory with 20,000 objects (MB)", large["memory"]
+
+
+def with_scrubbing(tenon: Tenon) -> Iterator[tuple[str, float]]:
+    """A plugin lists Secrets like TLS keys of 8 KB and prints a line, which must be searched for all their values."""
+
+    def secret(index: int) -> object:
+        key = "\n".join(base64.b64encode(os.urandom(48)).decode() for _ in range(125))
+        return {"metadata": {"name": f"tls-{index}", "labels": {"tenth": str(index % 10)}}, "stringData": {"key": key}}
+
+    def cpu_of_a_run(name: str, selector: str) -> float:
+        script = [["list", ["v1", "Secret", selector], "all"], ["print", "a line of output"]]
+        puppet = {"apiVersion": "test.tenon.dev/v1", "kind": "Puppet", "spec": {"script": script}}
+        before = process.cpu_seconds()
+        for index in range(5):
+            job.client.send("POST", PUPPETS, {**puppet, "metadata": {"name": f"{name}-{index}"}})
+        process.settle()
+        return (process.cpu_seconds() - before) / 5
+
+    with fresh_job() as job:
+        tenon.install(job)
+        job.client.plane.run_kubectl("apply", "-f", REPOSITORY / "host/e2e/crds")
+        job.client.create_all(SECRETS, map(secret, range(2000)))
+        rights = {"grants": [{"kind": "Secret", "access": "read"}], "limits": {"timeout": "60s", "memory": "256Mi"}}
+        add_plugin(job, "lister", tenon.puppet.read_bytes(), "Puppet", rights)
+        with job.controller(tenon.command) as process:
+            wait_active(process, 6)
+            cpu_of_a_run("fills-the-cache", "")
+            few, many = cpu_of_a_run("few", "tenth=0"), cpu_of_a_run("many", "")
+            yield "CPU of a run that lists 2,000 Secrets of 8 KB and prints (s)", many
+            yield "The same against 200 Secrets", many / few
 
 
 def with_neighbours(tenon: Tenon, job: Job, process: Process) -> Iterator[tuple[str, float]]:
@@ -145,7 +182,7 @@ def with_neighbours(tenon: Tenon, job: Job, process: Process) -> Iterator[tuple[
     yield "Memory for each of 100 small plugins (MB)", (process.resident_megabytes() - before) / 100
 
     calm = job.rotation_milliseconds()
-    add_plugin(job, "spinner", (tenon.release.parent / "wasm32-wasip2/plugin/puppet.wasm").read_bytes(), "Puppet")
+    add_plugin(job, "spinner", tenon.puppet.read_bytes(), "Puppet")
     wait_active(process, 106)
     puppet = {"apiVersion": "test.tenon.dev/v1", "kind": "Puppet", "spec": {"script": [["spin"]]}}
     job.client.create_all(PUPPETS, ({**puppet, "metadata": {"name": f"p{index}"}} for index in range(100)))

@@ -26,6 +26,7 @@ steps:
     expect:
       ConfigMap/patched: {data: {by: plugin}}
       ConfigMap/retained: {metadata: {ownerReferences: null}}
+      ConfigMap/held: {metadata: {finalizers: [example.com/x]}}
       Greeting/a:
         metadata: {ownerReferences: [{name: owner}]}
         status:

@@ -35,6 +35,7 @@ def write() -> tenon.Outcome:
     tenon.keep(named("so-far"))
     tenon.apply(config_map("retained"), retain=True)
     tenon.apply(config_map("theirs", by="plugin"), if_absent=True)
+    tenon.apply({**config_map("held"), "metadata": {"name": "held", "finalizers": ["example.com/x"]}}, verbatim=True)
     tenon.barrier()
     tenon.patch(named("patched"), {"data": {"by": "plugin"}})
     tenon.delete(named("doomed"))

@@ -11,6 +11,7 @@ pub mod proxy;
 pub mod puppet;
 mod shell;
 mod traefik;
+mod webhook;
 mod world;
 
 use std::path::{Path, PathBuf};
@@ -24,6 +25,7 @@ pub use postgres::Postgres;
 pub use serde_json::{Value, json};
 pub use shell::shell;
 pub use traefik::Traefik;
+pub use webhook::Webhook;
 pub use world::{Ran, Request, World};
 
 const PATIENCE: Duration = Duration::from_secs(90);

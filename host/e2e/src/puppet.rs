@@ -105,6 +105,21 @@ impl World {
         self.wait_reason(&format!("Puppet/{name}"), reason)
     }
 
+    /// Leaves the host what it needs for itself, which includes ConfigMaps, and these resources of each group.
+    pub fn limit_host_to(&self, resources: &[(&str, &[&str])]) {
+        let own: [(&str, &[&str]); 5] = [
+            ("", &["configmaps"]),
+            ("apiextensions.k8s.io", &["customresourcedefinitions"]),
+            ("coordination.k8s.io", &["leases"]),
+            ("events.k8s.io", &["events"]),
+            ("tenon.dev", &["plugins", "plugins/status"]),
+        ];
+        let rule = |(group, resources): &(&str, &[&str])| json!({"apiGroups": [group], "resources": resources, "verbs": ["*"]});
+        let (name, rules) = (format!("limited-{}", self.name), Vec::from_iter(own.iter().chain(resources).map(rule)));
+        self.apply(json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole", "metadata": {"name": name}, "rules": rules}));
+        self.bind_role(&name);
+    }
+
     /// The names of the world's ConfigMaps.
     pub fn config_maps(&self) -> Vec<String> {
         self.list("ConfigMap", &self.name)

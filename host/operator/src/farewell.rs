@@ -1,11 +1,11 @@
-//! Cleans up after the objects whose deletion no host finished, before their plugin lets go of them for good.
+//! Cleans up after the objects whose deletion no host finished, before their deleted Plugin lets go of them.
 
 use std::sync::Arc;
 
 use tenon_core::api::ApiError;
 use tenon_core::json::text;
 use tenon_core::status::Verdict;
-use tenon_core::{Object, Plugin, Target};
+use tenon_core::{Object, Plugin, Target, Version};
 use tenon_engine::{Cluster, Ending, Memory, Program, Run};
 use tenon_sandbox::Moment;
 
@@ -18,8 +18,8 @@ const TRIES: usize = 5;
 pub struct Farewell {
     program: Arc<Program>,
     cluster: Arc<Direct>,
-    /// The Plugin as it was when it was deleted, if it has been.
-    deleted: Option<Object>,
+    /// When the Plugin was deleted.
+    deleted: (String, Version),
 }
 
 impl Farewell {
@@ -32,7 +32,7 @@ impl Farewell {
         }
         let program = Program::new(plugin, None, host_namespace).ok()?.into();
         let cluster = Direct::new(api.clone()).with_fixed_lists().into();
-        Some(Self { program, cluster, deleted: object.deleting.then(|| object.clone()) })
+        Some(Self { program, cluster, deleted: deletion_time(object) })
     }
 
     /// Deletes the children that the garbage collector cannot, if the parent was deleted while it was the plugin's.
@@ -40,7 +40,8 @@ impl Farewell {
         let mut memory = Memory::default();
         for attempt in 0..TRIES {
             let parent = self.cluster.get(target).await?;
-            let Some(parent) = parent.filter(|parent| parent.deleting && (attempt > 0 || self.went_first(parent)))
+            let Some(parent) =
+                parent.filter(|parent| parent.deleting && (attempt > 0 || deletion_time(parent) < self.deleted))
             else {
                 break;
             };
@@ -54,11 +55,9 @@ impl Farewell {
         }
         Ok(())
     }
+}
 
-    /// Deletion times are in whole seconds, so within one second the order of the two writes decides.
-    fn went_first(&self, parent: &Object) -> bool {
-        let moment =
-            |object: &Object| (text(&object.field("metadata")["deletionTimestamp"]).to_owned(), object.version.clone());
-        self.deleted.as_ref().is_none_or(|plugin| moment(parent) < moment(plugin))
-    }
+/// It is in whole seconds, so within one second the order of the writes decides.
+fn deletion_time(object: &Object) -> (String, Version) {
+    (text(&object.field("metadata")["deletionTimestamp"]).to_owned(), object.version.clone())
 }

@@ -82,22 +82,23 @@ async fn held_objects(
 }
 
 /// Finishes the deletions that no host has, as one would. Once the objects are released, nothing could.
-pub async fn finish_deletions(
-    api: &Api,
-    discovery: &Discovery,
-    host_namespace: &str,
-    plugin: &Object,
-) -> Result<(), ApiError> {
-    let Some(farewell) = Farewell::new(api, host_namespace, plugin) else { return Ok(()) };
+async fn finish_deletions(host: &Host, plugin: &Object) -> Result<(), ApiError> {
+    let Some(farewell) = Farewell::new(&host.api, &host.settings.namespace, plugin) else { return Ok(()) };
     let mut ended = Ok(());
     for kind in held_kinds(plugin) {
-        for (target, object) in held_objects(api, discovery, &kind, &plugin.name).await? {
+        for (target, object) in held_objects(&host.api, &host.discovery, &kind, &plugin.name).await? {
             if object.deleting {
                 ended = ended.and(farewell.clean_up(&target).await);
             }
         }
     }
     ended
+}
+
+/// An object that has lost the plugin's finalizer.
+pub struct Released {
+    pub target: Target,
+    pub was_deleting: bool,
 }
 
 /// Takes the plugin's finalizer off every object of these kinds, and then the kinds off the Plugin.
@@ -107,15 +108,16 @@ pub async fn release(
     discovery: &Discovery,
     name: &str,
     kinds: &BTreeSet<Kind>,
-) -> Result<Vec<Target>, ApiError> {
+) -> Result<Vec<Released>, ApiError> {
     let (finalizer, manager) = (parent::finalizer(name), field_manager(name));
     let mut released = Vec::new();
     for kind in kinds {
         for (target, object) in held_objects(api, discovery, kind, name).await? {
             let patch_for =
                 |object: &Object| parent::hold(object, &finalizer, false).map(|patch| only_on(patch, object, true));
+            let was_deleting = object.deleting;
             patch_latest(api, &manager, &target, Some(object), patch_for).await?;
-            released.push(target);
+            released.push(Released { target, was_deleting });
         }
     }
     let target = api::plugins().target("", name);
@@ -132,7 +134,7 @@ pub async fn release(
 pub(crate) async fn release_deleted(host: &Host, plugin: &Object) {
     let (name, kinds) = (&*plugin.name, if is_held(plugin) { held_kinds(plugin) } else { possible_kinds(plugin) });
     let attempt = async || {
-        finish_deletions(&host.api, &host.discovery, &host.settings.namespace, plugin).await?;
+        finish_deletions(host, plugin).await?;
         release(&host.api, &host.discovery, name, &kinds).await
     };
     while let Err(error) = attempt().await {

@@ -117,7 +117,7 @@ fn release_frees_the_objects_and_the_plugin_when_no_host_is_left() {
     drop(host);
     ["Puppet/a", &world.plugin()].into_iter().for_each(|reference| world.delete(reference));
     assert!(world.find("Puppet/a").is_some() && world.find(&world.plugin()).is_some());
-    world.tenon(&["release", &world.name]).says(0, &["/a: released"]);
+    world.tenon(&["release", &world.name]).says(0, &["/a: released", "children in other namespaces stay"]);
     assert_eq!((world.find("Puppet/a"), world.find(&world.plugin())), (None, None));
     assert!(world.find(&far_child).is_some());
 }

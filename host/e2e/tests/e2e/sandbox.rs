@@ -95,3 +95,22 @@ fn compiling_is_capped_in_time_and_memory_and_is_not_repeated() {
     let _host = world.start_host_with(&[&cache, "--compile-timeout=1ms"]);
     world.play("b", json!([]), "Reconciled");
 }
+
+#[test]
+fn output_is_scrubbed_of_thousands_of_secrets_and_the_lease_is_kept_meanwhile() {
+    let world = World::alone(&["crds", "host/e2e/crds"].map(|folder| tenon_e2e::repository().join(folder)));
+    world.add_namespace("tenon-system");
+    let line = |secret: usize, line: usize| format!("{secret:032}{line:032}");
+    for index in 0..2000 {
+        let lines: Vec<_> = (0..125).map(|number| line(index, number)).collect();
+        world.apply(tenon_e2e::puppet::secret(&format!("tls-{index}"), json!({"key": lines.join("\n")})));
+    }
+    let limits = json!({"timeout": "60s", "memory": "256Mi"});
+    world.add_puppet_plugin("default", json!({"grants": [{"kind": "Secret", "access": "read"}], "limits": limits}));
+    let host = world.start_host_with(&["--shard=default", "--lease-duration=6s"]);
+
+    let script = json!([["list", ["v1", "Secret", ""], "all"], ["print", format!("saw {}", line(1999, 7))]]);
+    world.play("a", script, "Reconciled");
+    let log = host.log();
+    assert!(log.contains("saw [redacted]") && !log.contains("cannot renew its lease"), "{log}");
+}
