@@ -28,7 +28,7 @@ pub enum Evidence {
     Proven,
     /// Nothing does, as after a restore of what release 0.1.0 marked. A plan may state it, but not delete it.
     Lacking,
-    /// A child of another kind has the same name and marks.
+    /// They are those of a child of another kind.
     Copied,
 }
 
@@ -49,7 +49,7 @@ impl Found {
     }
 
     fn is_handed_over(&self, family: &Family) -> bool {
-        self.live.marks.get(ADOPT_MARK) == Some(&family.rights.plugin.name)
+        self.live.marks.get(ADOPT_MARK) == Some(&family.rights.plugin.name) && self.evidence != Evidence::Copied
     }
 }
 
@@ -214,7 +214,12 @@ fn update(
 
 fn check_adoption(step: &Step, found: &Found, family: &Family) -> Result<(), Fault> {
     let (target, plugin) = (&step.target, &family.rights.plugin.name);
-    let consent = format!("annotate it {ADOPT_MARK}={plugin}");
+    let first = if found.evidence == Evidence::Copied {
+        "remove the tenon.dev/ annotations that were copied to it and "
+    } else {
+        ""
+    };
+    let consent = format!("{first}annotate it {ADOPT_MARK}={plugin}");
     let (whose, advice, takes_consent) = match found.standing(step, family) {
         Standing::Controlled(owner) => {
             (format!("is controlled by {} {}", owner.kind, owner.name), "use another name, or delete it".into(), false)

@@ -36,6 +36,18 @@ pub fn is_retained(target: &Target, child: &Object) -> bool {
     child.marks.get(RETAIN_MARK).is_some() || target.resource.is_volume() || target.resource.is("", "Namespace")
 }
 
+pub fn is_marked_for_another_kind(target: &Target, live: &Object) -> bool {
+    live.marks.get(KIND_MARK).is_some_and(|kind| kind != target.resource.qualified_kind())
+}
+
+/// Whether the [`ADOPT_MARK`] on a copy was written by whoever copied the other marks, and so by no person.
+pub fn was_consent_copied(copy: &Object) -> bool {
+    copy.managed_fields().iter().any(|entry| {
+        let annotations = &entry["fieldsV1"]["f:metadata"]["f:annotations"];
+        [ADOPT_MARK, KIND_MARK].iter().all(|mark| !managed::field(annotations, mark).is_null())
+    })
+}
+
 /// The kind, namespace and name in a [`PARENT_MARK`].
 pub fn parse_parent_mark(mark: &str) -> Option<(Kind, &str, &str)> {
     let (kind, rest) = mark.split_once('/')?;
@@ -110,7 +122,7 @@ impl<'a> Family<'a> {
             return Standing::Controlled(other);
         }
         let is_copy = live.marks.get(NAME_MARK).is_some_and(|name| name != name_mark(target))
-            || live.marks.get(KIND_MARK).is_some_and(|kind| kind != target.resource.qualified_kind());
+            || is_marked_for_another_kind(target, live);
         match (live.labels.get(PLUGIN_LABEL), live.labels.get(PARENT_LABEL), live.marks.get(PARENT_MARK)) {
             _ if is_copy => Standing::Unclaimed,
             (Some(plugin), Some(_), Some(mark)) if mark == self.mark && plugin == self.rights.plugin.name => {

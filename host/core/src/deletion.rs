@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::api::Cascade;
 use crate::child::Family;
@@ -46,6 +46,15 @@ impl Recreation {
             cascade: if is_disposable { Cascade::Background } else { Cascade::Orphan },
             warning: (!notes.is_empty()).then_some(Event { warning: true, cause }),
         }
+    }
+}
+
+/// Gives the new object the old one's replica count, unless it states one. At the default of 1 a StatefulSet would
+/// scale down, and with `whenScaled: Delete` lose its claims.
+pub fn carry_over(replicas_path: &str, live: &Object, child: &mut Value) {
+    let pointer = format!("/{}", replicas_path.replace('.', "/"));
+    if let Some(count) = live.value().pointer(&pointer).filter(|_| child.pointer(&pointer).is_none_or(Value::is_null)) {
+        json::merge(child, &replicas_path.rsplit('.').fold(count.clone(), |inner, name| json!({name: inner})));
     }
 }
 
@@ -115,8 +124,6 @@ pub fn check_prunes(
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
     use crate::fixtures::{Scene, live, resource, secrets};
 

@@ -4,8 +4,9 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use tenon_core::change::{self, Evidence};
-use tenon_core::child::{APPLIED_MARK, Family, Standing, is_retained};
+use tenon_core::child::{self, ADOPT_MARK, APPLIED_MARK, Family, Standing, is_retained};
 use tenon_core::intent::{Action, Step};
+use tenon_core::plugin::Access;
 use tenon_core::{Fault, Object, Reason, Target, deletion};
 
 use crate::reads::{self, Reads};
@@ -73,23 +74,31 @@ impl Run {
 
     pub(crate) async fn evidence(&self, step: &Step, live: &Object, family: &Family<'_>) -> Result<Evidence, Fault> {
         let target = &step.target;
+        if child::is_marked_for_another_kind(target, live) && live.marks.get(ADOPT_MARK).is_some() {
+            // A cache keeps no `managedFields` of an object that the host has never written.
+            let whole = self.cluster.fetch(target).await.map_err(|error| reads::read_failed(target, error))?;
+            let is_copied = whole.is_none_or(|whole| child::was_consent_copied(&whole));
+            return Ok(if is_copied { Evidence::Copied } else { Evidence::Proven });
+        }
         if family.standing(target, live) != Standing::Child
             || family.is_proven(target, live)
             || matches!(&step.action, Action::Apply(object, it) if family.was_applied_from(target, object, it.retain, live))
         {
             return Ok(Evidence::Proven);
         }
-        // After a restore, children of two kinds may share a name. But they share no fingerprint, and their parent is new.
-        let is_original = |other: &Target, original: &Object| {
-            (&other.namespace, &other.name) == (&target.namespace, &target.name)
+        for kind in self.program.plugin.spec.writable_kinds() {
+            let Some(resource) = reads::resource(&*self.cluster, &kind).await? else { continue };
+            let namesake = resource.target(&target.namespace, &target.name);
+            let Some(original) = reads::get(&*self.cluster, &namesake).await? else { continue };
+            // After a restore, children of two kinds may share a name. But they share no fingerprint, and their parent is new.
+            if family.standing(&namesake, &original) == Standing::Child
+                && family.is_proven(&namesake, &original)
                 && (family.has_marked(live) || original.marks.get(APPLIED_MARK) == live.marks.get(APPLIED_MARK))
-        };
-        let originals = Box::pin(self.children(family, is_original)).await;
-        match Fault::join(&originals.faults) {
-            _ if !originals.found.is_empty() => Ok(Evidence::Copied),
-            Some(fault) => Err(fault),
-            None => Ok(Evidence::Lacking),
+            {
+                return Ok(Evidence::Copied);
+            }
         }
+        Ok(Evidence::Lacking)
     }
 
     pub(crate) async fn pruning(&self, checked: &Checked) -> Pruning {
@@ -126,7 +135,7 @@ impl Run {
     /// A trial sees only what the grants of its time allow, so a later grant must not turn into deletions unasked.
     pub(crate) fn needs_approval_to_delete(&self, target: &Target, uses_untried_grant: bool) -> bool {
         let tried = self.program.tried_rights(&self.target).filter(|_| !self.parent.deleting);
-        tried.is_some_and(|tried| uses_untried_grant || !tried.allows(tenon_core::plugin::Access::Write, target))
+        tried.is_some_and(|tried| uses_untried_grant || !tried.allows(Access::Write, target))
     }
 
     pub(crate) fn unapproved(&self, objects: &str) -> Fault {

@@ -15,7 +15,7 @@ const LONGEST_REST: Duration = Duration::from_secs(30);
 /// How often one Job may be made again after its time to live, and how far apart that still counts as in a row.
 const RERUNS: u32 = 3;
 const RERUN_WINDOW: Duration = Duration::from_secs(600);
-const JOBS_NOTED: usize = 32;
+const WRITES_NOTED: usize = 32;
 
 /// A run that wrote.
 #[derive(Clone, Copy, Default)]
@@ -24,10 +24,10 @@ pub struct Strike {
     pub inputs: u64,
     /// Whether the parent was changed by someone else, or the plugin's own timer ran out.
     pub is_prompted: bool,
-    /// Whether it put back what someone else had changed.
-    pub is_repair: bool,
-    /// A hash of a Job that it created, and the time that the Job lives once it has finished.
-    pub job: Option<(u64, Duration)>,
+    /// A hash of the one entry that is likeliest to be undone. The same entry is written again only if it was.
+    pub entry: Option<u64>,
+    /// If that entry created a Job, the time that the Job lives once it has finished.
+    pub time_to_live: Option<Duration>,
 }
 
 /// What holds for an object that is flapping.
@@ -68,9 +68,9 @@ pub struct Flapping {
     request: u64,
     inputs: u64,
     repeats: Streak,
-    repairs: Streak,
     burst: Streak,
-    jobs: Vec<(u64, Streak)>,
+    /// The entries that were written lately, the latest first.
+    entries: Vec<(u64, Streak)>,
     episode: Option<Episode>,
 }
 
@@ -84,59 +84,56 @@ impl Flapping {
         }
     }
 
-    /// Takes in one run. `describe` is told whether the cause is a Job's time to live.
+    /// Takes in one run.
     pub fn observe(
         &mut self,
         now: Duration,
         request: u64,
         strike: Option<Strike>,
-        describe: impl FnOnce(bool) -> Fault,
+        describe: impl FnOnce() -> Fault,
     ) -> Option<Slowdown> {
         if request != self.request {
             *self = Self { request, ..Self::default() };
         }
-        let rerun_gap = strike.and_then(|strike| self.count_job(now, strike.job?));
-        if strike.is_some_and(|strike| self.count_write(now, strike)) || rerun_gap.is_some() {
-            let start = || Episode { fault: describe(rerun_gap.is_some()), rest: Duration::ZERO, calm_at: now };
-            let episode = self.episode.get_or_insert_with(start);
-            episode.rest = (episode.rest * 2).clamp(FIRST_REST, LONGEST_REST);
-            episode.calm_at = episode.calm_at.max(now + WINDOW.max(rerun_gap.unwrap_or_default() * 2));
-            return Some(Slowdown {
-                fault: episode.fault.clone(),
-                rest: Some(episode.rest),
-                calm_in: episode.calm_at - now,
-            });
-        }
-        self.episode.take_if(|episode| episode.calm_at <= now);
-        let episode = self.episode.as_ref()?;
-        Some(Slowdown { fault: episode.fault.clone(), rest: None, calm_in: episode.calm_at - now })
+        let calm_after = strike.and_then(|strike| self.count_entry(now, strike).max(self.count_run(now, strike)));
+        let Some(calm_after) = calm_after else {
+            self.episode.take_if(|episode| episode.calm_at <= now);
+            let episode = self.episode.as_ref()?;
+            return Some(Slowdown { fault: episode.fault.clone(), rest: None, calm_in: episode.calm_at - now });
+        };
+        let episode =
+            self.episode.get_or_insert_with(|| Episode { fault: describe(), rest: Duration::ZERO, calm_at: now });
+        episode.rest = (episode.rest * 2).clamp(FIRST_REST, LONGEST_REST);
+        episode.calm_at = episode.calm_at.max(now + calm_after);
+        Some(Slowdown { fault: episode.fault.clone(), rest: Some(episode.rest), calm_in: episode.calm_at - now })
     }
 
-    /// Returns whether this write is one too many.
-    fn count_write(&mut self, now: Duration, strike: Strike) -> bool {
+    /// If this run is one too many, gives how long the object must go without another to count as calm.
+    fn count_run(&mut self, now: Duration, strike: Strike) -> Option<Duration> {
         let is_repeat = std::mem::replace(&mut self.inputs, strike.inputs) == strike.inputs && !strike.is_prompted;
         self.repeats.extend(now, |gap| is_repeat && gap <= WINDOW);
-        if strike.is_repair {
-            self.repairs.extend(now, |gap| gap <= WINDOW);
-        }
         if now.saturating_sub(self.burst.last) > WINDOW {
             self.burst = Streak { count: 0, last: now };
         }
         self.burst.count += 1;
-        self.burst.count >= BURST
-            || self.repeats.count >= REPEATS
-            || (strike.is_repair && self.repairs.count >= REPEATS)
-            || (self.episode.is_some() && (is_repeat || strike.is_repair))
+        let goes_on = is_repeat && self.episode.is_some();
+        (goes_on || self.burst.count >= BURST || self.repeats.count >= REPEATS).then_some(WINDOW)
     }
 
-    /// If the Job has been made too often, gives the time since it last was. One that went early was deleted by someone.
-    fn count_job(&mut self, now: Duration, (job, time_to_live): (u64, Duration)) -> Option<Duration> {
-        let known = self.jobs.iter().position(|(other, _)| *other == job);
-        let mut streak = known.map_or_else(Streak::default, |index| self.jobs.remove(index).1);
-        let gap = streak.extend(now, |gap| (time_to_live..=RERUN_WINDOW).contains(&gap));
-        self.jobs.truncate(JOBS_NOTED - 1);
-        self.jobs.insert(0, (job, streak));
-        (streak.count >= RERUNS).then_some(gap)
+    /// The same for the run's entry, whatever else the runs in between read and wrote.
+    fn count_entry(&mut self, now: Duration, strike: Strike) -> Option<Duration> {
+        let entry = strike.entry?;
+        let known = self.entries.iter().position(|(other, _)| *other == entry);
+        let mut streak = known.map_or_else(Streak::default, |index| self.entries.remove(index).1);
+        // A Job that went before its time was deleted by someone.
+        let has_expired = |gap| strike.time_to_live.is_some_and(|time| (time..=RERUN_WINDOW).contains(&gap));
+        let gap = streak.extend(now, |gap| gap <= WINDOW || has_expired(gap));
+        self.entries.truncate(WRITES_NOTED - 1);
+        self.entries.insert(0, (entry, streak));
+        match has_expired(gap) {
+            true if streak.count >= RERUNS => Some(WINDOW.max(gap * 2)),
+            _ => (streak.count >= REPEATS || (known.is_some() && self.episode.is_some())).then_some(WINDOW),
+        }
     }
 }
 
@@ -146,12 +143,10 @@ mod tests {
 
     use super::*;
 
-    const REPAIR: Strike = Strike { inputs: 0, is_prompted: true, is_repair: true, job: None };
+    const REPAIR: Strike = Strike { inputs: 0, is_prompted: true, entry: Some(7), time_to_live: None };
 
     fn observe(flapping: &mut Flapping, millis: u64, request: u64, strike: Option<Strike>) -> Option<Slowdown> {
-        flapping.observe(Duration::from_millis(millis), request, strike, |is_job| {
-            Reason::Flapping.because(is_job.to_string())
-        })
+        flapping.observe(Duration::from_millis(millis), request, strike, || Reason::Flapping.because(""))
     }
 
     fn first_flap(run: impl Fn(u64) -> (u64, u64, Strike)) -> Option<u64> {
@@ -175,11 +170,7 @@ mod tests {
 
     #[test]
     fn a_job_flaps_only_if_its_time_to_live_can_be_what_removes_it() {
-        let job = |count, seconds| Strike {
-            inputs: count,
-            job: Some((7, Duration::from_secs(seconds))),
-            ..Strike::default()
-        };
+        let job = |count, seconds| Strike { inputs: count, time_to_live: Some(Duration::from_secs(seconds)), ..REPAIR };
         assert_eq!(first_flap(|count| (count * 60_000, 0, job(count, 0))), Some(3));
         assert_eq!(first_flap(|count| (count * 60_000, 0, job(count, 300))), None, "a person deletes it");
         assert_eq!(first_flap(|count| (count * 3_600_000, 0, job(count, 3000))), None, "it is meant to run hourly");

@@ -16,7 +16,11 @@ impl Run {
     pub(crate) async fn is_rewritten_by_server(&self, target: &Target, update: &Update) -> Result<bool, ApiError> {
         let planned = json::merged(&update.child, &json!({"metadata": {"ownerReferences": null}}));
         let mut unexplained = update.drift.clone();
-        let as_update = self.drift_after(target, planned.clone()).await?;
+        let as_update = match self.drift_after(target, planned.clone()).await {
+            // Whoever may not write cannot ask, and the write itself says best what is missing.
+            Err(error) if error.code == 403 => return Ok(false),
+            answer => answer?,
+        };
         as_update.iter().for_each(|dry_run| unexplained.excuse(dry_run));
         if !unexplained.is_empty() {
             // Some webhooks act only when an object is created.

@@ -91,7 +91,7 @@ impl Cluster for View {
         if !write.dry_run {
             let deleted = if let Verb::Delete { uid, .. } = &write.verb { Some(uid.as_str()) } else { None };
             self.worker.watch(&write.target.resource).learn(&write.target, deleted, after.clone());
-            self.worker.host.watches.note_write(&write.target);
+            self.worker.host.watches.note_write(&write.target, deleted, after.as_deref());
         }
         Ok(after)
     }

@@ -12,7 +12,7 @@ use std::time::Duration;
 use futures::future::join;
 use parking_lot::Mutex;
 use tenon_core::api::ApiError;
-use tenon_core::{Object, Resource, Target};
+use tenon_core::{Object, Resource, Target, Version};
 use tokio::sync::{Notify, watch};
 use tokio::task::AbortHandle;
 
@@ -67,8 +67,8 @@ impl Watches {
         watch
     }
 
-    /// A write's reply is in one version of its kind, so the caches of the other versions must read the object again.
-    pub fn note_write(&self, target: &Target) {
+    /// Tells the caches of the kind's other versions of a write, whose reply is of no use to them.
+    pub fn note_write(&self, target: &Target, deleted: Option<&str>, after: Option<&Object>) {
         let written = &target.resource;
         let is_other_version =
             |other: &Resource| other.is(written.group(), &written.kind) && other.api_version != written.api_version;
@@ -80,7 +80,12 @@ impl Watches {
                 .collect()
         };
         for watch in others {
-            *watch.behind.lock().entry(watch.resource().target(&target.namespace, &target.name)).or_default() += 1;
+            match after {
+                Some(after) => {
+                    watch.fall_behind(watch.resource().target(&target.namespace, &target.name), &after.version)
+                }
+                None => watch.learn(target, deleted, None),
+            }
         }
     }
 
@@ -92,8 +97,8 @@ impl Watches {
 pub struct Watch {
     feed: Arc<Feed>,
     task: AbortHandle,
-    /// The objects that the host has written in another version since this cache read them, and how often.
-    behind: Mutex<HashMap<Target, u64>>,
+    /// The objects that the host has written in another API version, each with the resourceVersion that this made.
+    behind: Mutex<HashMap<Target, Version>>,
 }
 
 impl Drop for Watch {
@@ -165,11 +170,22 @@ impl Watch {
         Ok(())
     }
 
+    fn fall_behind(&self, target: Target, version: &Version) {
+        let (watched, mut behind) = (self.peek(|store| store.watched.clone()), self.behind.lock());
+        // Entries that nobody reads are dropped once the watch has passed them, each time that the map would grow.
+        if behind.len() == behind.capacity() {
+            behind.retain(|_, version| *version > watched);
+        }
+        behind.insert(target, version.clone());
+    }
+
     async fn catch_up_on(&self, target: &Target) -> Result<(), ApiError> {
-        let Some(writes) = self.behind.lock().get(target).copied() else { return Ok(()) };
-        Box::pin(self.fetch(target)).await?;
+        let Some(version) = self.behind.lock().get(target).cloned() else { return Ok(()) };
+        if self.peek(|store| store.watched < version) {
+            Box::pin(self.fetch(target)).await?;
+        }
         let mut behind = self.behind.lock();
-        if behind.get(target) == Some(&writes) {
+        if behind.get(target) == Some(&version) {
             behind.remove(target);
         }
         Ok(())

@@ -111,3 +111,17 @@ pub fn warning(reason: &str, message: impl Into<String>) {
 pub fn requeue_after(delay: Duration) {
     plan::requeue_after(u32::try_from(delay.as_millis().div_ceil(1000)).unwrap_or(u32::MAX));
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn verbatim_is_sent_only_when_it_is_set() {
+        let sent = |options| serde_json::to_value(options).ok().map(|options| options["verbatim"].clone());
+        assert_eq!(
+            [Options::new().retain(), Options::new().verbatim()].map(sent),
+            [Some(().into()), Some(true.into())]
+        );
+    }
+}

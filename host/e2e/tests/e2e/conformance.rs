@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::io::{Read, Write as _};
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -113,8 +114,11 @@ fn assert_cases_hold_on_a_real_server(plugin: &str) {
     let folder = repository().join("plugins").join(plugin);
     let crds: Vec<_> =
         [repository().join("crds"), folder.join("tests/crds")].into_iter().filter(|crds| crds.is_dir()).collect();
-    let plane = Plane::start(&crds);
-    let project = block_on(Project::open(&folder, Some(&bundled_module(plugin)))).unwrap();
+    assert_hold(&block_on(Project::open(&folder, Some(&bundled_module(plugin)))).unwrap(), &crds);
+}
+
+fn assert_hold(project: &Project, crds: &[PathBuf]) {
+    let plane = Plane::start(crds);
     let (cases, mut failures) = (project.cases().unwrap(), Vec::new());
     for case in &cases {
         let cluster = Arc::new(Real {
@@ -133,6 +137,14 @@ fn assert_cases_hold_on_a_real_server(plugin: &str) {
         cases.len(),
         failures.join("\n")
     );
+}
+
+#[test]
+fn the_hosts_own_rules_hold_in_memory_and_on_a_real_server() {
+    let project = block_on(Project::open(&repository().join("host/e2e/plugins/puppet"), None)).unwrap();
+    let report = block_on(project.test("", |_| ())).unwrap();
+    assert!(report.passed(), "{}", report.summary());
+    assert_hold(&project, &[repository().join("host/e2e/crds")]);
 }
 
 #[test]

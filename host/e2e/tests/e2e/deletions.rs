@@ -50,7 +50,9 @@ fn recreating_a_stateful_set_keeps_its_claims_and_the_pods_that_it_can_adopt() {
         world.apply(json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": {"containers": [{"name": "c", "image": "a"}]}}));
         outwait_garbage_collector(&world);
 
+        world.kubectl(&["scale", "statefulset", "db", "--replicas=3"]).ok();
         world.play("a", set(app, "2Gi"), "Reconciled");
+        assert_eq!(world.get("StatefulSet/db")["spec"]["replicas"], 3);
         assert_ne!(uid(&world, "StatefulSet/db"), first);
         assert!(world.wait_event("Puppet/a", "ClaimsKept").contains("keep their size"));
         outwait_garbage_collector(&world);

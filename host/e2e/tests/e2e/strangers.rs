@@ -37,6 +37,23 @@ fn a_secret_that_a_controller_made_with_its_owners_marks_is_neither_pruned_nor_o
     }
 }
 
+#[test]
+fn consent_to_adopt_that_was_copied_along_is_no_consent() {
+    let world = World::shared();
+    let _host = world.run_puppet(json!({"grants": [write("", "Secret"), write("test.tenon.dev", "PlainPuppet")]}));
+    let consent = |plugin: Value| json!({"metadata": {"annotations": {"tenon.dev/adopt": plugin}}});
+    world.apply(merged(&login(), &consent(json!(world.name))));
+    world.play("a", json!([["apply", login()]]), "Reconciled");
+    let copied = json!({"annotations": world.get("PlainPuppet/db-login")["metadata"]["annotations"]});
+    let made = Verb::Create(with_metadata(secret("db-login", json!({"k": "theirs"})), copied));
+    world.write_as("its-controller", world.target("Secret/db-login"), made).unwrap();
+
+    world.play("a", json!([["apply", login()], ["apply", secret("db-login", json!({}))]]), "Conflict");
+    world.patch("Secret/db-login", consent(Value::Null));
+    world.patch("Secret/db-login", consent(json!(world.name)));
+    world.wait_ready("Puppet/a");
+}
+
 /// Deletes the parent `a` and these children, and makes them again from what a backup tool keeps.
 fn restore(world: &World, children: &[&str], changes: &Value) {
     let volatile =

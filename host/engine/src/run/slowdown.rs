@@ -1,12 +1,11 @@
 //! Tells the flapping guard what a run wrote, and words what it finds.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::Value;
 use tenon_core::change::Change;
-use tenon_core::child::APPLIED_MARK;
 use tenon_core::fault::clip;
 use tenon_core::status::StatusChange;
 use tenon_core::{Fault, HOST_PREFIX, Reason, Target, json, managed};
@@ -48,36 +47,36 @@ impl Run {
         if !counts && memory.flapping.is_none() {
             return None;
         }
-        let written: HashSet<_> = writer.written.iter().map(|written| &written.target).collect();
-        let decisions = proposal.result.iter().flat_map(|checked| &checked.decisions);
-        let repaired = decisions
-            .filter(|decision| written.contains(&decision.target))
-            .find(|decision| matches!(&decision.change, Ok(Some(Change::Update(update))) if !update.drift.is_empty()));
-        let job = writer.written.iter().find_map(|written| Some((written, time_to_live(written)?)));
+        let written: HashMap<_, _> = writer.written.iter().map(|written| (&written.target, written)).collect();
+        let suspect = suspect(proposal, &written);
+        let time_to_live = suspect.and_then(|(written, _)| time_to_live(written));
         let now = self.moment.since_epoch;
         let strike = counts.then(|| {
-            let inputs =
-                proposal.reads.seen.iter().filter(|(target, _)| **target != self.target && !written.contains(target));
+            let inputs = proposal
+                .reads
+                .seen
+                .iter()
+                .filter(|(target, _)| **target != self.target && !written.contains_key(target));
             Strike {
                 inputs: hash_of(inputs.map(|(_, seen)| seen.as_ref().map(|seen| &seen.version)).collect::<Vec<_>>()),
                 is_prompted: self.parent.version != memory.version
                     || memory.timer.is_some_and(|due| now + Duration::from_millis(50) >= due),
-                is_repair: repaired.is_some(),
-                job: job.map(|(Written { after, .. }, time)| {
-                    (hash_of(after.as_ref().map(|job| job.marks.get(APPLIED_MARK))), time)
-                }),
+                entry: suspect.map(|(written, change)| hash_of((&written.target, change.body()))),
+                time_to_live,
             }
         });
-        memory.flapping.get_or_insert_default().observe(now, self.request_hash(), strike, |is_job| match job {
-            Some((written, time)) if is_job => rerun_job(&written.target, time),
-            _ => self.fight(&writer.written, repaired.map(|decision| &decision.target), status),
+        let suspect = suspect.map(|(written, _)| &written.target);
+        memory.flapping.get_or_insert_default().observe(now, self.request_hash(), strike, || {
+            match suspect.zip(time_to_live) {
+                Some((job, time_to_live)) => rerun_job(job, time_to_live),
+                None => self.fight(&writer.written, suspect, status),
+            }
         })
     }
 
-    fn fight(&self, written: &[Written], repaired: Option<&Target>, status: Option<&StatusChange>) -> Fault {
-        let planned = written
-            .iter()
-            .find(|written| !written.is_bookkeeping && repaired.is_none_or(|repaired| *repaired == written.target));
+    fn fight(&self, written: &[Written], suspect: Option<&Target>, status: Option<&StatusChange>) -> Fault {
+        let planned =
+            written.iter().find(|written| !written.is_bookkeeping && suspect.is_none_or(|it| *it == written.target));
         // From before the write, since a manager that loses its last field leaves no trace.
         let contested = planned.map_or(Some(&self.parent), |written| written.before.as_ref());
         let entries = contested.map(|object| object.managed_fields()).unwrap_or_default();
@@ -104,6 +103,16 @@ impl Run {
         };
         Reason::Flapping.because(format!("{subject} has to be written again and again, so runs are slowed: {advice}"))
     }
+}
+
+/// The written entry that is likeliest to be undone: a Job that expires, else a repair, else the first.
+///
+/// An update to a new plan is never the suspect, since a plan may well go back and forth with its input.
+fn suspect<'a>(proposal: &'a Proposal, written: &HashMap<&Target, &'a Written>) -> Option<(&'a Written, &'a Change)> {
+    let decisions = proposal.result.iter().flat_map(|checked| &checked.decisions);
+    let changes = decisions.filter_map(|it| Some((*written.get(&it.target)?, it.change.as_ref().ok()?.as_ref()?)));
+    let changes = changes.filter(|(_, change)| !matches!(change, Change::Update(update) if update.is_new_plan));
+    changes.min_by_key(|(written, change)| (time_to_live(written).is_none(), !matches!(change, Change::Update(_))))
 }
 
 /// Read from the Job as it was stored, since a webhook may have added it.

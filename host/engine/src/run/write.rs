@@ -206,7 +206,8 @@ impl Run {
         if let Some(fault) = Fault::join(&self.delete_all(writer, &children.found, cascade).await.ok_or(None)?) {
             return Err(Some(fault));
         }
-        if cascade == Cascade::Foreground && !self.children(&family, is_ours_to_delete).await.found.is_empty() {
+        let is_mortal = |target: &Target, child: &Object| !is_retained(target, child);
+        if cascade == Cascade::Foreground && !self.children(&family, is_mortal).await.found.is_empty() {
             return Ok(());
         }
         self.hold(writer, false).await

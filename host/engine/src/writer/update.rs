@@ -5,10 +5,10 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 use tenon_core::api::{ApiError, Verb, only_if_absent, only_on};
 use tenon_core::change::Update;
-use tenon_core::deletion::Recreation;
+use tenon_core::deletion::{self, Recreation};
 use tenon_core::handover::Handover;
 use tenon_core::managed::Managers;
-use tenon_core::{Object, Reason, Target, defaults};
+use tenon_core::{Object, Reason, Resource, Target, defaults};
 
 use super::{Stop, Writer};
 use crate::{Origin, Run};
@@ -50,6 +50,10 @@ impl Writer<'_> {
     async fn recreate(&mut self, target: &Target, update: &Update, live: &Arc<Object>) -> Result<(), Stop> {
         let run = self.run;
         let Recreation { cascade, warning } = Recreation::of(target, live, &update.child, &self.parent);
+        let mut child = update.child.clone();
+        if let Some(path) = run.replicas_path(&target.resource).await.map_err(Stop::Refused)? {
+            deletion::carry_over(&path, live, &mut child);
+        }
         let lingering = self.delete(target, live, update.pinned, cascade).await?;
         // At once, since no later run can tell that the object was made again.
         if let Some(warning) = warning
@@ -62,7 +66,7 @@ impl Writer<'_> {
             let message = format!("{target} must be recreated: it is made again once its finalizers let it go");
             return Err(Reason::WriteFailed.because(message).into());
         }
-        self.send(target, Verb::Apply(only_if_absent(update.child.clone())), None).await.map(drop)
+        self.send(target, Verb::Apply(only_if_absent(child)), None).await.map(drop)
     }
 
     /// The same object with all of its `managedFields`, which a cache keeps only where the host is among them.
@@ -85,6 +89,13 @@ impl Writer<'_> {
 }
 
 impl Run {
+    async fn replicas_path(&self, resource: &Resource) -> Result<Option<String>, ApiError> {
+        match resource.is_built_in() {
+            true => Ok(defaults::replicas_of(resource).map(str::to_owned)),
+            false => self.cluster.replicas_path(resource).await,
+        }
+    }
+
     /// The merge patch that must go before the update's apply, if any.
     pub(crate) async fn handover(
         &self,
@@ -93,10 +104,7 @@ impl Run {
         live: &Object,
     ) -> Result<Option<Value>, ApiError> {
         let resource = &target.resource;
-        let replicas = match resource.is_built_in() {
-            true => defaults::replicas_of(resource).map(str::to_owned),
-            false => self.cluster.replicas_path(resource).await?,
-        };
+        let replicas = self.replicas_path(resource).await?;
         let handover = Handover { resource, manager: &self.program.manager, child: &update.child, live };
         Ok(handover.patch(update.adopt, update.is_new_plan, replicas.as_deref()))
     }
