@@ -29,7 +29,7 @@ impl Accepted {
     /// What the target holds, unless it is missing, someone else's or edited.
     pub fn read(watch: &Watch) -> Result<Option<Self>> {
         let target = cluster::get::<Secret>(&spec::target(watch))?;
-        Ok(target.filter(|target| target.metadata.is_child_of(watch)).as_ref().and_then(Self::held_by))
+        Ok(target.filter(|target| target.metadata.is_child_as(&Kind::SECRET, watch)).as_ref().and_then(Self::held_by))
     }
 
     /// The bytes are found by their checksum, since `spec.key` may have changed after they were written.

@@ -208,3 +208,12 @@ steps:
     expect:
       Secret/web-active: {stringData: {config.yaml: null, web.yaml: {$contains: flux.example.test}}}
     unchanged: [Deployment/web]
+---
+name: a target whose marks were written for another object is not taken for the last good configuration
+given: [../examples/watch.yaml]
+steps:
+  - patch:
+      Secret/web-active: {metadata: {annotations: {tenon.dev/name: default/other-active}}}
+      Secret/web-config: {stringData: {config.yaml: "["}}
+    outcome:
+      ConfigWatch/web: {reason: InvalidConfig, message: {$contains: holds no accepted configuration}}

@@ -42,8 +42,10 @@ impl Plugin for FlagdProxy {
             (cluster::metadata(&service)?, service, children::service(spec)),
             (cluster::metadata(&budget)?, budget, children::budget(spec)),
         ];
-        let has_started = rollout.is_some()
-            || companions.iter().filter_map(|(live, ..)| live.as_ref()).any(|live| live.is_child_of(&proxy));
+        let has_companion = companions
+            .iter()
+            .any(|(live, target, _)| live.as_ref().is_some_and(|live| live.is_child_as(target.kind(), &proxy)));
+        let has_started = rollout.is_some() || has_companion;
         if spec.on_demand && !has_started {
             demand::require()?;
         }
@@ -52,7 +54,7 @@ impl Plugin for FlagdProxy {
         plan::apply(&planned)?;
         let mut foreign = Vec::new();
         for (live, target, child) in companions {
-            if live.is_none_or(|live| may_take(&live, &proxy)) {
+            if live.is_none_or(|live| may_take(target.kind(), &live, &proxy)) {
                 plan::apply(&child)?;
             } else {
                 foreign.push(format!(
@@ -84,12 +86,13 @@ fn has_managed_label(live: &Metadata) -> bool {
 }
 
 /// The grants would adopt any object of the right name. Older operators left their Service with an owner and no label.
-fn may_take(live: &Metadata, proxy: &Proxy) -> bool {
-    let is_operator = |name: &str| name == ORIGINAL_OWNER || Some(name) == proxy.spec.owner();
-    live.is_child_of(proxy)
+fn may_take(kind: &Kind, live: &Metadata, proxy: &Proxy) -> bool {
+    let is_owned_by = |name: &str| live.owner_references.iter().any(|owner| owner.refers_to(&Kind::DEPLOYMENT, name));
+    live.is_child_as(kind, proxy)
         || has_managed_label(live)
         || live.annotation("tenon.dev/adopt") == Some("flagd-proxy")
-        || live.owner_references.iter().any(|owner| owner.kind == "Deployment" && is_operator(&owner.name))
+        || is_owned_by(ORIGINAL_OWNER)
+        || proxy.spec.owner().is_some_and(is_owned_by)
 }
 
 fn health(spec: &Spec, planned: &Value, rollout: Option<&Rollout>) -> Outcome {

@@ -119,3 +119,37 @@ steps:
       - {apiVersion: flagd.tenon.dev/v1, kind: FlagdProxy, metadata: {name: second}, spec: {tag: v1.0.0}}
     outcome: {FlagdProxy/second: error Conflict, FlagdProxy/shared: progressing RollingOut}
     unchanged: [Deployment/flagd-proxy, Service/flagd-proxy-svc]
+---
+name: copied marks neither start the proxy nor hand an object over
+given:
+  - ../examples/proxy.yaml
+  - apiVersion: v1
+    kind: Service
+    metadata:
+      name: flagd-proxy-svc
+      annotations: {tenon.dev/parent-ref: &parent FlagdProxy.flagd.tenon.dev/default/shared, tenon.dev/name: default/flagd-proxy}
+    spec: {ports: [{port: 80}]}
+  - apiVersion: policy/v1
+    kind: PodDisruptionBudget
+    metadata:
+      name: flagd-proxy-pdb
+      annotations: {tenon.dev/parent-ref: *parent, tenon.dev/name: default/flagd-proxy-pdb, tenon.dev/kind: Budget.example.test}
+    spec: {minAvailable: 7}
+steps:
+  - outcome: {FlagdProxy/shared: waiting NoDemand}
+  - apply: [../examples/source.yaml]
+    outcome: {FlagdProxy/shared: waiting Conflict}
+    unchanged: [Service/flagd-proxy-svc, PodDisruptionBudget/flagd-proxy-pdb]
+---
+name: an owner that has the operator's name and is no Kubernetes Deployment hands nothing over
+given:
+  - apiVersion: v1
+    kind: Service
+    metadata:
+      name: flagd-proxy-svc
+      ownerReferences: [{apiVersion: example.test/v1, kind: Deployment, name: open-feature-operator-controller-manager, uid: theirs}]
+    spec: {ports: [{port: 80}]}
+  - given/plain.yaml
+steps:
+  - outcome: {FlagdProxy/shared: waiting Conflict}
+    unchanged: [Service/flagd-proxy-svc]

@@ -60,6 +60,11 @@ impl OwnerReference {
     pub fn is(&self, kind: &str, name: &str) -> bool {
         self.kind == kind && self.name == name
     }
+
+    /// As [`is`](Self::is), but only in the API group of `kind`. The version does not matter.
+    pub fn refers_to(&self, kind: &Kind, name: &str) -> bool {
+        self.name == name && qualified(&self.api_version, &self.kind) == qualified(kind.api_version(), kind.kind())
+    }
 }
 
 impl Metadata {
@@ -79,15 +84,44 @@ impl Metadata {
     }
 
     /// Whether the host marked it as a child of `parent`, or of an earlier object of that kind and name.
+    ///
+    /// A copy under another name or in another namespace is no child. Metadata does not tell its object's kind, so use
+    /// [`is_child_as`](Self::is_child_as) to rule out a copy of another kind too.
     pub fn is_child_of<Spec, Status>(&self, parent: &Object<Spec, Status>) -> bool {
-        let group = parent.api_version.split_once('/').map(|(group, _)| format!(".{group}")).unwrap_or_default();
+        let kind = qualified(&parent.api_version, &parent.kind);
         let namespace = if parent.namespace().is_empty() { String::new() } else { format!("{}/", parent.namespace()) };
-        self.annotation("tenon.dev/parent-ref") == Some(&format!("{}{group}/{namespace}{}", parent.kind, parent.name()))
+        self.annotation("tenon.dev/parent-ref") == Some(&format!("{kind}/{namespace}{}", parent.name()))
+            && !self.is_marked_with_another_name()
+    }
+
+    /// As [`is_child_of`](Self::is_child_of), for an object that was read as `kind`. Use this to decide what to delete
+    /// or take over, since controllers copy annotations to objects of the same name and another kind.
+    pub fn is_child_as<Spec, Status>(&self, kind: &Kind, parent: &Object<Spec, Status>) -> bool {
+        self.is_child_of(parent) && !self.has_copied_marks(kind)
+    }
+
+    /// Whether the host's annotations on this object, which was read as `kind`, were written for another object.
+    /// Its owner references may then be copies too.
+    pub fn has_copied_marks(&self, kind: &Kind) -> bool {
+        let own_kind = qualified(kind.api_version(), kind.kind());
+        self.is_marked_with_another_name() || self.annotation("tenon.dev/kind").is_some_and(|marked| marked != own_kind)
+    }
+
+    fn is_marked_with_another_name(&self) -> bool {
+        self.annotation("tenon.dev/name").is_some_and(|marked| marked != format!("{}/{}", self.namespace, self.name))
     }
 
     /// Whether the object's deletion has begun.
     pub fn is_deleting(&self) -> bool {
         self.deletion_timestamp.is_some()
+    }
+}
+
+/// `Kind.group`, or `Kind` alone in the core group.
+fn qualified(api_version: &str, kind: &str) -> String {
+    match api_version.split_once('/') {
+        Some((group, _)) => format!("{kind}.{group}"),
+        None => kind.to_owned(),
     }
 }
 
@@ -128,5 +162,51 @@ impl<'de, Spec: DeserializeOwned, Status: DeserializeOwned> Deserialize<'de> for
             .map_or_else(|| Spec::deserialize(empty), Ok)
             .map_err(|error| D::Error::custom(format!("spec: {error}")))?;
         Ok(Self { api_version, kind, metadata, spec, status })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn marks_that_were_written_for_another_object_make_no_child() {
+        let parent = json!({"apiVersion": "a.io/v1", "kind": "Widget", "metadata": {"name": "web"}});
+        let parent: Object = serde_json::from_value(parent).unwrap();
+        for (kind, namespace, name_mark, kind_mark, by_name, by_name_and_kind) in [
+            (Kind::SECRET, "shop", Some("shop/a"), Some("Secret"), true, true),
+            (Kind::JOB, "shop", Some("shop/a"), Some("Job.batch"), true, true),
+            (Kind::NAMESPACE, "", Some("/a"), Some("Namespace"), true, true),
+            (Kind::SECRET, "shop", Some("shop/a"), None, true, true),
+            (Kind::SECRET, "shop", None, None, true, true),
+            (Kind::SECRET, "shop", Some("shop/b"), Some("Secret"), false, false),
+            (Kind::SECRET, "shop", Some("other/a"), None, false, false),
+            (Kind::SECRET, "shop", Some("shop/a"), Some("Secret.b.io"), true, false),
+            (Kind::SECRET, "shop", Some("shop/a"), Some("ConfigMap"), true, false),
+        ] {
+            let marks = [
+                ("tenon.dev/parent-ref", Some("Widget.a.io/web")),
+                ("tenon.dev/name", name_mark),
+                ("tenon.dev/kind", kind_mark),
+            ];
+            let annotations = marks.into_iter().filter_map(|(key, value)| Some((key.into(), value?.into()))).collect();
+            let live = Metadata { name: "a".into(), namespace: namespace.into(), annotations, ..Metadata::default() };
+            assert_eq!(live.is_child_of(&parent), by_name, "{live:?}");
+            assert_eq!(live.is_child_as(&kind, &parent), by_name_and_kind, "{live:?}");
+        }
+    }
+
+    #[test]
+    fn an_owner_is_told_by_its_group_and_not_its_version() {
+        let owner = |api_version: &str| OwnerReference {
+            api_version: api_version.into(),
+            kind: "Job".into(),
+            name: "a".into(),
+            ..OwnerReference::default()
+        };
+        let verdicts = ["batch/v1", "batch/v2", "b.io/v1", "v1"].map(|it| owner(it).refers_to(&Kind::JOB, "a"));
+        assert_eq!(verdicts, [true, true, false, false]);
     }
 }

@@ -70,6 +70,11 @@ impl Ref {
         Self { namespace: Some(namespace.into()), ..self }
     }
 
+    /// The object's kind.
+    pub fn kind(&self) -> &Kind {
+        &self.kind
+    }
+
     /// The object's name.
     pub fn name(&self) -> &str {
         &self.name
