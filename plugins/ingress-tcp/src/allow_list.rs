@@ -3,11 +3,13 @@
 use std::collections::BTreeSet;
 use std::net::IpAddr;
 
+use tenon_sdk::Metadata;
+use tenon_sdk::plan::Options;
 use tenon_sdk::prelude::*;
 
 use crate::database::Database;
-use crate::report;
-use crate::traefik::{self, Entry, Group, Inventory, Route};
+use crate::traefik::{self, Group, Inventory, Middleware, Route};
+use crate::{legacy, report};
 
 /// Traefik takes an empty list for an error. No TCP connection comes from the broadcast address.
 const NOBODY: &str = "255.255.255.255/32";
@@ -37,23 +39,33 @@ fn is_range(entry: &str) -> bool {
     prefix.is_none_or(|prefix| prefix.parse::<u8>().is_ok_and(|bits| bits <= longest && bits.to_string() == prefix))
 }
 
-pub fn middleware(group: Group, ranges: &[&str], database: &Database, live: &Inventory) -> Value {
+pub fn manifest(group: Group, metadata: &Metadata, ranges: &[&str]) -> Value {
     // Every Traefik that reads the old group knows the old name, and only 2.11 knows the new one.
     let field = if group == Group::Containous { "ipWhiteList" } else { "ipAllowList" };
-    let mut metadata = live.middleware(group).cloned().unwrap_or_default();
-    metadata.name = database.name().to_owned();
-    traefik::manifest(&group.middlewares(), &metadata, json!({field: {"sourceRange": ranges}}))
+    traefik::manifest(&group.middlewares(), metadata, json!({field: {"sourceRange": ranges}}))
 }
 
-/// The grant would adopt any middleware of the database's name, and so end whatever else it did.
+pub fn plan_middleware(group: Group, ranges: &[&str], database: &Database, live: &Inventory) -> Result<()> {
+    let name = database.middleware_name();
+    // Traefik may select middlewares by their labels, so one that takes another's place needs them.
+    let model = live.middleware(group, &name).or_else(|| legacy::middleware(group, database, live));
+    let mut metadata = model.map(|model| model.metadata.clone()).unwrap_or_default();
+    metadata.name = name;
+    metadata.annotations.remove(legacy::UNUSED_SINCE);
+    let is_retained = legacy::must_survive_rollback(group, database, live);
+    let options = if is_retained { Options::new().retain() } else { Options::new() };
+    plan::apply_with(&manifest(group, &metadata, ranges), options)
+}
+
+/// The grant would adopt any middleware of the right name, and so end whatever else it did.
 pub fn require_replaceable(group: Group, database: &Database, live: &Inventory) -> Result<()> {
-    let Some(Object { metadata, spec, .. }) = live.whole_middleware(group) else { return Ok(()) };
-    let mut fields = spec.as_object().into_iter().flat_map(|spec| spec.keys());
-    let is_allow_list = fields.all(|field| field == "ipAllowList" || field == "ipWhiteList");
-    if is_allow_list || database.owns(metadata) || metadata.annotation("tenon.dev/adopt") == Some("ingress-tcp") {
+    let Some(found) = live.middleware(group, &database.middleware_name()) else { return Ok(()) };
+    let is_allow_list = found.spec.keys().all(|field| field == "ipAllowList" || field == "ipWhiteList");
+    let is_handed_over = found.metadata.annotation("tenon.dev/adopt") == Some("ingress-tcp");
+    if is_allow_list || is_handed_over || database.owns_middleware(found) {
         return Ok(());
     }
-    let middleware = group.middlewares().named(database.name());
+    let middleware = found.reference();
     let advice = "give it another name, or annotate it tenon.dev/adopt=ingress-tcp to have it replaced";
     Err(waiting(
         "Conflict",
@@ -61,46 +73,52 @@ pub fn require_replaceable(group: Group, database: &Database, live: &Inventory) 
     ))
 }
 
-/// Warns of Tembo's routes for replicas and a pooler, which are never written, where they differ from the list.
-pub fn report_others(is_limited: bool, guarded: &[Group], database: &Database, live: &Inventory) {
-    let differs = |route: &&Route| {
-        let has_link = |entry: &Entry| entry.middlewares.iter().any(|reference| is_link(reference, database));
-        if is_limited {
-            !guarded.contains(&route.group) || !route.spec.entries.iter().all(has_link)
-        } else {
-            is_linked(route, database) && live.middleware(route.group).is_none_or(|found| database.owns(found))
-        }
+/// The middleware of this name, if it is the database's.
+pub fn owned<'live>(
+    group: Group,
+    name: &str,
+    database: &Database,
+    live: &'live Inventory,
+) -> Option<&'live Middleware> {
+    live.middleware(group, name).filter(|found| database.owns_middleware(found))
+}
+
+/// Whether the route names this middleware, and that is no person's. A missing one counts as the database's.
+pub fn relies_on(route: &Route, name: &str, database: &Database, live: &Inventory) -> bool {
+    route.names(name, database) && live.middleware(route.group, name).is_none_or(|it| database.owns_middleware(it))
+}
+
+/// Warns of Tembo's routes for replicas and a pooler, which are not repaired, where they differ from the list.
+pub fn report_others(is_limited: bool, database: &Database, live: &Inventory) {
+    let others = |differs: &dyn Fn(&Route) -> bool| {
+        let routes = live.routes.iter().filter(|route| database.is_side_route(route) && differs(route));
+        routes.map(|route| route.reference().to_string()).collect::<Vec<_>>()
     };
-    let others = live.routes.iter().filter(|route| database.is_side_route(route));
-    let names: Vec<_> = others.filter(differs).map(|route| route.reference().to_string()).collect();
-    let name = database.name();
     if is_limited {
+        let name = database.middleware_name();
+        let is_open = |route: &Route| {
+            let moved = legacy::moved(route, database, live);
+            !moved.as_ref().unwrap_or(route).spec.entries.iter().all(|entry| entry.names(&name, database))
+        };
         let lead =
             format!("spec.ipAllowList does not guard these routes. Add the middleware {name} to them, or delete them");
-        report::refused("RouteNotLimited", &lead, &names);
+        report::refused("RouteNotLimited", &lead, &others(&is_open));
     } else {
-        let lead = format!(
-            "spec.ipAllowList is empty, but these routes keep the last list. Take the middleware {name} out of them"
-        );
-        report::refused("RouteStillLimited", &lead, &names);
+        for name in database.middleware_names() {
+            let lead = format!(
+                "spec.ipAllowList is empty, but these routes keep the last list. Take the middleware {name} out of them"
+            );
+            report::refused("RouteStillLimited", &lead, &others(&|route| relies_on(route, &name, database, live)));
+        }
     }
-}
-
-fn is_link(reference: &Value, database: &Database) -> bool {
-    reference["name"] == database.name()
-        && reference["namespace"].as_str().is_none_or(|namespace| ["", database.namespace()].contains(&namespace))
-}
-
-fn is_linked(route: &Route, database: &Database) -> bool {
-    route.spec.entries.iter().flat_map(|entry| &entry.middlewares).any(|reference| is_link(reference, database))
 }
 
 /// The route without its link to an allow list that was emptied. A person's middleware of that name stays linked.
 pub fn without_stale_link(route: &Route, database: &Database, live: &Inventory) -> Route {
     let mut route = route.clone();
-    if database.allow_list().is_empty() && live.middleware(route.group).is_some_and(|found| database.owns(found)) {
-        for entry in &mut route.spec.entries {
-            entry.middlewares.retain(|reference| !is_link(reference, database));
+    for name in database.middleware_names() {
+        if database.allow_list().is_empty() && owned(route.group, &name, database, live).is_some() {
+            route.unlink(&name, database);
         }
     }
     route
@@ -109,24 +127,31 @@ pub fn without_stale_link(route: &Route, database: &Database, live: &Inventory) 
 /// Puts every entry of the route behind the allow list, if there is one.
 pub fn link(route: &mut Route, is_limited: bool, database: &Database, live: &Inventory) {
     if is_limited {
-        for entry in &mut route.spec.entries {
-            if !entry.middlewares.iter().any(|reference| is_link(reference, database)) {
-                entry.middlewares.insert(0, json!({"name": database.name()}));
-            }
+        if let Some(moved) = legacy::moved(route, database, live) {
+            *route = moved;
         }
-    } else if is_linked(route, database) && live.middleware(route.group).is_none() {
-        let missing = route.group.middlewares().named(database.name());
-        let advice = "so Traefik refuses it: set spec.ipAllowList, or take the middleware out of the route";
-        plan::warning("MissingMiddleware", format!("{} names the missing {missing}, {advice}", route.reference()));
+        let name = database.middleware_name();
+        route.spec.entries.iter_mut().for_each(|entry| entry.link(&name, database));
+        return;
+    }
+    for name in database.middleware_names() {
+        if route.names(&name, database) && live.middleware(route.group, &name).is_none() {
+            let missing = route.group.middlewares().named(name);
+            let advice = "so Traefik refuses it: set spec.ipAllowList, or take the middleware out of the route";
+            plan::warning("MissingMiddleware", format!("{} names the missing {missing}, {advice}", route.reference()));
+        }
     }
 }
 
-/// Deletes the database's middleware, unless that would break a route besides the `handled` ones.
+/// Deletes the database's middlewares, unless that would break a route besides the `handled` ones.
 pub fn release(group: Group, handled: &[&Route], database: &Database, live: &Inventory) {
-    if !live.middleware(group).is_some_and(|found| database.owns(found)) {
-        return;
+    for name in database.middleware_names() {
+        let Some(middleware) = owned(group, &name, database, live) else { continue };
+        let mut others = live.routes.iter().filter(|route| route.group == group && !route.is_among(handled));
+        if others.any(|route| route.names(&name, database)) {
+            plan::keep(&middleware.reference());
+        } else {
+            plan::delete(&middleware.reference());
+        }
     }
-    let middleware = group.middlewares().named(database.name());
-    let mut others = live.routes.iter().filter(|route| route.group == group && !handled.iter().any(|it| it.is(route)));
-    if others.any(|route| is_linked(route, database)) { plan::keep(&middleware) } else { plan::delete(&middleware) }
 }

@@ -12,13 +12,13 @@ pub fn decide<'live>(database: &Database, settings: &Settings, live: &'live Inve
     let mut changes = Changes::default();
     for group in live.groups() {
         let existing = live.route(group, &database.extra_name());
-        let owned = existing.filter(|route| database.owns(&route.metadata));
+        let owned = existing.filter(|route| database.owns_route(route));
         if domains.is_empty() {
             changes.deleted.extend(owned);
         } else if group == settings.api_group || owned.is_some() {
             let route = existing.cloned().unwrap_or_else(|| {
                 let new = Route::new(group, database.extra_name());
-                match live.routes.iter().find(|route| route.name() == new.name() && database.owns(&route.metadata)) {
+                match live.routes.iter().find(|route| route.name() == new.name() && database.owns_route(route)) {
                     Some(original) => new.marked_like(original),
                     None => new,
                 }

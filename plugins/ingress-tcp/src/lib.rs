@@ -5,6 +5,7 @@ mod config;
 mod database;
 mod extra;
 mod hosts;
+mod legacy;
 mod primary;
 mod report;
 mod traefik;
@@ -44,26 +45,38 @@ fn serve(database: &Database, settings: &Settings, live: &Inventory) -> Result<O
     let applied: Vec<_> = primary.applied.iter().chain(&extra.applied).collect();
     let deleted: Vec<_> = primary.deleted.iter().chain(&extra.deleted).copied().collect();
 
-    // Each barrier keeps a failure from opening the database, or from leaving it with no host.
+    // Tembo's routes for replicas and a pooler stay its own, but must not keep a list that may be another database's.
+    let side_routes = || live.routes.iter().filter(|route| ranges.is_some() && database.is_side_route(route));
+    let moved: Vec<_> = side_routes().filter_map(|route| legacy::moved(route, database, live)).collect();
+    let linked =
+        side_routes().filter(|route| allow_list::relies_on(route, &database.middleware_name(), database, live));
+    let limited: Vec<_> = applied.iter().copied().chain(&moved).chain(linked).collect();
     let guarded: Vec<_> =
-        live.groups().filter(|group| ranges.is_some() && applied.iter().any(|route| route.group == *group)).collect();
+        live.groups().filter(|group| ranges.is_some() && limited.iter().any(|route| route.group == *group)).collect();
+    let handled: Vec<_> = applied.iter().chain(&deleted).copied().chain(&moved).collect();
+
+    // Each barrier keeps a failure from opening the database, or from leaving it with no host.
     guarded.iter().try_for_each(|group| allow_list::require_replaceable(*group, database, live))?;
     for group in &guarded {
-        plan::apply(&allow_list::middleware(*group, ranges.as_deref().unwrap_or_default(), database, live))?;
+        let ranges = ranges.as_deref().unwrap_or_default();
+        allow_list::plan_middleware(*group, ranges, database, live)?;
+        legacy::retire(*group, ranges, &handled, database, live)?;
     }
     plan::barrier();
     primary.applied.iter().try_for_each(|route| plan::apply(&route.manifest()))?;
     primary.kept.iter().for_each(|route| plan::keep(&route.reference()));
     plan::barrier();
     extra.applied.iter().try_for_each(|route| plan::apply(&route.manifest()))?;
+    for route in &moved {
+        plan::patch(&route.reference(), &json!({"spec": {"routes": route.spec.entries}}))?;
+    }
     deleted.iter().for_each(|route| plan::delete(&route.reference()));
     plan::barrier();
-    let handled = [applied.as_slice(), &deleted].concat();
     for group in live.groups().filter(|group| !guarded.contains(group)) {
         allow_list::release(group, &handled, database, live);
     }
 
-    allow_list::report_others(ranges.is_some(), &guarded, database, live);
+    allow_list::report_others(ranges.is_some(), database, live);
     report::published(&applied, &deleted, live);
     if host.is_some() {
         return Ok(Outcome::ready());

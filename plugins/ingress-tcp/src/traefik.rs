@@ -68,11 +68,30 @@ pub struct Entry {
     #[serde(rename = "match")]
     pub rule: String,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub middlewares: Vec<Value>,
+    middlewares: Vec<Value>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     services: Vec<Map<String, Value>>,
     #[serde(flatten)]
     rest: Map<String, Value>,
+}
+
+impl Entry {
+    /// Whether it names this middleware of the database's namespace.
+    pub fn names(&self, middleware: &str, database: &Database) -> bool {
+        self.middlewares.iter().any(|reference| is_link(reference, middleware, database))
+    }
+
+    /// Puts the middleware first, unless it is there already.
+    pub fn link(&mut self, middleware: &str, database: &Database) {
+        if !self.names(middleware, database) {
+            self.middlewares.insert(0, json!({"name": middleware}));
+        }
+    }
+}
+
+fn is_link(reference: &Value, middleware: &str, database: &Database) -> bool {
+    reference["name"] == middleware
+        && reference["namespace"].as_str().is_none_or(|namespace| ["", database.namespace()].contains(&namespace))
 }
 
 impl Route {
@@ -102,8 +121,8 @@ impl Route {
         self.group.routes().named(self.name())
     }
 
-    pub fn is(&self, other: &Self) -> bool {
-        self.group == other.group && self.name() == other.name()
+    pub fn is_among(&self, others: &[&Self]) -> bool {
+        others.iter().any(|other| self.group == other.group && self.name() == other.name())
     }
 
     pub fn first_rule(&self) -> Option<&str> {
@@ -112,6 +131,18 @@ impl Route {
 
     pub fn hosts(&self) -> impl Iterator<Item = String> {
         self.spec.entries.iter().flat_map(|entry| hosts::named_in(&entry.rule))
+    }
+
+    /// Whether any entry names this middleware of the route's own namespace.
+    pub fn names(&self, middleware: &str, database: &Database) -> bool {
+        self.spec.entries.iter().any(|entry| entry.names(middleware, database))
+    }
+
+    /// Takes the middleware out of every entry.
+    pub fn unlink(&mut self, middleware: &str, database: &Database) {
+        for entry in &mut self.spec.entries {
+            entry.middlewares.retain(|reference| !is_link(reference, middleware, database));
+        }
     }
 
     /// Sets the entry point, passthrough, and the first service of the first entry.
@@ -131,6 +162,22 @@ impl Route {
     }
 }
 
+/// A MiddlewareTCP.
+#[derive(Deserialize)]
+pub struct Middleware {
+    #[serde(skip)]
+    pub group: Group,
+    pub metadata: Metadata,
+    #[serde(default)]
+    pub spec: Map<String, Value>,
+}
+
+impl Middleware {
+    pub fn reference(&self) -> Ref {
+        self.group.middlewares().named(&self.metadata.name)
+    }
+}
+
 /// Adoption drops the labels and annotations that are not stated, and Traefik may select objects by them.
 pub fn manifest(kind: &Kind, Metadata { name, labels, annotations, .. }: &Metadata, spec: Value) -> Value {
     let metadata = json!({"name": name, "labels": labels, "annotations": annotations});
@@ -142,8 +189,8 @@ pub struct Inventory {
     configured: Group,
     /// Everyone's, with those of the configured group first.
     pub routes: Vec<Route>,
-    /// Those with the database's name.
-    middlewares: Vec<(Group, Object)>,
+    /// Those with the name of the database's middleware, or with its legacy name.
+    middlewares: Vec<Middleware>,
 }
 
 impl Inventory {
@@ -156,8 +203,10 @@ impl Inventory {
                 live.routes.extend(routes.into_iter().map(|route| Route { group, ..route }));
             }
             if cluster::serves(&group.middlewares()) {
-                let middleware = cluster::get::<Object>(&group.middlewares().named(database.name()))?;
-                live.middlewares.extend(middleware.map(|middleware| (group, middleware)));
+                for name in database.middleware_names() {
+                    let middleware = cluster::get::<Middleware>(&group.middlewares().named(name))?;
+                    live.middlewares.extend(middleware.map(|middleware| Middleware { group, ..middleware }));
+                }
             }
         }
         Ok(live)
@@ -172,12 +221,8 @@ impl Inventory {
         self.routes.iter().find(|route| route.group == group && route.name() == name)
     }
 
-    pub fn middleware(&self, group: Group) -> Option<&Metadata> {
-        self.whole_middleware(group).map(|middleware| &middleware.metadata)
-    }
-
-    pub fn whole_middleware(&self, group: Group) -> Option<&Object> {
-        self.middlewares.iter().find(|(its_group, _)| *its_group == group).map(|(_, middleware)| middleware)
+    pub fn middleware(&self, group: Group, name: &str) -> Option<&Middleware> {
+        self.middlewares.iter().find(|middleware| middleware.group == group && middleware.metadata.name == name)
     }
 }
 

@@ -214,3 +214,38 @@ steps:
     expect:
       IngressRouteTCP.traefik.io/db-rw-0: *labelled
       IngressRouteTCP.traefik.io/extra-db-rw: *labelled
+---
+name: objects with copied marks are not the database's, so they are not deleted
+config: {baseDomain: base.test}
+given:
+  - given/database.yaml
+  - apiVersion: traefik.io/v1alpha1
+    kind: IngressRouteTCP
+    metadata:
+      name: extra-db-rw
+      labels: &labels {tenon.dev/plugin: ingress-tcp, tenon.dev/parent: earlier}
+      annotations: &marks {tenon.dev/parent-ref: CoreDB.coredb.io/default/db, tenon.dev/name: default/db-rw-0}
+    spec: {routes: [{match: HostSNI(`theirs.test`)}]}
+  - apiVersion: traefik.io/v1alpha1
+    kind: IngressRouteTCP
+    metadata:
+      name: db-ro-0
+      labels: *labels
+      annotations: *marks
+      ownerReferences: [{apiVersion: coredb.io/v1alpha1, kind: CoreDB, name: db, controller: true}]
+    spec: {routes: [{match: HostSNI(`reports.test`)}]}
+  - apiVersion: traefik.io/v1alpha1
+    kind: MiddlewareTCP
+    metadata:
+      name: db
+      annotations:
+        tenon.dev/parent-ref: CoreDB.coredb.io/default/db
+        tenon.dev/name: default/db
+        tenon.dev/kind: IngressRouteTCP.traefik.io
+    spec: {inFlightConn: {amount: 10}}
+steps:
+  - unchanged: &copies [IngressRouteTCP.traefik.io/extra-db-rw, IngressRouteTCP.traefik.io/db-ro-0, MiddlewareTCP.traefik.io/db]
+  - patch:
+      CoreDB/db: {spec: {disableIngress: true}}
+    absent: [IngressRouteTCP.traefik.io/db-rw-0]
+    unchanged: *copies
