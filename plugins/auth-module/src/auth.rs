@@ -105,6 +105,7 @@ fn serve(auth: &Auth, site: &Site) -> Result<Outcome> {
     let deployment = site.object(&Kind::DEPLOYMENT, workload::NAME);
     let config_map = reads_placeholders.then(|| site.object(&Kind::CONFIG_MAP, configuration::NAME));
     let budget = options.budget.is_some().then(|| site.object(&Kind::POD_DISRUPTION_BUDGET, workload::NAME));
+    site::require_for_this_stack(site, auth)?;
     site::require_ours([deployment.clone()].into_iter().chain(config_map).chain(budget), auth)?;
     let deployment = Rollout::read(&deployment)?;
 

@@ -25,6 +25,11 @@ pub fn reconcile(database: &Database) -> Result<Outcome> {
     }
     let site = Site::find(&database.spec.stack).or_else(not_ready)?;
     site.require_not_skipped()?;
+    // A copy has the label too, and would compete with the stack's own Database for the Secret.
+    if database.name() != site.module_name() {
+        let advice = "take the label app.kubernetes.io/name=auth off this one";
+        return Err(waiting("Conflict", format!("the stack's Database is {}: {advice}", site.module_name())));
+    }
     plan::owned_by(&site.stack.reference());
     resolve(&site, database.status.as_ref()).or_else(not_ready)
 }

@@ -58,7 +58,7 @@ pub fn plan_service(site: &Site, annotations: &Map) -> Result<()> {
     let annotations = (!annotations.is_empty()).then_some(annotations);
     // Formance's operator makes it for the gateway entry, and what another controls cannot be adopted.
     let controller = live.as_ref().and_then(|live| live.controller());
-    if controller.is_some_and(|owner| owner.is(kinds::GATEWAY_HTTP_API.kind(), &site.module_name())) {
+    if controller.is_some_and(|owner| owner.refers_to(&kinds::GATEWAY_HTTP_API, &site.module_name())) {
         return annotations.map_or(Ok(()), |them| plan::patch(&service, &json!({"metadata": {"annotations": them}})));
     }
     let mut metadata = site.metadata(NAME);

@@ -39,7 +39,11 @@ impl Plugin for AuthModule {
 
     fn reconcile(subject: Subject, _: NoConfig) -> Result<Outcome> {
         match subject {
-            Subject::Auth(auth) => auth::reconcile(&auth),
+            Subject::Auth(mut auth) => {
+                // Serde has used the field up as the tag, and the marks on a child name its parent's kind.
+                auth.kind = kinds::AUTH.kind().into();
+                auth::reconcile(&auth)
+            }
             Subject::Database(database) => database::reconcile(&database),
         }
     }

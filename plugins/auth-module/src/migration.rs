@@ -61,6 +61,7 @@ pub fn run(server: &Server, connection: &Connection, record: &mut Record) -> Res
         .then(|| format!("auth-migrate-{}", &content_hash([&server.image(), &target])[..12]));
     let live = retire_jobs(server.site, server.auth, name.as_deref())?;
     if let Some(name) = name {
+        site::require_ours([server.site.object(&Kind::JOB, &name)], server.auth)?;
         if live.as_ref().and_then(|job| job.status.as_ref()).is_none_or(|status| status.succeeded == 0) {
             return Err(drive(server, connection, &name, live.as_ref())?);
         }
@@ -77,10 +78,10 @@ pub fn run(server: &Server, connection: &Connection, record: &mut Record) -> Res
 pub fn retire_jobs(site: &Site, auth: &Auth, wanted: Option<&str>) -> Result<Option<Job>> {
     let mut found = None;
     for job in cluster::list::<Job>(&Kind::JOB, Scope::In(site.name()), "")? {
-        match site::is_controlled_by(&job.metadata, auth) {
-            true if Some(job.name()) == wanted => found = Some(job),
-            true => plan::delete(&job.reference()),
-            false => {}
+        if Some(job.name()) == wanted {
+            found = Some(job).filter(|job| site::is_ours(&Kind::JOB, &job.metadata, auth));
+        } else if site::is_controlled_by(&Kind::JOB, &job.metadata, auth) {
+            plan::delete(&job.reference());
         }
     }
     Ok(found)

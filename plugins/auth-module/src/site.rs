@@ -5,6 +5,7 @@ use tenon_sdk::prelude::*;
 use tenon_sdk::{Metadata, names};
 
 use crate::kinds::{self, Auth, Stack};
+use crate::workload;
 
 pub const STACK_NOT_FOUND: &str = "StackNotFound";
 
@@ -69,28 +70,31 @@ impl Site {
     }
 }
 
-pub fn is_controlled_by(object: &Metadata, auth: &Auth) -> bool {
-    object.controller().is_some_and(|owner| owner.is("Auth", auth.name()))
+/// A copy of a child may have the owner reference too, and does not count.
+pub fn is_controlled_by(kind: &Kind, object: &Metadata, auth: &Auth) -> bool {
+    object.controller().is_some_and(|owner| owner.refers_to(&kinds::AUTH, auth.name()))
+        && !object.has_copied_marks(kind)
+}
+
+/// Whether Tenon or Formance's operator made the object for this Auth. That operator makes the Auth the controller.
+pub fn is_ours(kind: &Kind, object: &Metadata, auth: &Auth) -> bool {
+    object.is_child_as(kind, auth) || is_controlled_by(kind, object, auth)
 }
 
 /// Deletes an object if the Auth controls it. Pruning would miss one that Formance's operator made.
 pub fn retire(target: &Ref, auth: &Auth) -> Result<()> {
-    if cluster::metadata(target)?.is_some_and(|object| is_controlled_by(&object, auth)) {
+    if cluster::metadata(target)?.is_some_and(|object| is_controlled_by(target.kind(), &object, auth)) {
         plan::delete(target);
     }
     Ok(())
 }
 
-/// The grants would adopt any object of the right name. Formance's operator makes the Auth the controller of its own.
+/// The grants would adopt any object of the right name.
 pub fn require_ours(targets: impl IntoIterator<Item = Ref>, auth: &Auth) -> Result<()> {
-    let may_take = |live: &Metadata| {
-        live.is_child_of(auth)
-            || is_controlled_by(live, auth)
-            || live.annotation("tenon.dev/adopt") == Some("auth-module")
-    };
     let mut foreign = Vec::new();
     for target in targets {
-        if cluster::metadata(&target)?.is_some_and(|live| !may_take(&live)) {
+        let Some(live) = cluster::metadata(&target)? else { continue };
+        if !is_ours(target.kind(), &live, auth) && live.annotation("tenon.dev/adopt") != Some("auth-module") {
             foreign.push(target.to_string());
         }
     }
@@ -99,4 +103,23 @@ pub fn require_ours(targets: impl IntoIterator<Item = Ref>, auth: &Auth) -> Resu
     }
     let advice = "delete each, or annotate it tenon.dev/adopt=auth-module to hand it over";
     Err(waiting("Conflict", format!("someone else made {}: {advice}", foreign.join(" and "))))
+}
+
+/// The Database and the gateway entry are cluster-scoped, so only their specs tell which stack and service they are for.
+/// No annotation hands over another's: the status of its Database would send the migration to that stack's data.
+pub fn require_for_this_stack(site: &Site, auth: &Auth) -> Result<()> {
+    let mut foreign = Vec::new();
+    for (kind, service_field) in [(kinds::DATABASE, "service"), (kinds::GATEWAY_HTTP_API, "name")] {
+        let target = kind.named(site.module_name());
+        let live = if cluster::serves(&kind) { cluster::get::<Object>(&target)? } else { None };
+        let Some(Object { metadata, spec, .. }) = live else { continue };
+        let [stack, service] = ["stack", service_field].map(|field| spec[field].as_str().unwrap_or_default());
+        if (stack, service) != (site.name(), workload::NAME) && !is_ours(&kind, &metadata, auth) {
+            foreign.push(format!("{target} is for the service {service:?} of the stack {stack:?}"));
+        }
+    }
+    if foreign.is_empty() {
+        return Ok(());
+    }
+    Err(waiting("Conflict", format!("{}: give each another name, or delete it", foreign.join(", and "))))
 }
