@@ -95,7 +95,7 @@ fn drive(server: &Server, connection: &Connection, name: &str, live: Option<&Job
     let mut template = workload::pod(server, "migrate", "migrate", &environment);
     // Under OnFailure the pod of a Job that gives up is deleted, and its log with it.
     template["spec"]["restartPolicy"] = "Never".into();
-    let spec_hash = content_hash([template.to_string()]);
+    let spec_hash = content_hash([workload::as_hashed(&template).to_string()]);
 
     let current = live.filter(|job| job.metadata.annotation(SPEC_HASH) == Some(&spec_hash));
     let mut conditions = current.iter().filter_map(|job| job.status.as_ref()).flat_map(|status| &status.conditions);

@@ -30,8 +30,6 @@ pub fn pod(server: &Server, container: &str, command: &str, environment: &Enviro
         "metadata": {"annotations": {"secrets-hash": environment.secrets_hash(&server.signing_key)}},
         "spec": {
             "serviceAccountName": options.service_account,
-            // The API server copies the name to this older field, and copies it back if only the name is removed.
-            "serviceAccount": options.service_account,
             "imagePullSecrets": (!pull_secrets.is_empty()).then_some(pull_secrets),
             "securityContext": hardened_pod(),
             "containers": [{
@@ -43,6 +41,14 @@ pub fn pod(server: &Server, container: &str, command: &str, environment: &Enviro
             }],
         },
     })
+}
+
+/// The form of a pod template that goes into a [`SPEC_HASH`]. The hashes that clusters hold cover the older name of
+/// `serviceAccountName` too. A different hash would forget that a Job has failed, and that a rollout is complete.
+pub fn as_hashed(template: &Value) -> Value {
+    let mut template = template.clone();
+    template["spec"]["serviceAccount"] = template["spec"]["serviceAccountName"].clone();
+    template
 }
 
 fn template(server: &Server, environment: &Environment) -> Value {
@@ -93,9 +99,9 @@ pub fn may_have_unguarded_pods(live: &Rollout) -> bool {
 /// Gives what the rollout still waits for.
 pub fn plan_deployment(server: &Server, environment: &Environment, live: Option<&Rollout>) -> Result<Option<String>> {
     let template = template(server, environment);
-    let spec =
-        json!({"replicas": server.options.replicas, "selector": {"matchLabels": labels()}, "template": template});
-    let spec_hash = hash::content_hash([spec.to_string()]);
+    let spec_with = |template: Value| json!({"replicas": server.options.replicas, "selector": {"matchLabels": labels()}, "template": template});
+    let spec_hash = hash::content_hash([spec_with(as_hashed(&template)).to_string()]);
+    let spec = spec_with(template);
     let mut metadata = server.site.metadata(NAME);
     metadata["annotations"] = json!({SPEC_HASH: spec_hash});
     plan::apply(&json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata, "spec": spec}))?;

@@ -129,3 +129,18 @@ given:
 steps:
   - unchanged: [PodDisruptionBudget/auth]
     outcome: {Auth/shop: progressing}
+---
+name: the spec hashes are frozen, since new ones would run a failed Job again and hide a finished rollout
+namespace: shop
+given: [../examples/stack.yaml, fixtures/key.yaml, fixtures/migrated.yaml, fixtures/setting.yaml]
+steps:
+  - expect:
+      Deployment/auth: {metadata: {annotations: {auth-module.tenon.dev/spec-hash: 25f52ce6034af87e7967de72383d7d9a63a4a09422d62eb98ee0ed1b3f21d9ef}}}
+  - patch:
+      Settings/any: {spec: {key: aws.service-account, value: rds}}
+    expect:
+      Deployment/auth: {metadata: {annotations: {auth-module.tenon.dev/spec-hash: fb8960895da805378dc3c03d6345e1891952e068e26020048a03b4b4c0d6edbd}}}
+  - patch:
+      Stack/shop: {spec: {version: v2.4.0}}
+    expect:
+      Job/auth-migrate-f6ee566fff96: {metadata: {annotations: {auth-module.tenon.dev/spec-hash: fc35f83b10902c37cc4386780857515120dffca65bceb746e584dc60b716f916}}}
