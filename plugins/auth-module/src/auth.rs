@@ -145,8 +145,14 @@ fn deploy(server: &Server, deployment: Option<&Rollout>) -> Result<Option<String
         .and_then(|connection| migration::run(server, &connection, &mut record).map(|()| connection));
     database::plan(site, server.is_debug(), &record.annotations())?;
     let connection = match migrated {
-        Err(stop) if deployment.is_some() => return Err(keep_reachable(server, stop)?),
-        migrated => migrated?,
+        Ok(connection) => connection,
+        Err(stop) => {
+            let is_record_unwritten = record != Record::of(database.as_ref());
+            let is_service_missing = deployment.is_some() && keep_reachable(server)?;
+            // A failed migration is `invalid`, which writes nothing. So it is `waiting` while a write is due.
+            let must_write = stop.reason() == migration::FAILED && (is_record_unwritten || is_service_missing);
+            return Err(if must_write { waiting(stop.reason(), stop.message()) } else { stop });
+        }
     };
     let environment = environment::of_server(server, &connection);
     plan::barrier();
@@ -166,12 +172,10 @@ fn deploy(server: &Server, deployment: Option<&Rollout>) -> Result<Option<String
     Ok(pending)
 }
 
-/// The old version serves while the pass stops, so it needs its Service.
-fn keep_reachable(server: &Server, stop: tenon_sdk::Error) -> Result<tenon_sdk::Error> {
+/// The old version serves while the pass stops, so it needs its Service. Tells whether that is missing.
+fn keep_reachable(server: &Server) -> Result<bool> {
     gateway::plan_service(server.site, &server.options.service_annotations)?;
-    let is_missing = !cluster::exists(&server.site.object(&Kind::SERVICE, workload::NAME));
-    // A failed migration is `invalid`, which writes nothing.
-    Ok(if is_missing && stop.reason() == migration::FAILED { waiting(stop.reason(), stop.message()) } else { stop })
+    Ok(!cluster::exists(&server.site.object(&Kind::SERVICE, workload::NAME)))
 }
 
 fn report_clients(error: &tenon_sdk::Error) {

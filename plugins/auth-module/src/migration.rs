@@ -1,10 +1,11 @@
 //! Migrates the database once for each version and each server, before that version serves.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use tenon_sdk::cluster::Scope;
 use tenon_sdk::hash::content_hash;
 use tenon_sdk::plan::Options;
 use tenon_sdk::prelude::*;
+use tenon_sdk::serde_json;
 
 use crate::auth::Server;
 use crate::environment::Environment;
@@ -20,9 +21,16 @@ pub const MIGRATING: &str = "Migrating";
 pub const FAILED: &str = "MigrationFailed";
 const VERSION_MARK: &str = "formance.com/module-version";
 const TARGET_MARK: &str = "auth-module.tenon.dev/migrated-database";
+const ATTEMPT_MARK: &str = "auth-module.tenon.dev/migration-attempt";
 const RETRIES: u32 = 6;
 
-type Job = Object<Value, JobStatus>;
+type Job = Object<JobSpec, JobStatus>;
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct JobSpec {
+    ttl_seconds_after_finished: Option<i64>,
+}
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -31,20 +39,36 @@ pub struct JobStatus {
     conditions: Vec<Condition>,
 }
 
-/// The last migration that succeeded, as the Database's annotations keep it.
+/// What the Database's annotations keep: the last migration that succeeded, and an attempt at the next.
+#[derive(PartialEq)]
 pub struct Record {
     version: Option<String>,
     target: Option<String>,
+    attempt: Option<Attempt>,
+}
+
+/// A Job that something has given a time to live, so that Kubernetes will delete it when it ends.
+/// Other Jobs are not noted, since only a person who wants another try deletes one of those.
+#[derive(PartialEq, Deserialize, Serialize)]
+struct Attempt {
+    job: String,
+    /// The Job's [`SPEC_HASH`]. A changed password or service account makes a new attempt.
+    spec: String,
+    /// The reason and message of the Job's `Failed` condition, once that was seen.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    failure: Option<String>,
 }
 
 impl Record {
     pub fn of(database: Option<&Database>) -> Self {
         let mark = |key| database.and_then(|database| database.metadata.annotation(key)).map(str::to_owned);
-        Self { version: mark(VERSION_MARK), target: mark(TARGET_MARK) }
+        let attempt = mark(ATTEMPT_MARK).and_then(|text| serde_json::from_str(&text).ok());
+        Self { version: mark(VERSION_MARK), target: mark(TARGET_MARK), attempt }
     }
 
     pub fn annotations(&self) -> Value {
-        json!({VERSION_MARK: self.version, TARGET_MARK: self.target})
+        let attempt = self.attempt.as_ref().map(|attempt| json!(attempt).to_string());
+        json!({VERSION_MARK: self.version, TARGET_MARK: self.target, ATTEMPT_MARK: attempt})
     }
 }
 
@@ -63,10 +87,12 @@ pub fn run(server: &Server, connection: &Connection, record: &mut Record) -> Res
     if let Some(name) = name {
         site::require_ours([server.site.object(&Kind::JOB, &name)], server.auth)?;
         if live.as_ref().and_then(|job| job.status.as_ref()).is_none_or(|status| status.succeeded == 0) {
-            return Err(drive(server, connection, &name, live.as_ref())?);
+            return Err(drive(server, connection, &name, live.as_ref(), &mut record.attempt)?);
         }
-        *record = Record { version: Some(version.into()), target: Some(target) };
+        record.version = Some(version.into());
+        record.target = Some(target);
     }
+    record.attempt = None;
     match is_needed {
         true => plan::set_condition("Migrated", true, "Succeeded", format!("the database is migrated to {version}")),
         false => plan::set_condition("Migrated", true, "NotNeeded", format!("{version} migrates when it starts")),
@@ -88,7 +114,13 @@ pub fn retire_jobs(site: &Site, auth: &Auth, wanted: Option<&str>) -> Result<Opt
 }
 
 /// Plans the Job, and gives the reason to stop the pass.
-fn drive(server: &Server, connection: &Connection, name: &str, live: Option<&Job>) -> Result<tenon_sdk::Error> {
+fn drive(
+    server: &Server,
+    connection: &Connection,
+    name: &str,
+    live: Option<&Job>,
+    attempt: &mut Option<Attempt>,
+) -> Result<tenon_sdk::Error> {
     let Server { site, version, .. } = server;
     let mut environment = Environment::new(SECRET);
     connection.add_to(&mut environment, &server.options);
@@ -97,31 +129,65 @@ fn drive(server: &Server, connection: &Connection, name: &str, live: Option<&Job
     template["spec"]["restartPolicy"] = "Never".into();
     let spec_hash = content_hash([workload::as_hashed(&template).to_string()]);
 
+    attempt.take_if(|noted| noted.job != name || noted.spec != spec_hash);
+    if let (None, Some(vanished)) = (live, &attempt) {
+        return Ok(fail(explain_vanished(server, vanished)));
+    }
     let current = live.filter(|job| job.metadata.annotation(SPEC_HASH) == Some(&spec_hash));
     let mut conditions = current.iter().filter_map(|job| job.status.as_ref()).flat_map(|status| &status.conditions);
-    let job = site.object(&Kind::JOB, name);
-    if let Some(Condition { reason, message, .. }) = conditions.find(|it| it.r#type == "Failed" && it.status == "True")
-    {
+    let failure = conditions.find(|it| it.r#type == "Failed" && it.status == "True");
+    let expires = current.is_some_and(|job| job.spec.ttl_seconds_after_finished.is_some());
+    *attempt = expires.then(|| Attempt { job: name.into(), spec: spec_hash.clone(), failure: failure.map(cause_of) });
+    if let Some(failure) = failure {
         // The deadline deletes the pod, which may never have started.
-        let look = match reason.as_str() {
+        let look = match failure.reason.as_str() {
             "DeadlineExceeded" => format!("read `kubectl -n {} events` or raise auth.migration-deadline", site.name()),
             _ => format!("read `kubectl -n {} logs job/{name}`", site.name()),
         };
-        let advice = format!("{look}, then delete the Job to try again");
-        let message = format!("the migration to {version} failed ({reason}: {message}): {advice}");
-        plan::set_condition("Migrated", false, FAILED, &message);
-        return Ok(invalid(FAILED, message));
+        let forget = if expires { format!(" and run {}", forget_command(site)) } else { String::new() };
+        let advice = format!("{look}, then delete the Job{forget} to try again");
+        return Ok(fail(format!("the migration to {version} failed ({}): {advice}", cause_of(failure))));
     }
 
     environment.plan_secret(site)?;
     plan::barrier();
     let mut metadata = site.metadata(name);
     metadata["annotations"] = json!({SPEC_HASH: spec_hash});
-    // No time to live: a failed Job that went would be made again, and fail for ever unseen.
+    // No time to live: the pods of a failed Job are kept for their logs.
     let spec = json!({"backoffLimit": RETRIES, "activeDeadlineSeconds": server.options.migration_deadline, "template": template});
     let manifest = json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": metadata, "spec": spec});
     plan::apply_with(&manifest, Options::new().recreate())?;
-    let message = format!("{job} is migrating the database to {version}");
+    let message = format!("{} is migrating the database to {version}", site.object(&Kind::JOB, name));
     plan::set_condition("Migrated", false, MIGRATING, &message);
     Ok(waiting(MIGRATING, message))
+}
+
+fn cause_of(Condition { reason, message, .. }: &Condition) -> String {
+    format!("{reason}: {message}")
+}
+
+fn fail(message: String) -> tenon_sdk::Error {
+    plan::set_condition("Migrated", false, FAILED, &message);
+    invalid(FAILED, message)
+}
+
+/// A Job whose end was never seen counts as failed. To serve might meet a half migrated database, and to run the Job
+/// again might go on for ever.
+fn explain_vanished(Server { site, version, .. }: &Server, attempt: &Attempt) -> String {
+    let retry = format!("to try again, run {}", forget_command(site));
+    match &attempt.failure {
+        Some(cause) => {
+            format!(
+                "the migration to {version} failed ({cause}), and its Job, which had a time to live, is gone: {retry}"
+            )
+        }
+        None => format!(
+            "the migration to {version} may have failed, since its Job went before its end was seen. \
+             Something gave it ttlSecondsAfterFinished, so raise that or exempt the Job. Then, {retry}"
+        ),
+    }
+}
+
+fn forget_command(site: &Site) -> String {
+    format!("`kubectl annotate databases.formance.com {} {ATTEMPT_MARK}-`", site.module_name())
 }
