@@ -122,6 +122,64 @@ fn psql_connects_through_traefik_by_every_published_host_and_no_other() {
     client.wait(&[], &hosts);
 }
 
+/// A database with an allow list, and the middleware and routes that Tembo's operator gives it.
+fn leave_limited_database(world: &World, namespace: &str, name: &str, range: &str, port: u16) {
+    world.add_namespace(namespace);
+    let apply = |api_version: &str, kind: &str, name: &str, owners: &Value, spec: Value| {
+        let metadata = json!({"name": name, "namespace": namespace, "ownerReferences": owners});
+        world.apply(json!({"apiVersion": api_version, "kind": kind, "metadata": metadata, "spec": spec}))
+    };
+    let database = apply("coredb.io/v1alpha1", "CoreDB", name, &json!([]), json!({"ipAllowList": [range]}));
+    let uid = &database["metadata"]["uid"];
+    let owners =
+        json!([{"apiVersion": "coredb.io/v1alpha1", "kind": "CoreDB", "name": name, "uid": uid, "controller": true}]);
+    apply("traefik.io/v1alpha1", "MiddlewareTCP", name, &owners, json!({"ipAllowList": {"sourceRange": [range]}}));
+    for (role, host) in [("rw", name.to_owned()), ("ro", format!("{name}-ro"))] {
+        let service = format!("{name}-{role}");
+        let backend = json!({"type": "ExternalName", "externalName": "localhost", "ports": [{"port": port}]});
+        apply("v1", "Service", &service, &owners, backend);
+        let entry = json!({
+            "match": format!("HostSNI(`{host}.example.test`)"),
+            "middlewares": [{"name": name}],
+            "services": [{"name": service, "port": port}],
+        });
+        let spec = json!({"entryPoints": ["postgresql"], "tls": {"passthrough": true}, "routes": [entry]});
+        apply("traefik.io/v1alpha1", "IngressRouteTCP", &format!("{service}-0"), &owners, spec);
+    }
+}
+
+#[test]
+fn databases_whose_names_run_together_in_traefik_each_keep_their_own_allow_list() {
+    const US: &str = "127.0.0.0/8";
+    const OTHERS: &str = "10.0.0.0/8";
+    let world = World::alone(&traefik_crds("traefik.io"));
+    world.install_chart(&[]);
+    let client = Client::start(&world);
+    let port = client.postgres.port;
+    leave_limited_database(&world, "team-a", "db", US, port);
+    leave_limited_database(&world, "team", "a-db", OTHERS, port);
+    let routes = || {
+        let routes = world.list("IngressRouteTCP.traefik.io", "");
+        routes.iter().map(|route| route["metadata"]["uid"].clone()).collect::<Vec<_>>()
+    };
+    let before = routes();
+
+    configure(&world, json!({"baseDomain": "example.test", "port": port}));
+    let host = world.start_host();
+    let (first, second) = (["db.example.test", "db-ro.example.test"], ["a-db.example.test", "a-db-ro.example.test"]);
+    client.wait(&first, &second);
+
+    world.wait_absent("MiddlewareTCP.traefik.io/team-a/db");
+    world.wait_absent("MiddlewareTCP.traefik.io/team/a-db");
+    world.patch("CoreDB/team-a/db", json!({"spec": {"ipAllowList": [OTHERS]}}));
+    world.patch("CoreDB/team/a-db", json!({"spec": {"ipAllowList": [US]}}));
+    client.wait(&second, &first);
+
+    assert_eq!(routes(), before);
+    wait_all_ready(&world, 2);
+    world.assert_restart_writes_nothing(host, 2);
+}
+
 /// As Tembo's operator writes them.
 fn apply_originals_route(world: &World, name: &str, host: &str, service: &str, metadata: Value) -> Value {
     let mut object = json!({
