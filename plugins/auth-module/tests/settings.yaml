@@ -40,11 +40,11 @@ steps:
         spec: {stacks: [], key: "deployments.auth.replicas", value: "6"}
     expect:
       Deployment/auth: {spec: {replicas: 5}}
-  - name: an empty value still wins
+  - name: an empty value still wins, so the count is no longer planned and stays as it is
     patch:
       Settings/c: {spec: {value: ""}}
     expect:
-      Deployment/auth: {spec: {replicas: 1}}
+      Deployment/auth: {spec: {replicas: 5}}
 ---
 name: a map may have a quoted comma and a trailing one
 namespace: shop
