@@ -309,3 +309,20 @@ fn the_originals_objects_are_adopted_in_place() {
     });
     assert_restart_writes_nothing(&world, host);
 }
+
+#[test]
+fn a_faulty_module_with_these_grants_cannot_make_jobs_in_kubernetes_own_namespaces() {
+    let world = World::shared();
+    let plugin = read_objects(&repository().join("plugins/auth-module/plugin.yaml")).unwrap().remove(0);
+    let _host = world.run_puppet(json!({"grants": plugin["spec"]["grants"]}));
+    let job_in = |namespace: &str| {
+        let pod = json!({"restartPolicy": "Never", "containers": [{"name": "main", "image": "a"}]});
+        let metadata = json!({"name": world.name, "namespace": namespace});
+        json!([["apply", {"apiVersion": "batch/v1", "kind": "Job", "metadata": metadata, "spec": {"template": {"spec": pod}}}]])
+    };
+    world.play("allowed", job_in(&world.name), "Reconciled");
+    for namespace in ["kube-system", "default"] {
+        assert!(world.play(namespace, job_in(namespace), "Forbidden").contains(namespace));
+        assert_eq!(world.find(&format!("Job/{namespace}/{}", world.name)), None);
+    }
+}
