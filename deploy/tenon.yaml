@@ -421,11 +421,15 @@ spec:
     kind: Namespace
     namespaces:
     - '*'
+    - '!default'
+    - '!kube-*'
   - access: read
     apiGroup: ""
     kind: Secret
     namespaces:
     - '*'
+    - '!default'
+    - '!kube-*'
   - access: write
     apiGroup: ""
     kind: Secret
@@ -437,6 +441,8 @@ spec:
     - auth-signing-key
     namespaces:
     - '*'
+    - '!default'
+    - '!kube-*'
   - access: write
     adopt: true
     apiGroup: ""
@@ -445,6 +451,8 @@ spec:
     - auth-configuration
     namespaces:
     - '*'
+    - '!default'
+    - '!kube-*'
   - access: write
     apiGroup: ""
     kind: Service
@@ -452,6 +460,8 @@ spec:
     - auth
     namespaces:
     - '*'
+    - '!default'
+    - '!kube-*'
   - access: write
     adopt: true
     apiGroup: apps
@@ -460,6 +470,8 @@ spec:
     - auth
     namespaces:
     - '*'
+    - '!default'
+    - '!kube-*'
   - access: write
     adopt: true
     apiGroup: policy
@@ -468,12 +480,16 @@ spec:
     - auth
     namespaces:
     - '*'
+    - '!default'
+    - '!kube-*'
   - access: write
     adopt: true
     apiGroup: batch
     kind: Job
     namespaces:
     - '*'
+    - '!default'
+    - '!kube-*'
   limits:
     timeout: 60s
   reconciles:

@@ -24,19 +24,35 @@ spec:
     - {apiGroup: formance.com, kind: Auth, access: write}
     - {apiGroup: formance.com, kind: Database, access: write, adopt: true}
     - {apiGroup: formance.com, kind: GatewayHTTPAPI, access: write, adopt: true}
-    # A stack's namespace has the stack's name. If your stacks share a prefix, put it in place of each "*".
-    - {apiGroup: "", kind: Namespace, access: write, namespaces: ["*"]}
-    - {apiGroup: "", kind: Secret, access: read, namespaces: ["*"]}
+    # A stack's namespace has the stack's name, which may not be that of one of Kubernetes' own.
+    # If your stacks share a prefix, put it in place of each "*".
+    - {apiGroup: "", kind: Namespace, access: write, namespaces: ["*", "!default", "!kube-*"]}
+    - {apiGroup: "", kind: Secret, access: read, namespaces: ["*", "!default", "!kube-*"]}
     - apiGroup: ""
       kind: Secret
       access: write
-      namespaces: ["*"]
+      namespaces: ["*", "!default", "!kube-*"]
       names: [auth-configuration, auth-environment, auth-migration, auth-postgres-credentials, auth-signing-key]
-    - {apiGroup: "", kind: ConfigMap, access: write, adopt: true, namespaces: ["*"], names: [auth-configuration]}
-    - {apiGroup: "", kind: Service, access: write, namespaces: ["*"], names: [auth]}
-    - {apiGroup: apps, kind: Deployment, access: write, adopt: true, namespaces: ["*"], names: [auth]}
-    - {apiGroup: policy, kind: PodDisruptionBudget, access: write, adopt: true, namespaces: ["*"], names: [auth]}
-    - {apiGroup: batch, kind: Job, access: write, adopt: true, namespaces: ["*"]}
+    - apiGroup: ""
+      kind: ConfigMap
+      access: write
+      adopt: true
+      namespaces: ["*", "!default", "!kube-*"]
+      names: [auth-configuration]
+    - {apiGroup: "", kind: Service, access: write, namespaces: ["*", "!default", "!kube-*"], names: [auth]}
+    - apiGroup: apps
+      kind: Deployment
+      access: write
+      adopt: true
+      namespaces: ["*", "!default", "!kube-*"]
+      names: [auth]
+    - apiGroup: policy
+      kind: PodDisruptionBudget
+      access: write
+      adopt: true
+      namespaces: ["*", "!default", "!kube-*"]
+      names: [auth]
+    - {apiGroup: batch, kind: Job, access: write, adopt: true, namespaces: ["*", "!default", "!kube-*"]}
   limits:
     # The one run that makes a signing key searches for primes, and the time that takes is a matter of luck.
     timeout: 60s
