@@ -31,24 +31,24 @@ const CORRECTIONS: &[Correction] = &[
         why: "a parent that is deleted in the foreground waits for its children",
     },
     Correction {
-        objects: "Deployment/shop/auth",
-        path: "metadata.annotations.auth-module.tenon.dev/spec-hash",
-        why: "auth-module hashes a plan that no longer works around the server's copy of serviceAccountName",
-    },
-    Correction {
-        objects: "MiddlewareTCP/default/",
+        objects: "MiddlewareTCP/team",
         path: CREATED,
         why: "an allow list gets a name that Traefik cannot confuse with another database's",
     },
     Correction {
-        objects: "IngressRouteTCP/default/",
+        objects: "IngressRouteTCP/team",
         path: "spec.routes.middlewares",
         why: "a route moves to the allow list with the new name",
     },
     Correction {
-        objects: "MiddlewareTCP/default/orders",
+        objects: "MiddlewareTCP/team",
+        path: "metadata.annotations.ingress.tenon.dev/unused-since",
+        why: "the allow list with the old name stays until Traefik has seen the routes move",
+    },
+    Correction {
+        objects: "MiddlewareTCP/team",
         path: DELETED,
-        why: "the allow list with the old name may go once no route uses it",
+        why: "the allow list with the old name goes once no route uses it",
     },
 ];
 

@@ -70,6 +70,41 @@ fn an_upgrade_from_release_0_1_0_disturbs_nothing_and_can_be_rolled_back() {
     assert_eq!(world.get(key)["data"], baseline.objects[key]["data"]);
 }
 
+#[test]
+#[ignore = "it needs release 0.1.0's source and binary, which `make test-upgrade` provides"]
+fn allow_lists_whose_names_collide_move_with_no_approval_and_no_route_is_ever_without_its_own() {
+    let databases = [("team-a", "db", "10.1.0.0/16"), ("team", "a-db", "10.2.0.0/16")];
+    let (world, mut old_host) = fill_with_the_old_release();
+    for (namespace, name, range) in databases {
+        world.add_namespace(namespace);
+        let metadata = json!({"namespace": namespace, "name": name});
+        world.apply(json!({"apiVersion": "coredb.io/v1alpha1", "kind": "CoreDB", "metadata": metadata, "spec": {"ipAllowList": [range]}}));
+        world.wait(&format!("IngressRouteTCP/{namespace}/{name}-rw-0"), json!({}));
+    }
+    assert!(old_host.terminate().success());
+    let baseline = Baseline::take(&world, &COLLECTIONS);
+    let assert_each_had_its_own_list = || {
+        for objects in baseline.states(&world) {
+            for (namespace, name, range) in databases {
+                assert_is_behind(&objects, namespace, &format!("{name}-rw-0"), &[range]);
+            }
+        }
+    };
+
+    world.kubectl(&["apply", "--server-side", "--force-conflicts", "-f", chart().join("crds").to_str().unwrap()]).ok();
+    let _host = world.start_host();
+    databases.iter().for_each(|(namespace, name, _)| world.wait_absent(&format!("MiddlewareTCP/{namespace}/{name}")));
+    assert_eq!(baseline.changes_in(&baseline.states(&world)), [""; 0]);
+    assert_each_had_its_own_list();
+
+    world.tenon(&["rollback", "ingress-tcp"]).ok();
+    databases
+        .iter()
+        .for_each(|(namespace, name, _)| drop(world.wait(&format!("MiddlewareTCP/{namespace}/{name}"), json!({}))));
+    world.wait("Plugin/ingress-tcp", json!({"status": {"objects": {"total": 3, "ready": 3}}}));
+    assert_each_had_its_own_list();
+}
+
 fn path_from(variable: &str) -> PathBuf {
     std::env::var_os(variable).unwrap_or_else(|| panic!("{variable} is not set: run `make test-upgrade`")).into()
 }
@@ -143,21 +178,22 @@ fn assert_undisturbed(world: &World, host: Host, baseline: &Baseline) -> Host {
 
     let states = baseline.states(world);
     assert_eq!(baseline.changes_in(&states), [""; 0], "the upgrade made changes that are not known corrections");
-    states.iter().for_each(assert_every_route_is_behind_the_allow_list);
+    for (objects, route) in states.iter().flat_map(|objects| ["orders-rw-0", "extra-orders-rw"].map(|it| (objects, it)))
+    {
+        assert_is_behind(objects, "default", route, &ALLOW_LIST);
+    }
     world.assert_restart_writes_nothing(host, OBJECTS)
 }
 
 /// Traefik refuses a route that names a missing middleware, so each one that is named must exist.
-fn assert_every_route_is_behind_the_allow_list(objects: &Objects) {
-    for route in ["orders-rw-0", "extra-orders-rw"] {
-        let route = &objects[&format!("IngressRouteTCP/default/{route}")];
-        for entry in items(&route["spec"]["routes"]) {
-            assert!(!items(&entry["middlewares"]).is_empty(), "a route had no allow list: {route}");
-            for link in items(&entry["middlewares"]) {
-                let middleware = objects.get(&format!("MiddlewareTCP/default/{}", text(&link["name"])));
-                let ranges = middleware.map(|middleware| &middleware["spec"]["ipAllowList"]["sourceRange"]);
-                assert_eq!(ranges, Some(&json!(ALLOW_LIST)), "a route had the wrong allow list: {route}");
-            }
+fn assert_is_behind(objects: &Objects, namespace: &str, route: &str, allow_list: &[&str]) {
+    let route = &objects[&format!("IngressRouteTCP/{namespace}/{route}")];
+    for entry in items(&route["spec"]["routes"]) {
+        assert!(!items(&entry["middlewares"]).is_empty(), "a route had no allow list: {route}");
+        for link in items(&entry["middlewares"]) {
+            let middleware = objects.get(&format!("MiddlewareTCP/{namespace}/{}", text(&link["name"])));
+            let ranges = middleware.map(|middleware| &middleware["spec"]["ipAllowList"]["sourceRange"]);
+            assert_eq!(ranges, Some(&json!(allow_list)), "a route had the wrong allow list: {route}");
         }
     }
 }
