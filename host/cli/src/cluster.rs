@@ -102,7 +102,7 @@ impl Installed {
     pub async fn active(&self, sandbox: &Sandbox) -> Result<Option<Arc<Program>>> {
         let Some(active) = &self.status.active else { return Ok(None) };
         let program = self.stored(sandbox, &active.revision).await?;
-        Ok(Some(program.tried_under(self.status.tried_grants.as_deref()).into()))
+        Ok(Some(program.tried_under(self.status.tried.as_ref(), &active.revision).into()))
     }
 
     /// The module that the Plugin's image, its ConfigMap or this binary holds now.

@@ -170,15 +170,10 @@ impl ApiError {
         self.details.causes.iter().any(|cause| WORDS.iter().any(|words| strip_value(&cause.message).contains(words)))
     }
 
-    /// The fields that were found invalid, such as `spec.ports[1].name`, unless the cause is that one cannot change.
-    pub fn invalid_fields(&self) -> Vec<&str> {
-        if self.code != 422 || self.tells_of_immutability() {
-            return Vec::new();
-        }
-        let fields = self.details.causes.iter().map(|cause| cause.field.as_str());
-        let mut fields: Vec<_> = fields.filter(|field| !field.starts_with("metadata.")).take(MAX_CAUSES).collect();
-        fields.dedup();
-        fields
+    /// The causes that name an invalid field, such as `spec.ports[1].name`, unless one is that it cannot change.
+    pub fn invalid_fields(&self) -> impl Iterator<Item = &ErrorCause> {
+        let causes = if self.code == 422 && !self.tells_of_immutability() { &self.details.causes[..] } else { &[] };
+        causes.iter().filter(|cause| !cause.field.starts_with("metadata.")).take(MAX_CAUSES)
     }
 
     /// Whether a dry-run create failed only because the object that it would replace is still there.

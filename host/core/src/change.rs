@@ -45,10 +45,10 @@ impl Found {
     /// Whether a step that leaves the object's content alone treats it as a child. It adopts only by the annotation.
     pub fn is_kept_as_child(&self, step: &Step, family: &Family) -> bool {
         self.standing(step, family) == Standing::Child
-            || (self.is_handed_over(family) && check_adoption(step, self, family).is_ok())
+            || (self.has_consent(family) && check_adoption(step, self, family).is_ok())
     }
 
-    fn is_handed_over(&self, family: &Family) -> bool {
+    fn has_consent(&self, family: &Family) -> bool {
         self.live.marks.get(ADOPT_MARK) == Some(&family.rights.plugin.name) && self.evidence != Evidence::Copied
     }
 }
@@ -203,9 +203,9 @@ fn update(
     }
     check_keys(target, object)?;
     let is_new_plan = !is_applied && !family.was_applied_from(target, object, options.retain, &live);
-    let reclaim = family
-        .has_outdated_controller(target, &live, options.retain)
-        .then(|| family.reclaim_owners(target, &live, options.retain));
+    let must_reclaim = family.has_outdated_controller(target, &live, options.retain)
+        || family.has_leftover_retain_mark(&live, options.retain);
+    let reclaim = must_reclaim.then(|| family.reclaim_owners(target, &live, options.retain));
     // Consent to adopt was read from the object, so it holds for this version alone.
     let pinned = was_read || adopt || reclaim.is_some();
     let recreate = options.recreate;
@@ -227,7 +227,7 @@ fn check_adoption(step: &Step, found: &Found, family: &Family) -> Result<(), Fau
         Standing::Claimed(parent) if found.has_other_parent => {
             (format!("is a child of {parent}"), "use another name, or delete that".into(), false)
         }
-        _ if found.is_handed_over(family) => return Ok(()),
+        _ if found.has_consent(family) => return Ok(()),
         Standing::Sibling(other) => (
             format!("is a child of the plugin {other}"),
             format!("use another name, or {consent} to hand it over"),
@@ -254,7 +254,7 @@ fn check_adoption(step: &Step, found: &Found, family: &Family) -> Result<(), Fau
 }
 
 /// Whether it is marked as a child that the host may write to.
-pub fn is_in_care(target: &Target, live: &Object, family: &Family) -> bool {
+pub fn is_writable_child(target: &Target, live: &Object, family: &Family) -> bool {
     family.standing(target, live) == Standing::Child
         && family.rights.allows(Access::Write, target)
         && target != family.rights.parent
@@ -263,7 +263,7 @@ pub fn is_in_care(target: &Target, live: &Object, family: &Family) -> bool {
 
 /// Whether the host may remove this object once the plan stops naming it, or once the parent goes, if it is proven.
 pub fn is_prunable(target: &Target, live: &Object, family: &Family) -> bool {
-    is_in_care(target, live, family) && !is_retained(target, live) && !live.deleting
+    is_writable_child(target, live, family) && !is_retained(target, live) && !live.deleting
 }
 
 #[cfg(test)]

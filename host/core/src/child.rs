@@ -42,10 +42,14 @@ pub fn is_marked_for_another_kind(target: &Target, live: &Object) -> bool {
 
 /// Whether the [`ADOPT_MARK`] on a copy was written by whoever copied the other marks, and so by no person.
 pub fn was_consent_copied(copy: &Object) -> bool {
-    copy.managed_fields().iter().any(|entry| {
-        let annotations = &entry["fieldsV1"]["f:metadata"]["f:annotations"];
-        [ADOPT_MARK, KIND_MARK].iter().all(|mark| !managed::field(annotations, mark).is_null())
-    })
+    copy.managed_fields()
+        .iter()
+        .any(|entry| [ADOPT_MARK, KIND_MARK].iter().all(|mark| owns_mark(&entry["fieldsV1"], mark)))
+}
+
+/// Whether this set of `managedFields` holds the annotation.
+pub(crate) fn owns_mark(set: &Value, mark: &str) -> bool {
+    !managed::field(&set["f:metadata"]["f:annotations"], mark).is_null()
 }
 
 /// The kind, namespace and name in a [`PARENT_MARK`].
@@ -244,12 +248,28 @@ impl<'a> Family<'a> {
         })
     }
 
+    /// Whether the plan no longer retains the child, and an apply would not take the mark off: it came by a patch of
+    /// the host's, or with the other marks in a copy. One that a person put there stays.
+    pub fn has_leftover_retain_mark(&self, live: &Object, retain: bool) -> bool {
+        if retain || live.marks.get(RETAIN_MARK).is_none() {
+            return false;
+        }
+        let (entries, manager) = (live.managed_fields(), field_manager(&self.rights.plugin.name));
+        let is_leftover = |entry: &Value| match entry["manager"] == manager {
+            true => entry["operation"] != "Apply",
+            false => owns_mark(&entry["fieldsV1"], PARENT_MARK),
+        };
+        entries.is_empty()
+            || entries.iter().any(|entry| owns_mark(&entry["fieldsV1"], RETAIN_MARK) && is_leftover(entry))
+    }
+
     /// Whether [`Self::reclaim`] has something to put right. A missing `blockOwnerDeletion` does not count: the server
     /// may have refused it, and a settled child gets no writes.
     pub fn has_outdated_marks(&self, target: &Target, live: &Object, retain: bool) -> bool {
         !self.has_marked(live)
             || [NAME_MARK, KIND_MARK].iter().any(|mark| live.marks.get(mark).is_none())
             || (retain && !is_retained(target, live))
+            || self.has_leftover_retain_mark(live, retain)
             || (self.wants_owner(target, retain) && live.controller().is_none())
             || self.has_outdated_controller(target, live, retain)
     }
@@ -259,7 +279,11 @@ impl<'a> Family<'a> {
         let metadata = live.field("metadata");
         let others = json::items(&metadata["ownerReferences"]).iter().filter(|owner| owner["controller"] != true);
         let owners: Vec<_> = others.cloned().chain(self.owner_reference(target, retain)).collect();
-        json!({"metadata": {"ownerReferences": owners}})
+        let mut patch = json!({"metadata": {"ownerReferences": owners}});
+        if self.has_leftover_retain_mark(live, retain) {
+            patch["metadata"]["annotations"] = json!({RETAIN_MARK: null});
+        }
+        patch
     }
 
     /// A merge patch that makes the object this parent's child, and changes nothing but its marks and its controller.
@@ -267,8 +291,9 @@ impl<'a> Family<'a> {
         let mut patch = self.reclaim_owners(target, live, retain);
         let metadata = &mut patch["metadata"];
         metadata["labels"] = json!({PLUGIN_LABEL: self.rights.plugin.name, PARENT_LABEL: self.uid});
-        metadata["annotations"] =
+        let marks =
             json!({PARENT_MARK: self.mark, NAME_MARK: name_mark(target), KIND_MARK: target.resource.qualified_kind()});
+        json::merge(section(metadata, "annotations"), &marks);
         if retain {
             metadata["annotations"][RETAIN_MARK] = "true".into();
         }

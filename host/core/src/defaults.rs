@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use serde_json::{Value, json};
 
 use crate::Resource;
+use crate::api::ApiError;
 use crate::json::{self, text};
 use crate::managed::{self, Managers};
 use crate::target::quote;
@@ -76,6 +77,32 @@ pub fn outdated(resource: &Resource, planned: &Value, live: &Value, managers: &M
         }
     }
     paths
+}
+
+/// The planned object with whatever else it takes to undo a field that it has dropped. The server keeps some of those
+/// as they are, and one that it could not change anyway is refused here, so that `recreate` can act on it.
+pub fn undo_dropped(
+    resource: &Resource,
+    planned: &Value,
+    live: &Value,
+    managers: &Managers,
+) -> Result<Value, ApiError> {
+    let immutable = |field| Err(ApiError::invalid(field, "field is immutable"));
+    if are_immutable(resource) && !outdated(resource, planned, live, managers).is_empty() {
+        return immutable("serviceAccountName");
+    }
+    let mut body = planned.clone();
+    let is_dropped =
+        |name: &str| planned["spec"][name].is_null() && !managers.ours_at(&managed::path_of(&["spec", name])).is_null();
+    if resource.is("", "Service") && planned["spec"]["type"] != "ExternalName" {
+        if is_dropped("clusterIP") && live["spec"]["clusterIP"] == "None" {
+            return immutable("spec.clusterIP");
+        }
+        if is_dropped("ipFamilyPolicy") && planned["spec"]["ipFamilies"].is_null() {
+            json::section(&mut body, "spec")["ipFamilyPolicy"] = "SingleStack".into();
+        }
+    }
+    Ok(body)
 }
 
 /// The default pull policy is `Always` for the tag `latest`, and for an image with neither a tag nor a digest.

@@ -13,6 +13,8 @@ use crate::{Fault, Object, Reason, Target, hash};
 
 /// Set by a person on a parent, to the value that a `PruneHeld` message gives.
 pub const ALLOW_PRUNE_MARK: &str = "tenon.dev/allow-prune";
+/// Set by the host on a parent, while children that have a replica count of their own are being made again.
+pub const REPLICAS_MARK: &str = "tenon.dev/replicas";
 const NAMED: usize = 3;
 
 /// How to delete a child that is about to be made again.
@@ -49,12 +51,31 @@ impl Recreation {
     }
 }
 
-/// Gives the new object the old one's replica count, unless it states one. At the default of 1 a StatefulSet would
-/// scale down, and with `whenScaled: Delete` lose its claims.
-pub fn carry_over(replicas_path: &str, live: &Object, child: &mut Value) {
-    let pointer = format!("/{}", replicas_path.replace('.', "/"));
-    if let Some(count) = live.value().pointer(&pointer).filter(|_| child.pointer(&pointer).is_none_or(Value::is_null)) {
-        json::merge(child, &replicas_path.rsplit('.').fold(count.clone(), |inner, name| json!({name: inner})));
+/// The replica count of a child that is about to be made again, if the plan leaves that to others and it is not the
+/// default. At the default a StatefulSet would scale down, and with `whenScaled: Delete` lose its claims.
+pub fn count_to_carry(replicas_path: &str, live: &Object, child: &Value) -> Option<u64> {
+    let at = |object: &Value| replicas_path.split('.').fold(object, |value, name| &value[name]).as_u64();
+    at(&live.value()).filter(|count| *count != 1 && at(child).is_none())
+}
+
+fn carried_counts(parent: &Object) -> Value {
+    parent.marks.get(REPLICAS_MARK).and_then(|counts| serde_json::from_str(counts).ok()).unwrap_or_default()
+}
+
+/// The merge patch that notes the count on the parent, where it outlasts the old child and the host.
+pub fn note_count(parent: &Object, target: &Target, count: u64) -> Value {
+    let counts = json::merged(&carried_counts(parent), &json!({target.to_string(): count}));
+    json!({"metadata": {"annotations": {REPLICAS_MARK: counts.to_string()}}})
+}
+
+/// The new child with the count that was noted for it, unless the plan states one.
+pub fn with_noted_count(parent: &Object, target: &Target, replicas_path: &str, child: &Value) -> Value {
+    let stated = replicas_path.split('.').fold(child, |value, name| &value[name]);
+    match carried_counts(parent).get(target.to_string()).filter(|_| stated.is_null()) {
+        Some(count) => {
+            json::merged(child, &replicas_path.rsplit('.').fold(count.clone(), |inner, name| json!({name: inner})))
+        }
+        None => child.clone(),
     }
 }
 
@@ -115,10 +136,12 @@ pub fn check_prunes(
         return Ok(());
     }
     let (count, named) = (prunes.len(), name_some(prunes.iter().map(|(target, _)| target)));
+    let Target { resource, namespace, name } = family.rights.parent;
+    let scope = if namespace.is_empty() { String::new() } else { format!("-n {namespace} ") };
     Err(Reason::PruneHeld.because(format!(
-        "the plan would prune {count} children, and limits.maxPrunes is {limit}, so none is pruned: {named}. \
-         To let just this prune through, annotate {} with {ALLOW_PRUNE_MARK}={count}-{token}",
-        family.rights.parent
+        "the plan would prune {count} children, and limits.maxPrunes is {limit}, so none is pruned: {named}. To let just \
+         this prune through, run: kubectl annotate --overwrite {scope}{}/{name} {ALLOW_PRUNE_MARK}={count}-{token}",
+        resource.qualified_kind().to_lowercase()
     )))
 }
 

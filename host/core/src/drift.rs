@@ -4,7 +4,7 @@
 //! edits take a field from its manager, but an apply of `stringData` or a new order in a list does not. So a field that
 //! is no longer ours is drift, and for one that is ours with another value the server is asked, by dry runs.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use serde_json::Value;
 
@@ -108,8 +108,12 @@ impl<'a> Walk<'a> {
         match planned {
             // An empty keyed list claims nothing, but an empty atomic one may have been replaced.
             Value::Array(items) if items.is_empty() => {
-                if !is_leaf(ours) && !json::items(live).is_empty() && theirs.iter().any(|set| is_leaf(set)) {
+                let is_atomic =
+                    theirs.iter().any(|set| is_leaf(set)) && theirs.iter().all(|set| set.is_null() || is_leaf(set));
+                if !is_leaf(ours) && !json::items(live).is_empty() && is_atomic {
                     self.lose();
+                } else if live.is_null() && !self.is_built_in {
+                    self.differ(live);
                 }
             }
             Value::Object(fields) if fields.is_empty() => {
@@ -129,7 +133,7 @@ impl<'a> Walk<'a> {
             Value::Array(items) if !is_leaf(ours) => self.compare_items(items, json::items(live), ours, theirs),
             _ if self.contains(live, planned, self.is_at_quantity()) => {}
             // A map or list that is ours as a whole is atomic, or else each of its entries was taken from us.
-            Value::Object(_) | Value::Array(_) if theirs.iter().any(|set| !set.is_null()) => self.lose(),
+            Value::Object(_) | Value::Array(_) | Value::Null if theirs.iter().any(|set| !set.is_null()) => self.lose(),
             _ => self.differ(live),
         }
     }
@@ -137,18 +141,15 @@ impl<'a> Walk<'a> {
     fn compare_items(&mut self, planned: &'a [Value], live: &[Value], ours: &Value, theirs: &[&Value]) {
         if !planned.iter().all(Value::is_object) {
             if planned.iter().any(|item| ours[format!("v:{item}")].is_null()) {
-                self.lose();
+                return self.lose();
             }
-            return;
+            let places: HashMap<_, _> = live.iter().enumerate().map(|(place, item)| (item, place)).collect();
+            return self.compare_order(planned.iter().filter_map(|item| places.get(item).copied()).collect());
         }
         let Some(pairs) = managed::pair_items(planned, live, ours).into_iter().collect::<Option<Vec<_>>>() else {
             return self.lose();
         };
-        // The order of init containers and of environment variables has a meaning, and nobody owns it.
-        let places: Vec<_> = pairs.iter().filter_map(|pair| pair.place).collect();
-        if !places.is_sorted() {
-            self.differ(&places.into());
-        }
+        self.compare_order(pairs.iter().filter_map(|pair| pair.place).collect());
         for (item, pair) in planned.iter().zip(pairs) {
             let theirs: Vec<_> = theirs.iter().map(|set| &set[pair.name]).collect();
             self.path.push(Segment::Item(pair.key));
@@ -157,6 +158,13 @@ impl<'a> Walk<'a> {
                 None => self.differ(&Value::Null),
             }
             self.path.pop();
+        }
+    }
+
+    /// The order of init containers and of environment variables has a meaning, and nobody owns it.
+    fn compare_order(&mut self, places: Vec<usize>) {
+        if !places.is_sorted() {
+            self.differ(&places.into());
         }
     }
 

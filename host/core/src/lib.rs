@@ -13,7 +13,6 @@ pub mod deletion;
 pub mod drift;
 pub mod fault;
 pub mod grants;
-pub mod handover;
 pub mod hash;
 pub mod intent;
 pub mod json;
@@ -24,12 +23,14 @@ mod outline;
 pub mod parent;
 pub mod plan;
 pub mod plugin;
+pub mod prepare;
 pub mod rbac;
 pub mod redact;
 pub mod schema;
 pub mod selector;
 pub mod status;
 pub mod target;
+mod unblock;
 pub mod units;
 
 #[cfg(test)]

@@ -137,6 +137,12 @@ impl Managers {
         path.iter().fold(&self.ours, |set, name| &set[name])
     }
 
+    /// What all managers together hold at this path.
+    pub fn all_at(&self, path: &[String]) -> Value {
+        let theirs = self.others.iter().map(|entry| path.iter().fold(&entry["fieldsV1"], |set, name| &set[name]));
+        theirs.filter(|set| set.is_object()).fold(self.ours_at(path).clone(), |all, set| json::merged(&all, set))
+    }
+
     pub fn is_owned_by_others(&self, path: &[String]) -> bool {
         self.others.iter().any(|entry| !path.iter().fold(&entry["fieldsV1"], |set, name| &set[name]).is_null())
     }
@@ -197,11 +203,15 @@ impl Managers {
 
     /// The new `managedFields`, or `None` if nothing moved.
     pub fn into_changed(self) -> Option<Vec<Value>> {
-        let Self { ours, mut others, manager, api_version, is_changed } = self;
+        self.is_changed.then(|| self.into_entries())
+    }
+
+    pub fn into_entries(self) -> Vec<Value> {
+        let Self { ours, mut others, manager, api_version, .. } = self;
         others.retain(|entry| !is_leaf(&entry["fieldsV1"]));
         let ours = if ours.is_null() { json!({}) } else { ours };
         others.push(json!({"manager": manager, "operation": "Apply", "apiVersion": api_version, "fieldsType": "FieldsV1", "fieldsV1": ours}));
-        is_changed.then_some(others)
+        others
     }
 }
 

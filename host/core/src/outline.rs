@@ -3,41 +3,40 @@
 //! A child carries it in an annotation, because a restore from a backup loses `managedFields`. Without it the host
 //! could not tell a key that an earlier plan stated from one that somebody else added.
 
+use std::collections::HashSet;
+
 use serde_json::{Map, Value};
 
-use crate::json;
-use crate::managed::{field, is_leaf};
+use crate::managed::is_leaf;
+use crate::{hash, json};
 
 /// All of an object's annotations must fit in 256 KiB, so a larger outline loses its deepest levels.
-const MAX_BYTES: usize = 4096;
+const MAX_BYTES: usize = 16 << 10;
 const MAX_DEPTH: usize = 8;
-/// The depth at which the keys of labels and annotations stand.
-const LABEL_DEPTH: usize = 3;
+/// A map with more keys is noted as one text of short hashes, and one with very many only in part.
+const SPELT_OUT: usize = 32;
+const HASHED: usize = 2000;
+const HASH_LENGTH: usize = 6;
 
 /// As JSON, such as `{"data":{"token":0}}`. A `0` stands for all that is below it, and a list is never looked into.
 pub fn of(object: &Value) -> String {
-    let attempts = (1..=MAX_DEPTH).rev().map(|depth| json::compact(&to_depth(object, depth)));
-    attempts.into_iter().find(|text| text.len() <= MAX_BYTES).unwrap_or_else(|| "{}".into())
-}
-
-fn to_depth(object: &Value, depth: usize) -> Value {
-    let mut outline = Map::new();
-    for (key, value) in json::fields(object).filter(|(key, _)| *key != "apiVersion" && *key != "kind") {
-        let mut inner = keys_of(value, depth - 1);
-        if key == "metadata" {
-            // Labels and annotations are shared with others, so they are listed one by one or not at all.
-            json::object_mut(&mut inner).retain(|key, _| depth >= LABEL_DEPTH && key != "name" && key != "namespace");
-            if is_leaf(&inner) {
-                continue;
-            }
-        }
-        outline.insert(key.clone(), inner);
+    let sections =
+        || json::fields(object).filter(|(key, _)| !["apiVersion", "kind", "metadata"].contains(&key.as_str()));
+    let to_depth = |depth| sections().map(|(key, value)| (key.clone(), keys_of(value, depth))).collect::<Value>();
+    let mut attempts = (0..MAX_DEPTH).rev().map(to_depth);
+    let mut outline = attempts.find(|outline| json::compact(outline).len() <= MAX_BYTES).unwrap_or(Map::new().into());
+    // Labels and annotations are shared with others, so they are never taken as a whole.
+    for (key, value) in json::fields(&object["metadata"]).filter(|(_, value)| !value.is_string()) {
+        json::section(&mut outline, "metadata")[key] = keys_of(value, 1);
     }
-    outline.into()
+    json::compact(&outline)
 }
 
 fn keys_of(value: &Value, depth: usize) -> Value {
     match value {
+        Value::Object(fields) if depth > 0 && fields.len() > SPELT_OUT => {
+            fields.keys().take(HASHED).map(|key| short_hash(key)).collect::<String>().into()
+        }
         Value::Object(fields) if depth > 0 => {
             Value::Object(fields.iter().map(|(key, inner)| (key.clone(), keys_of(inner, depth - 1))).collect())
         }
@@ -45,11 +44,26 @@ fn keys_of(value: &Value, depth: usize) -> Value {
     }
 }
 
+fn short_hash(key: &str) -> String {
+    hash::fingerprint(&[key])[..HASH_LENGTH].to_owned()
+}
+
 /// The part of a `managedFields` set that the outline covers, or null if there is none.
 pub fn select(set: &Value, outline: &Value) -> Value {
-    let Some(keys) = outline.as_object().filter(|_| !set.is_null() && !is_leaf(set)) else { return set.clone() };
-    let parts = keys.iter().map(|(key, inner)| (format!("f:{key}"), select(field(set, key), inner)));
-    let selected: Map<_, _> = parts.filter(|(_, part)| !part.is_null()).collect();
+    if outline.is_number() || set.is_null() || is_leaf(set) {
+        return set.clone();
+    }
+    let hashes: HashSet<_> = json::text(outline).as_bytes().chunks(HASH_LENGTH).collect();
+    let part = |(name, inner): (&String, &Value)| {
+        let key = name.strip_prefix("f:")?;
+        let part = match outline.get(key) {
+            Some(outline) => select(inner, outline),
+            None if hashes.contains(short_hash(key).as_bytes()) => inner.clone(),
+            None => Value::Null,
+        };
+        (!part.is_null()).then(|| (name.clone(), part))
+    };
+    let selected: Map<_, _> = json::fields(set).filter_map(part).collect();
     if selected.is_empty() { Value::Null } else { selected.into() }
 }
 
@@ -67,9 +81,14 @@ mod tests {
     }
 
     #[test]
-    fn a_large_outline_loses_its_depth_and_never_claims_all_labels() {
-        let many: Value = (0..2000).map(|index| (format!("key-{index}"), Value::from(""))).collect();
-        assert_eq!(of(&json!({"metadata": {"labels": {"a": "b"}}, "data": many})), r#"{"data":0}"#);
+    fn a_map_of_many_keys_still_tells_ours_from_others_within_the_limit() {
+        let many: Value = (0..20_000).map(|index| (format!("key-{index}"), Value::from(""))).collect();
+        let outline = of(&json!({"metadata": {"labels": {"a": "b"}}, "data": many}));
+        assert!(outline.len() < MAX_BYTES);
+        let ours = json!({"f:data": {"f:key-0": {}}, "f:metadata": {"f:labels": {"f:a": {}}}});
+        let set =
+            json::merged(&ours, &json!({"f:data": {"f:theirs": {}}, "f:metadata": {"f:labels": {"f:theirs": {}}}}));
+        assert_eq!(select(&set, &serde_json::from_str(&outline).unwrap()), ours);
     }
 
     #[test]

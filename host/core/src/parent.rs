@@ -29,8 +29,9 @@ pub fn cascade(parent: &Object) -> Option<Cascade> {
     signs.into_iter().find(|(sign, _)| parent.deleting && parent.has_finalizer(sign)).map(|(_, cascade)| cascade)
 }
 
+/// A value such as `True` or `yes` counts too, since to overlook it would delete what someone wants kept.
 pub fn has_orphan_mark(parent: &Object) -> bool {
-    parent.marks.get(ORPHAN_MARK) == Some("true")
+    parent.marks.get(ORPHAN_MARK).is_some_and(|value| !value.eq_ignore_ascii_case("false"))
 }
 
 /// Whether its children are to stay when it goes.

@@ -1,6 +1,7 @@
 //! The Plugin object. The doc comments here become the CRD's descriptions.
 
 mod status;
+mod tried;
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -10,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 pub use self::status::{Condition, Failing, Objects, Revision, Source, Status, Stored};
+pub use self::tried::Tried;
 use crate::grants::{PROTECTED_GROUPS, matches_namespace, namespace_at_stake};
 use crate::target::{group_of, is_dns_label, quote};
 use crate::{Kind, Object, Resource, Selector, units};
@@ -17,7 +19,6 @@ use crate::{Kind, Object, Resource, Selector, units};
 pub const API_VERSION: &str = "tenon.dev/v1";
 pub const MAX_TIMEOUT: Duration = Duration::from_secs(60);
 pub const MAX_MEMORY: usize = 1 << 30;
-const MAX_TRIED_GRANTS: usize = 128;
 
 const KIND: &str = "^[A-Z][A-Za-z0-9-]*$";
 const REVISION: &str = "^[0-9a-f]{16}$";
@@ -172,6 +173,16 @@ impl Limits {
     }
 }
 
+/// A malformed entry matches nothing, which for an exclusion would leave open what it was meant to close.
+fn check_exclusions(namespaces: Option<&[String]>) -> Result<(), String> {
+    let is_valid =
+        |glob: &str| glob.strip_suffix('*').map_or(is_dns_label(glob), |start| is_dns_label(&format!("{start}a")));
+    match namespaces.into_iter().flatten().find(|entry| entry.strip_prefix('!').is_some_and(|glob| !is_valid(glob))) {
+        Some(entry) => Err(format!("{} excludes no namespace: write it as !kube-system or !kube-*", quote(entry))),
+        None => Ok(()),
+    }
+}
+
 fn is_false(flag: &bool) -> bool {
     !flag
 }
@@ -231,6 +242,7 @@ impl Spec {
                     "spec.grants[{index}]: apiGroup takes no version: write apps, or \"\" for the core group"
                 ));
             }
+            check_exclusions(grant.namespaces.as_deref()).map_err(|cause| format!("spec.grants[{index}]: {cause}"))?;
             if grant.adopt && grant.access != Access::Write {
                 return Err(format!("spec.grants[{index}]: adopt needs access: write"));
             }
@@ -242,20 +254,6 @@ impl Spec {
     pub fn writable_kinds(&self) -> BTreeSet<Kind> {
         let writable = self.grants.iter().filter(|grant| grant.access == Access::Write);
         writable.map(|grant| Kind::any_version(&grant.api_group, &grant.kind)).collect()
-    }
-
-    /// Whether a revision that was tried under these grants has been tried under all of the present ones.
-    pub fn was_tried_under(&self, tried: &[Grant]) -> bool {
-        self.grants.iter().all(|grant| tried.contains(grant))
-    }
-
-    /// The present grants, and then the latest of those that the revision was tried under before.
-    pub fn grants_with(&self, tried: &[Grant]) -> Vec<Grant> {
-        if self.was_tried_under(tried) {
-            return tried.to_vec();
-        }
-        let withdrawn = tried.iter().filter(|grant| !self.grants.contains(grant));
-        self.grants.iter().chain(withdrawn).take(MAX_TRIED_GRANTS).cloned().collect()
     }
 
     pub fn behaviour(&self) -> Behaviour {
@@ -279,6 +277,7 @@ impl Behaviour {
             let at = |cause: String| format!("spec.reconciles[{index}]: {cause}");
             let kind = Kind::parse(&rule.api_version, &rule.kind).map_err(at)?;
             rule.label_selector.parse::<Selector>().map_err(at)?;
+            check_exclusions(rule.namespaces.as_deref()).map_err(at)?;
             if (rule.status || rule.finalize) && PROTECTED_GROUPS.contains(&kind.group.as_str()) {
                 return Err(at(format!("no plugin may write {kind}: turn status and finalize off")));
             }
@@ -322,6 +321,10 @@ mod tests {
             (json!({"grants": [rbac]}), "spec.grants[0]: no plugin may write"),
             (json!({"grants": [{"kind": "Secret", "acess": "read"}]}), "unknown field `acess`"),
             (json!({"limits": {"timeout": "5m"}}), "at most 60s"),
+            (
+                json!({"grants": [{"kind": "Pod", "access": "read", "namespaces": ["!*-system"]}]}),
+                "excludes no namespace",
+            ),
             (json!({"reconciles": []}), "at least one"),
         ] {
             let refusal = read(extra).unwrap_err();

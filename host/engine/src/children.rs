@@ -6,11 +6,15 @@ use std::sync::Arc;
 use tenon_core::change::{self, Evidence};
 use tenon_core::child::{self, ADOPT_MARK, APPLIED_MARK, Family, Standing, is_retained};
 use tenon_core::intent::{Action, Step};
+use tenon_core::plan::{Cause, Event};
 use tenon_core::plugin::Access;
-use tenon_core::{Fault, Object, Reason, Target, deletion};
+use tenon_core::{Fault, Kind, Object, Target, deletion};
 
 use crate::reads::{self, Reads};
 use crate::{Checked, Run};
+
+const ANCESTORS_READ: usize = 16;
+pub const MAY_BE_A_COPY: &str = "it has a child's marks, but may be someone's copy of one. Delete it if it is unused";
 
 pub type Child = (Target, Arc<Object>);
 
@@ -29,8 +33,9 @@ pub struct Pruning {
     pub due: Vec<Child>,
     /// Those that `limits.maxPrunes` holds back.
     pub over_limit: Vec<Child>,
-    pub(crate) unproven: Vec<Target>,
-    /// Why some of them stay.
+    /// Why some of them stay for good.
+    pub(crate) warnings: Vec<Event>,
+    /// Why some of them stay for now.
     pub(crate) faults: Vec<Fault>,
 }
 
@@ -51,7 +56,7 @@ impl Run {
                 }
             }
         }
-        children.found.retain(|(target, child)| change::is_in_care(target, child, family));
+        children.found.retain(|(target, child)| change::is_writable_child(target, child, family));
         children
     }
 
@@ -61,7 +66,7 @@ impl Run {
         let mut children = Children { faults, ..Children::default() };
         for (target, _) in marked.into_iter().filter(|(target, child)| is_wanted(target, child)) {
             let still_counts =
-                |child: &Arc<Object>| change::is_in_care(&target, child, family) && is_wanted(&target, child);
+                |child: &Arc<Object>| change::is_writable_child(&target, child, family) && is_wanted(&target, child);
             match reads::get(&*self.cluster, &target).await.map(|whole| whole.filter(still_counts)) {
                 Ok(Some(child)) if family.is_proven(&target, &child) => children.found.push((target, child)),
                 Ok(Some(_)) => children.unproven.push(target),
@@ -106,11 +111,16 @@ impl Run {
             return Pruning::default();
         }
         let (family, intent) = (self.family(), &checked.intent);
-        // The garbage collector would take the parent along with an owner.
         let named: HashSet<_> = intent.steps.iter().map(|step| &step.target).chain(&intent.owners).collect();
         let is_dropped =
             |target: &Target, child: &Object| !named.contains(target) && change::is_prunable(target, child, &family);
         let Children { found, unproven, mut faults } = self.children(&family, is_dropped).await;
+        let ancestors = if found.is_empty() { HashSet::new() } else { Box::pin(self.ancestors()).await };
+        let (owners, found): (Vec<_>, Vec<_>) =
+            found.into_iter().partition(|(_, child)| ancestors.contains(&child.uid));
+        let owners: Vec<_> = owners.into_iter().map(|(target, _)| target).collect();
+        let warnings =
+            [not_pruned(&unproven, MAY_BE_A_COPY), not_pruned(&owners, "it owns this object, which would go with it")];
 
         // With a kind that cannot be read, nobody knows whether the limit is passed.
         let is_uncounted = !faults.is_empty() && self.program.plugin.spec.limits.max_prunes.is_some();
@@ -118,12 +128,12 @@ impl Run {
             .into_iter()
             .partition(|(target, _)| self.needs_approval_to_delete(target, checked.uses_untried_grant));
         if !unapproved.is_empty() {
-            faults.push(self.unapproved(&deletion::name_some(unapproved.iter().map(|(target, _)| target))));
+            faults.push(self.program.unapproved(&deletion::name_some(unapproved.iter().map(|(target, _)| target))));
         }
         let held = deletion::check_prunes(&due, &intent.steps, &self.parent, &family).err();
         let (due, over_limit) = if held.is_some() || is_uncounted { (vec![], due) } else { (due, vec![]) };
         faults.extend(held);
-        Pruning { due, over_limit, unproven, faults }
+        Pruning { due, over_limit, warnings: warnings.into_iter().flatten().collect(), faults }
     }
 
     /// Whether the run read or planned anything under a grant that its revision has had no trial under.
@@ -138,11 +148,21 @@ impl Run {
         tried.is_some_and(|tried| uses_untried_grant || !tried.allows(Access::Write, target))
     }
 
-    pub(crate) fn unapproved(&self, objects: &str) -> Fault {
-        Reason::PruneHeld.because(format!(
-            "a new grant would have {objects} deleted, which needs approval: see the condition UpToDate of the Plugin {}",
-            self.program.plugin.name
-        ))
+    /// The uids of the parent's owners, of their owners, and so on, as far as the host may read them.
+    async fn ancestors(&self) -> HashSet<Box<str>> {
+        let (mut uids, mut pending) = (HashSet::new(), self.parent.owners.to_vec());
+        while let Some(owner) = pending.pop() {
+            if !uids.insert(owner.uid) || uids.len() > ANCESTORS_READ {
+                continue;
+            }
+            if let Ok(kind) = Kind::parse(&owner.api_version, &owner.kind)
+                && let Ok(Some(resource)) = self.cluster.resource(&kind).await
+                && let Ok(Some(found)) = self.cluster.peek(&resource.target(&self.target.namespace, &owner.name)).await
+            {
+                pending.extend(found.owners.iter().cloned());
+            }
+        }
+        uids
     }
 
     /// Whether a child shows that the parent, which is being deleted, was deleted with `--cascade=orphan`.
@@ -164,4 +184,9 @@ impl Run {
         let fresh = self.cluster.fetch(target).await.map_err(|error| reads::read_failed(target, error))?;
         Ok(fresh.is_some_and(|child| family.was_orphaned(target, &child)))
     }
+}
+
+pub fn not_pruned(children: &[Target], why: &str) -> Option<Event> {
+    let message = format!("{} is not pruned: {why}", deletion::name_some(children.iter()));
+    (!children.is_empty()).then(|| Event { warning: true, cause: Cause { reason: "NotPruned".into(), message } })
 }

@@ -5,8 +5,8 @@ use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use tenon_core::grants::{Rights, is_off_limits};
-use tenon_core::plugin::{Grant, Reconciles, Spec};
-use tenon_core::{Object, Plugin, Resource, Target};
+use tenon_core::plugin::{Reconciles, Spec, Tried};
+use tenon_core::{Fault, Object, Plugin, Reason, Resource, Target};
 use tenon_sandbox::Module;
 
 pub struct Program {
@@ -18,8 +18,8 @@ pub struct Program {
     pub(crate) manager: String,
     pub(crate) timeout: Duration,
     pub(crate) memory: usize,
-    /// The Plugin with the grants that this revision was tried under, if it has gained others since.
-    tried: Option<Plugin>,
+    /// If the Plugin has gained grants since this revision was tried: the Plugin without them, and what to approve.
+    tried: Option<(Plugin, String)>,
     /// Whether the log has said that the server refuses `blockOwnerDeletion`.
     pub(crate) has_warned_of_blocking: AtomicBool,
 }
@@ -43,13 +43,23 @@ impl Program {
         })
     }
 
-    /// Holds back the deletions that any other grant than these brings about. `None` holds nothing back.
-    pub fn tried_under(mut self, grants: Option<&[Grant]>) -> Self {
+    /// Holds back the deletions that a grant brings about which the revision was not tried under.
+    pub fn tried_under(mut self, tried: Option<&Tried>, revision: &str) -> Self {
         let Plugin { name, spec } = &self.plugin;
-        let with =
-            |grants: &[Grant]| Plugin { name: name.clone(), spec: Spec { grants: grants.into(), ..spec.clone() } };
-        self.tried = grants.filter(|grants| !spec.was_tried_under(grants)).map(with);
+        self.tried = tried.filter(|tried| !tried.covers(spec)).map(|tried| {
+            let before = Plugin { name: name.clone(), spec: Spec { grants: tried.grants.clone(), ..spec.clone() } };
+            (before, tried.approval(revision, spec))
+        });
         self
+    }
+
+    /// Why these objects are not deleted yet.
+    pub(crate) fn unapproved(&self, objects: &str) -> Fault {
+        let (name, approval) = (&self.plugin.name, self.tried.as_ref().map_or("", |(_, approval)| approval));
+        Reason::PruneHeld.because(format!(
+            "a new grant would have {objects} deleted, which counts against rollout.maxDeletes. To let that through, run: \
+             tenon approve {name} {approval}"
+        ))
     }
 
     /// Whether the two would do the same.
@@ -59,7 +69,7 @@ impl Program {
     }
 
     pub(crate) fn tried_rights<'a>(&'a self, parent: &'a Target) -> Option<Rights<'a>> {
-        self.tried.as_ref().map(|plugin| Rights { plugin, ..self.rights(parent) })
+        self.tried.as_ref().map(|(plugin, _)| Rights { plugin, ..self.rights(parent) })
     }
 
     /// The entry of `reconciles` that this object falls under.

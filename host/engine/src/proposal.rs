@@ -159,7 +159,9 @@ impl Run {
             let is_lingering = found.as_ref().is_some_and(|found| found.live.deleting);
             let needs_approval = self.needs_approval_to_delete(&target, uses_untried_grant);
             let change = match (change::decide(step, found, &family), &step.action) {
-                (Ok(Some(Change::Delete { .. })), _) if needs_approval => Err(self.unapproved(&target.to_string())),
+                (Ok(Some(Change::Delete { .. })), _) if needs_approval => {
+                    Err(self.program.unapproved(&target.to_string()))
+                }
                 (Ok(Some(Change::Update(update))), Action::Apply(_, options))
                     if update.drift.lost.is_empty() && !update.drift.is_empty() =>
                 {
@@ -259,7 +261,7 @@ fn leaves_unowned_child(step: &Step, found: Option<&Found>, family: &Family) -> 
     let is_mortal_child = |found: &Found| found.is_kept_as_child(step, family) && !is_retained(target, &found.live);
     !family.can_own(target)
         && match action {
-            Action::Apply(_, options) if !options.if_absent || found.is_none() => !options.retain,
+            Action::Apply(_, options) if !options.if_absent || options.retain || found.is_none() => !options.retain,
             Action::Apply(..) | Action::Keep => found.is_some_and(is_mortal_child),
             Action::Patch(_) | Action::Delete => false,
         }

@@ -15,7 +15,7 @@ use tenon_core::{Fault, Object, Target, Version, parent};
 use tenon_sandbox::Moment;
 
 use crate::flapping::Flapping;
-use crate::writer::{Confirmation, Stop, Writer};
+use crate::writer::{Confirmation, Halt, Writer};
 use crate::{Announced, Cluster, Program, Proposal};
 
 /// The most lines that one call's output becomes in the log. The last holds all the rest.
@@ -38,6 +38,8 @@ pub struct Memory {
     pub announced: Announced,
     flapping: Option<Box<Flapping>>,
     idle_requests: Vec<u64>,
+    /// Hashes of the differences from the plan that are known to be the server's own doing.
+    rewrites: Box<[u64]>,
     /// The parent's version when the last run ended.
     version: Version,
     timer: Option<Duration>,
@@ -83,16 +85,20 @@ pub struct Finished {
 pub async fn release(run: &Run) -> Ending {
     match Writer::new(run, &[], Confirmation::default()).hold(false).await {
         Ok(()) => Ending::Released,
-        Err(stop) => stopped(stop, format_args!("release {}", run.target)),
+        Err(stop) => stop.during(format_args!("release {}", run.target)).into(),
     }
 }
 
-fn stopped(stop: Stop, attempt: impl std::fmt::Display) -> Ending {
-    stop.into_fault(attempt).map_or(Ending::Stale, |fault| Ending::Judged(Verdict::Host(fault)))
+impl From<Halt> for Ending {
+    fn from(halt: Halt) -> Self {
+        match halt {
+            Halt::Stale => Self::Stale,
+            Halt::Failed(fault) => Self::Judged(Verdict::Host(fault)),
+        }
+    }
 }
 
-/// `Err(None)` is a stale run.
-type Progress = Result<(), Option<Fault>>;
+type Progress = Result<(), Halt>;
 
 impl Run {
     pub fn rights(&self) -> Rights<'_> {
@@ -116,17 +122,17 @@ impl Run {
             return ended(Ending::Released);
         }
         if self.parent.deleting
-            && let Some(ending) = Box::pin(self.store_orphaning()).await
+            && let Err(halt) = Box::pin(self.store_orphaning()).await
         {
-            return ended(ending);
+            return ended(halt.into());
         }
         let must_call = !self.parent.deleting || rule.finalize;
         if parent::is_paused(&self.parent) || (must_call && self.program.module.is_none()) {
-            return ended(Ending::Skipped);
+            return ended(Box::pin(self.skip()).await);
         }
         let known_idle = std::mem::take(&mut memory.idle_requests);
         let proposal = match self.program.module.as_ref().filter(|_| must_call) {
-            Some(module) => Some(self.propose_entries(module, &known_idle).await),
+            Some(module) => Some(self.propose_entries(module, &memory.rewrites).await),
             None => None,
         };
         for line in proposal
@@ -139,18 +145,18 @@ impl Run {
 
         let confirmation = Confirmation {
             reads: proposal.as_ref().map(|proposal| &proposal.reads),
-            seconded: std::mem::take(&mut memory.deletions).into_iter().collect(),
+            wanted_before: std::mem::take(&mut memory.deletions).into_iter().collect(),
             has_fetched_parent: false,
         };
         let mut writer = Writer::new(self, &known_idle, confirmation);
         let checked = proposal.as_ref().and_then(|proposal| proposal.result.as_ref().ok());
-        writer.idle.extend(checked.iter().flat_map(|checked| &checked.rewrites));
+        memory.rewrites = checked.iter().flat_map(|checked| &checked.rewrites).copied().collect();
         let verdict = match (self.write(&mut writer, proposal.as_ref(), rule).await, checked) {
-            (Err(None), _) => {
+            (Err(Halt::Stale), _) => {
                 memory.deletions = writer.deletions.into();
                 return ended(Ending::Stale);
             }
-            (Err(Some(fault)), _) => Verdict::Host(fault),
+            (Err(Halt::Failed(fault)), _) => Verdict::Host(fault),
             (Ok(()), Some(checked)) if !self.may_go(proposal.as_ref()) => {
                 Verdict::Plugin(checked.intent.outcome.clone())
             }
@@ -163,20 +169,29 @@ impl Run {
     }
 
     /// Notes on a parent that is being deleted that its children are to stay, if anything shows that and it is not
-    /// noted yet. That ends the run: the next one, on this host or another, needs only the note.
-    async fn store_orphaning(&self) -> Option<Ending> {
-        if parent::has_orphan_mark(&self.parent) {
-            return None;
-        }
-        let was_seen = [self.cascade, parent::cascade(&self.parent)].contains(&Some(Cascade::Orphan));
-        match if was_seen { Ok(true) } else { self.has_orphaned_child().await } {
-            Ok(true) => {}
-            Ok(false) => return None,
-            Err(fault) => return Some(Ending::Judged(Verdict::Host(fault))),
+    /// noted yet. That makes the run stale: the next one, on this host or another, needs only the note.
+    async fn store_orphaning(&self) -> Progress {
+        let is_orphaning = match parent::cascade(&self.parent).or(self.cascade) {
+            _ if parent::has_orphan_mark(&self.parent) => return Ok(()),
+            Some(cascade) => cascade == Cascade::Orphan,
+            None => self.has_orphaned_child().await?,
+        };
+        if !is_orphaning {
+            return Ok(());
         }
         let mut writer = Writer::new(self, &[], Confirmation::default());
-        let stop = writer.patch_parent(Verb::Merge, parent::orphan_patch(), true).await.err();
-        Some(stopped(stop.unwrap_or(Stop::Stale), format_args!("annotate {}", self.target)))
+        let noted = writer.patch_parent(Verb::Merge, parent::orphan_patch(), true).await;
+        noted.map_err(|stop| stop.during(format_args!("annotate {}", self.target)))?;
+        Err(Halt::Stale)
+    }
+
+    /// The plugin is not called, but a person who pauses an object to hand its children over must not lose them.
+    async fn skip(&self) -> Ending {
+        if !parent::has_orphan_mark(&self.parent) {
+            return Ending::Skipped;
+        }
+        let mut writer = Writer::new(self, &[], Confirmation::default());
+        self.repair_owners(&mut writer).await.map_or_else(Ending::from, |()| Ending::Skipped)
     }
 
     /// Reports by an Event that the object cannot be run at all.

@@ -8,6 +8,7 @@ use tenon_core::api::{ApiError, Verb, only_if_absent};
 use tenon_core::change::{Change, Update};
 use tenon_core::child::PLUGIN_LABEL;
 use tenon_core::plan::{Cause, Outcome};
+use tenon_core::prepare::Emptying;
 use tenon_core::status::Verdict;
 use tenon_core::{Kind, Object, Reason, Target, json, parent};
 use tenon_sandbox::Moment;
@@ -285,34 +286,34 @@ impl Side {
             Change::Delete { live, .. } => {
                 (Effect::Delete, self.send(target, Verb::delete(&live.uid)).await.map(|_| None))
             }
-            Change::Update(update) => {
-                let Update { child, recreate, adopt, reclaim, live, .. } = update;
-                // A real run replaces an outdated owner first, which a dry run cannot.
-                let child = if reclaim.is_some() {
-                    &json::merged(child, &json!({"metadata": {"ownerReferences": null}}))
-                } else {
-                    child
-                };
-                let moves_fields = !matches!(self.run.handover(target, update, live).await, Ok(None));
-                match self.send(target, Verb::Apply(child.clone())).await {
-                    Err(error) if *recreate && self.run.recreating_cures(target, child, &error).await => {
-                        (Effect::Recreate, Ok(None))
-                    }
-                    // Nor can it move the ownership of fields, which may be all that is in the way.
-                    Err(error) if error.code == 422 && !error.tells_of_immutability() && (*adopt || moves_fields) => {
-                        (Effect::Change, self.run.is_valid_as_new(target, child).await.then_some(None).ok_or(error))
-                    }
-                    // A Job keeps what the server derived until that is claimed, and only then refuses the change.
-                    Ok(_) if *recreate && moves_fields && self.run.drops_immutable_default(target, update) => {
-                        (Effect::Recreate, Ok(None))
-                    }
-                    Err(error) if self.run.cure(target, child, live, &error).await.is_some() => {
-                        (Effect::Change, Ok(None))
-                    }
-                    answer => (Effect::Change, answer),
-                }
-            }
+            Change::Update(update) => self.dry_run_update(target, update).await,
         }
+    }
+
+    /// A real run replaces an outdated owner and moves the ownership of fields first, which a dry run cannot.
+    async fn dry_run_update(&self, target: &Target, update: &Update) -> (Effect, Result<Option<Value>, ApiError>) {
+        let run = &self.run;
+        let replicas = run.replicas_path(&target.resource).await.ok().flatten();
+        let apply = run.apply_of(target, update, &update.live, replicas.as_deref());
+        let owners = if update.reclaim.is_some() { json!({"metadata": {"ownerReferences": null}}) } else { json!({}) };
+        let send = async |body: &Value| self.send(target, Verb::Apply(json::merged(body, &owners))).await;
+        let answer = match (apply.body(), apply.emptying()) {
+            (Ok(body), None) => send(&body).await,
+            (Ok(_), Some(Emptying { patch, rest })) => {
+                send(&rest).await.map(|after| after.map(|it| json::merged(&it, &patch)))
+            }
+            (Err(refusal), _) => Err(refusal),
+        };
+        let Err(error) = answer else { return (Effect::Change, answer) };
+        if update.recreate && run.recreating_cures(target, &update.child, &error).await {
+            return (Effect::Recreate, Ok(None));
+        }
+        let moves_fields = update.adopt
+            || apply.preparation(update.adopt, update.is_new_plan).is_some()
+            || apply.unblock(&error).is_some();
+        let may_be_mended = moves_fields && error.code == 422 && !error.tells_of_immutability();
+        let goes_through = may_be_mended && run.is_valid_as_new(target, &update.child).await;
+        (Effect::Change, goes_through.then_some(None).ok_or(error))
     }
 
     async fn send(&self, target: &Target, verb: Verb) -> Result<Option<Value>, ApiError> {

@@ -11,6 +11,7 @@ use serde_json::Value;
 use tenon_core::api::{ApiError, Cascade, Verb, Write, only_if_absent, only_on};
 use tenon_core::change::Change;
 use tenon_core::child::without_blocking;
+use tenon_core::plan::Event;
 use tenon_core::{Fault, Object, Reason, Target, deletion, json, parent};
 
 pub use self::confirm::Confirmation;
@@ -33,12 +34,36 @@ impl From<Fault> for Stop {
 }
 
 impl Stop {
-    /// `None` for a stale run.
-    pub fn into_fault(self, attempt: impl std::fmt::Display) -> Option<Fault> {
+    /// Words a refusal as a failure of this attempt.
+    pub fn during(self, attempt: impl std::fmt::Display) -> Halt {
         match self {
-            Self::Stale => None,
-            Self::Failed(fault) => Some(fault),
-            Self::Refused(error) => Some(Reason::WriteFailed.because(format!("cannot {attempt}: {error}"))),
+            Self::Stale => Halt::Stale,
+            Self::Failed(fault) => Halt::Failed(fault),
+            Self::Refused(error) => Halt::Failed(Reason::WriteFailed.because(format!("cannot {attempt}: {error}"))),
+        }
+    }
+}
+
+/// Why a part of a run did not finish.
+#[derive(PartialEq)]
+pub enum Halt {
+    /// As [`Stop::Stale`].
+    Stale,
+    Failed(Fault),
+}
+
+impl From<Fault> for Halt {
+    fn from(fault: Fault) -> Self {
+        Self::Failed(fault)
+    }
+}
+
+impl Halt {
+    /// For a run that goes on past a failure, and so is stopped only by being stale.
+    pub fn into_fault(self) -> Result<Fault, Self> {
+        match self {
+            Self::Failed(fault) => Ok(fault),
+            Self::Stale => Err(self),
         }
     }
 }
@@ -67,28 +92,36 @@ pub struct Writer<'a> {
     pub deletions: Vec<Box<str>>,
     /// Whether all of the plan's entries are written, whatever became of the prune.
     pub has_written_entries: bool,
-    /// What the plan no longer names, and was not pruned because it may be a copy.
-    pub unproven: Vec<Target>,
+    /// Why some children were not pruned.
+    pub warnings: Vec<Event>,
 }
 
 impl<'a> Writer<'a> {
     pub fn new(run: &'a Run, known_idle: &'a [u64], confirmation: Confirmation<'a>) -> Self {
-        let (written, idle, deletions, unproven) = Default::default();
+        let (written, idle, deletions, warnings) = Default::default();
         let parent = run.parent.clone();
-        Self { run, parent, written, known_idle, idle, confirmation, deletions, has_written_entries: false, unproven }
+        Self { run, parent, written, known_idle, idle, confirmation, deletions, has_written_entries: false, warnings }
     }
 
     /// Without `may_delete`, an update that needs the object to be made again fails.
     pub async fn change(&mut self, target: &Target, change: &Change, may_delete: bool) -> Result<(), Stop> {
         match change {
-            Change::Create(child) => {
-                self.send(target, Verb::Apply(only_if_absent(child.clone())), None).await.map(drop)
-            }
+            Change::Create(child) => self.create(target, child).await,
             // Boxed, since it is by far the largest state that a run can be in.
             Change::Update(update) => Box::pin(self.update(target, update, may_delete)).await,
             Change::Patch { fields, live, pinned } => self.merge(target, fields.clone(), live, *pinned).await.map(drop),
             Change::Delete { live, pinned } => self.delete(target, live, *pinned, Cascade::Background).await.map(drop),
         }
+    }
+
+    async fn create(&mut self, target: &Target, child: &Value) -> Result<(), Stop> {
+        let mut child = child.clone();
+        if self.parent.marks.get(deletion::REPLICAS_MARK).is_some()
+            && let Some(path) = self.run.replicas_path(&target.resource).await.map_err(Stop::Refused)?
+        {
+            child = deletion::with_noted_count(&self.parent, target, &path, &child);
+        }
+        self.send(target, Verb::Apply(only_if_absent(child)), None).await.map(drop)
     }
 
     /// Gives the object if finalizers still hold it.

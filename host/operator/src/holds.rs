@@ -15,7 +15,7 @@ use tenon_core::{Kind, Object, Resource, Target, field_manager, parent};
 
 use crate::api::{self, Api, Collection};
 use crate::discovery::Discovery;
-use crate::farewell::Farewell;
+use crate::final_cleanup::FinalCleanup;
 use crate::host::Host;
 use crate::plugin_status::cause;
 use crate::supervisor::RETRY_AFTER;
@@ -81,15 +81,19 @@ async fn held_objects(
     Ok(held.map(|object| (resource.target(&object.namespace, &object.name), object)).collect())
 }
 
-/// Finishes the deletions that no host has, as one would. Once the objects are released, nothing could.
-async fn finish_deletions(host: &Host, plugin: &Object) -> Result<(), ApiError> {
-    let Some(farewell) = Farewell::new(&host.api, &host.settings.namespace, plugin) else { return Ok(()) };
-    let mut ended = Ok(());
+async fn finish_deletions(host: &Host, plugin: &Object) -> Result<(), String> {
+    let mut deleted = Vec::new();
     for kind in held_kinds(plugin) {
-        for (target, object) in held_objects(&host.api, &host.discovery, &kind, &plugin.name).await? {
-            if object.deleting {
-                ended = ended.and(farewell.clean_up(&target).await);
-            }
+        let held =
+            held_objects(&host.api, &host.discovery, &kind, &plugin.name).await.map_err(|error| error.to_string())?;
+        deleted.extend(held.into_iter().filter(|(_, object)| object.deleting).map(|(target, _)| target));
+    }
+    let mut ended = Ok(());
+    if !deleted.is_empty()
+        && let Some(cleanup) = FinalCleanup::new(host, plugin).await
+    {
+        for target in deleted {
+            ended = ended.and(cleanup.run(&target).await.map_err(|fault| fault.message));
         }
     }
     ended
@@ -133,11 +137,18 @@ pub async fn release(
 /// Tries until it is done, and meanwhile says in the Plugin's status what is in the way.
 pub(crate) async fn release_deleted(host: &Host, plugin: &Object) {
     let (name, kinds) = (&*plugin.name, if is_held(plugin) { held_kinds(plugin) } else { possible_kinds(plugin) });
-    let attempt = async || {
-        finish_deletions(host, plugin).await?;
-        release(&host.api, &host.discovery, name, &kinds).await
-    };
-    while let Err(error) = attempt().await {
+    // Only a few times, since a clean-up that cannot succeed must not keep the Plugin for ever.
+    for tries_left in (0..TRIES).rev() {
+        let Err(error) = finish_deletions(host, plugin).await else { break };
+        tracing::warn!(
+            plugin = name,
+            error,
+            tries_left,
+            "cannot clean up after a deleted object, so its children may stay"
+        );
+        tokio::time::sleep(RETRY_AFTER).await;
+    }
+    while let Err(error) = release(&host.api, &host.discovery, name, &kinds).await {
         // With no finalizer to wait for it, the Plugin's permissions may be gone for good.
         if error.code == 403 && !is_held(plugin) {
             return tracing::error!(plugin = name, %error, "cannot release the objects of a deleted Plugin");

@@ -12,7 +12,7 @@ pub mod connect;
 pub mod direct;
 pub mod discovery;
 mod events;
-mod farewell;
+mod final_cleanup;
 pub mod heap;
 pub mod holds;
 pub mod host;

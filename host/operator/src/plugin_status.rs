@@ -73,7 +73,7 @@ pub fn status(before: &Status, facts: Facts, now: Timestamp) -> Status {
             .filter(|rule| rule.status)
             .cloned()
             .collect(),
-        tried_grants: facts.active.and_then(|active| active.tried_grants.clone()),
+        tried: facts.active.and_then(|active| active.tried.clone()),
         lease: before.lease.clone(),
         objects: facts.objects.or_else(|| before.objects.clone()),
         observed_generation: facts.generation,

@@ -15,7 +15,7 @@ use std::time::Duration;
 
 use futures::future::OptionFuture;
 use tenon_core::plan::Cause;
-use tenon_core::plugin::{Behaviour, Grant, Revision, Status, Stored};
+use tenon_core::plugin::{Behaviour, Revision, Status, Stored, Tried};
 use tenon_core::{Object, Plugin, Version};
 use tenon_sandbox::Module;
 use tokio::sync::Notify;
@@ -42,8 +42,8 @@ pub struct Accepted {
     pub behaviour: Behaviour,
     pub is_stored: bool,
     pub is_pinned: bool,
-    /// The grants that it was tried or approved under. `None` if the host that accepted it kept no note of them.
-    pub tried_grants: Option<Vec<Grant>>,
+    /// `None` if the host that accepted it kept no note.
+    pub tried: Option<Tried>,
 }
 
 /// Why the revision that was asked for is not running.
@@ -56,11 +56,20 @@ pub struct Refusal {
     /// On all that the objects which stood in its way have read.
     _grounds: Vec<Subscription>,
     objection: Option<Box<Objection>>,
+    /// What the active revision has now been tried under, whatever became of the candidate.
+    active_tried: Option<Box<Tried>>,
 }
 
 impl Refusal {
     fn of(revision: Option<&Revision>, Unavailable { cause, may_pass }: Unavailable) -> Self {
-        Self { revision: revision.cloned().map(Box::new), cause, may_pass, _grounds: Vec::new(), objection: None }
+        Self {
+            revision: revision.cloned().map(Box::new),
+            cause,
+            may_pass,
+            _grounds: Vec::new(),
+            objection: None,
+            active_tried: None,
+        }
     }
 
     pub fn needs_person(&self) -> bool {
@@ -103,8 +112,8 @@ pub struct Rollout {
     /// Why the last good revision could not be restored.
     pub lost: Option<Cause>,
     history: Vec<Stored>,
-    /// Those of the last good revision, until it is restored.
-    tried_grants: Option<Vec<Grant>>,
+    /// That of the last good revision, until it is restored.
+    tried: Option<Tried>,
     /// The latest, which outlasts any other trouble in between.
     objection: Option<Objection>,
     worker: Arc<Worker>,
@@ -160,7 +169,7 @@ impl Rollout {
             refusal: None,
             lost: None,
             history: before.history,
-            tried_grants: before.tried_grants,
+            tried: before.tried,
             worker,
             phase,
             request: None,
@@ -269,7 +278,7 @@ impl Rollout {
         crate::heap::trim();
         match (verdict, ended) {
             (Ok(restored), Phase::Restoring(..)) => {
-                self.active = Some(Accepted { tried_grants: self.tried_grants.take(), ..restored });
+                self.active = Some(Accepted { tried: self.tried.take(), ..restored });
                 self.lost = None;
             }
             (Err(refusal), Phase::Restoring(_, last)) => {
@@ -285,7 +294,10 @@ impl Rollout {
                 }
             }
             (Ok(accepted), _) => (self.accepted, self.refusal, self.is_open) = (Some(accepted), None, false),
-            (Err(refusal), _) => {
+            (Err(mut refusal), _) => {
+                if let Some((active, tried)) = self.active.as_mut().zip(refusal.active_tried.take()) {
+                    active.tried = Some(*tried);
+                }
                 self.objection = refusal.objection.as_deref().cloned().or(self.objection.take());
                 // A long trial waits longer for its next try, however often the objects change.
                 let least = if refusal.may_pass { self.pause } else { FIRST_RETRY };

@@ -18,7 +18,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::host::Host;
 use crate::plugin_status::{self, Facts, Obstacle, cause};
-use crate::rollout::{Accepted, Rollout};
+use crate::rollout::Rollout;
 use crate::store::{Interest, Key};
 use crate::watch::{Health, Watch};
 use crate::worker::{Assignment, Worker};
@@ -38,7 +38,7 @@ struct Supervisor {
     shows_failed_watch: bool,
     has_published: bool,
     has_held: bool,
-    /// Whether the CRD is an older one, which has no place for `status.triedGrants`.
+    /// Whether the CRD is an older one, which has no place for `status.tried`.
     has_old_crd: bool,
 }
 
@@ -169,11 +169,9 @@ impl Supervisor {
             return self.parent_watches(&plugin).await.map(|_| self.obstacle = None);
         }
         let module = active.map(|active| active.module.clone());
-        // An approval lifts the hold at once, even while the sources ask for another revision.
-        let is_approved = |active: &&Accepted| plugin.spec.rollout.approve.as_ref() == Some(&active.revision.revision);
-        let tried = active.filter(|active| !is_approved(active)).and_then(|active| active.tried_grants.as_deref());
+        let (tried, revision) = active.map_or((None, ""), |active| (active.tried.as_ref(), &active.revision.revision));
         let program = match Program::new(plugin.clone(), module, &self.host.settings.namespace) {
-            Ok(program) => program.tried_under(tried),
+            Ok(program) => program.tried_under(tried, revision),
             Err(problem) => return self.halt("InvalidSpec", problem, true),
         };
         let found = self.parent_watches(&plugin).await;
@@ -295,7 +293,7 @@ impl Supervisor {
             None => plugin_status::status(&before, facts, Timestamp::now()),
         };
         self.worker.metrics.note_status(&after);
-        if after == before || (self.has_old_crd && Status { tried_grants: None, ..after.clone() } == before) {
+        if after == before || (self.has_old_crd && Status { tried: None, ..after.clone() } == before) {
             return Ok(true);
         }
         let target = api::plugins().target("", &self.object.name);
@@ -310,7 +308,7 @@ impl Supervisor {
         let written = written.map(Arc::new);
         self.object = written.clone().unwrap_or_else(|| self.object.clone());
         self.host.plugins.learn(&target, None, written);
-        self.has_old_crd = after.tried_grants.is_some() && self.object.field("status")["triedGrants"].is_null();
+        self.has_old_crd = after.tried.is_some() && self.object.field("status")["tried"].is_null();
         if self.has_old_crd {
             tracing::warn!(plugin = %target.name, "the Plugin CRD is out of date: apply the one that `tenon crd` prints");
         }

@@ -89,8 +89,10 @@ impl Judge<'_> {
                 &sent.collect(),
             )?);
         }
-        if let Some(expected) = step.writes.filter(|expected| *expected != journal.writes.len()) {
-            let written: Vec<_> = journal.writes.iter().map(|target| self.name(target)).collect();
+        let counted =
+            journal.writes.iter().enumerate().filter(|(index, _)| journal.preparations.binary_search(index).is_err());
+        let written: Vec<_> = counted.map(|(_, target)| self.name(target)).collect();
+        if let Some(expected) = step.writes.filter(|expected| *expected != written.len()) {
             failures.push(format!(
                 "expected {expected} writes, and there were {}: {}\n",
                 written.len(),

@@ -1,24 +1,26 @@
 //! Where a case is played: a cluster, a plugin, a clock, and the loop that reconciles until all is settled.
 
+mod journal;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use async_trait::async_trait;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
-use tenon_core::api::{ApiError, Verb, Write};
+use tenon_core::api::{Verb, Write};
 use tenon_core::child::{KIND_MARK, NAME_MARK, PLUGIN_LABEL};
 use tenon_core::intent::encode_string_data;
 use tenon_core::json::{self, text};
-use tenon_core::plan::Event;
 use tenon_core::status::Verdict;
-use tenon_core::{Kind, Object, Resource, Target, field_manager};
-use tenon_engine::{Cluster, Ending, Memory, Origin, Program, Query, Run};
+use tenon_core::{Kind, Resource, Target, field_manager};
+use tenon_engine::{Cluster, Ending, Memory, Program, Query, Run};
 use tenon_sandbox::Moment;
 
+pub use self::journal::Journal;
+use self::journal::Journalled;
 use crate::kinds::Kinds;
 
 /// The field manager of what a case itself writes.
@@ -27,15 +29,6 @@ const MAX_ROUNDS: usize = 25;
 
 /// Every object, as a guest would see it.
 pub type Snapshot = BTreeMap<Target, Value>;
-
-/// What the plugin has done since the journal was last taken.
-#[derive(Default)]
-pub struct Journal {
-    pub writes: Vec<Target>,
-    pub events: Vec<(Target, Event)>,
-    /// Once there are this many writes, every further one fails, as if the host had been killed.
-    pub stop_after: Option<usize>,
-}
 
 pub struct Stage {
     pub cluster: Arc<dyn Cluster>,
@@ -202,16 +195,10 @@ impl Stage {
         let mut seed = [self.seed; 32];
         seed[..8].copy_from_slice(&self.calls.to_le_bytes());
         let moment = Moment { since_epoch: Duration::try_from(self.now.as_duration()).unwrap_or_default(), seed };
-        let cluster = Arc::new(Journalled { inner: self.cluster.clone(), journal: self.journal.clone() });
-        let run = |parent| Run {
-            program: self.program.clone(),
-            cluster,
-            target: target.clone(),
-            parent,
-            moment,
-            cascade: None,
-        };
-        Ok(self.cluster.get(target).await?.map(run))
+        let Some(parent) = self.cluster.get(target).await? else { return Ok(None) };
+        let (inner, journal) = (self.cluster.clone(), self.journal.clone());
+        let cluster = Arc::new(Journalled { inner, journal, parent_uid: parent.uid.clone() });
+        Ok(Some(Run { program: self.program.clone(), cluster, target: target.clone(), parent, moment, cascade: None }))
     }
 
     /// As a restarted host would.
@@ -263,63 +250,5 @@ impl Stage {
         bail!(
             "the plugin does not settle in {MAX_ROUNDS} rounds. Make its plan the same for the same input. These keep changing:\n{changing}"
         )
-    }
-}
-
-impl Journal {
-    pub fn is_stopped(&self) -> bool {
-        self.stop_after.is_some_and(|limit| self.writes.len() >= limit)
-    }
-}
-
-/// The cluster as the plugin's runs see it.
-struct Journalled {
-    inner: Arc<dyn Cluster>,
-    journal: Arc<Mutex<Journal>>,
-}
-
-#[async_trait]
-impl Cluster for Journalled {
-    async fn resource(&self, kind: &Kind) -> Result<Option<Arc<Resource>>, ApiError> {
-        self.inner.resource(kind).await
-    }
-
-    async fn status_schema(&self, resource: &Resource) -> Result<Arc<Value>, ApiError> {
-        self.inner.status_schema(resource).await
-    }
-
-    async fn get(&self, target: &Target) -> Result<Option<Arc<Object>>, ApiError> {
-        self.inner.get(target).await
-    }
-
-    async fn list(&self, resource: &Arc<Resource>, query: &Query) -> Result<Vec<Arc<Object>>, ApiError> {
-        self.inner.list(resource, query).await
-    }
-
-    async fn marked(&self, resource: &Arc<Resource>, mark: &str) -> Result<Vec<Arc<Object>>, ApiError> {
-        self.inner.marked(resource, mark).await
-    }
-
-    async fn fetch(&self, target: &Target) -> Result<Option<Arc<Object>>, ApiError> {
-        self.inner.fetch(target).await
-    }
-
-    async fn replicas_path(&self, resource: &Resource) -> Result<Option<String>, ApiError> {
-        self.inner.replicas_path(resource).await
-    }
-
-    async fn write(&self, manager: &str, write: Write) -> Result<Option<Arc<Object>>, ApiError> {
-        if self.journal.lock().is_stopped() {
-            return Err(ApiError::new(503, "the host has stopped"));
-        }
-        let counted = (!write.dry_run).then(|| write.target.clone());
-        let after = self.inner.write(manager, write).await?;
-        self.journal.lock().writes.extend(counted);
-        Ok(after)
-    }
-
-    async fn emit(&self, about: &Target, _: &str, event: &Event, _: Origin) -> Result<(), ApiError> {
-        self.journal.lock().events.push((about.clone(), event.clone()));
-        Ok(())
     }
 }

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Behaviour, Grant, Reconciles};
+use super::{Behaviour, Reconciles, Tried};
 
 /// What is running, and how its objects fare.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -21,9 +21,9 @@ pub struct Status {
     /// What the active revision writes the status of. Other Plugins keep off those objects.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub claims: Vec<Reconciles>,
-    /// The grants that the active revision was tried under. What it would delete under any other needs approval.
+    /// What the active revision was tried under. What it would delete under any other grant needs approval.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub tried_grants: Option<Vec<Grant>>,
+    pub tried: Option<Tried>,
     /// The Lease of the shard that serves it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub lease: Option<String>,

@@ -119,6 +119,7 @@ fn verbatim_keeps_nulls_and_finalizers_until_the_plan_drops_them() {
     let planned = json!({"metadata": metadata, "spec": {"$exactly": spec}});
     for edit in [
         json!({"spec": {"values": {"probe": 1}}}),
+        json!({"spec": {"values": {"probe": {"a": 1}}}}),
         json!({"spec": {"values": {"probe": null}}}),
         json!({"metadata": {"finalizers": null}}),
     ] {
@@ -132,6 +133,20 @@ fn verbatim_keeps_nulls_and_finalizers_until_the_plan_drops_them() {
         "PlainPuppet/b",
         json!({"metadata": {"finalizers": null}, "spec": {"$exactly": {"values": {"size": 1}}}}),
     );
+}
+
+#[test]
+fn a_service_that_is_no_longer_planned_headless_or_dual_stack_does_not_stay_so() {
+    let (world, _host) = start();
+    let service = |spec: Value, recreate| {
+        let spec = merged(&json!({"selector": {"app": "d"}, "ports": [{"port": 80}]}), &spec);
+        json!([["apply", {"apiVersion": "v1", "kind": "Service", "metadata": {"name": "d"}, "spec": spec}, {"recreate": recreate}]])
+    };
+    world.play("a", service(json!({"clusterIP": "None"}), false), "Reconciled");
+    assert!(world.play("a", service(json!({}), false), "WriteFailed").contains("recreate"));
+    world.play("a", service(json!({"ipFamilyPolicy": "PreferDualStack"}), true), "Reconciled");
+    world.play("a", service(json!({}), false), "Reconciled");
+    world.wait("Service/d", json!({"spec": {"clusterIP": {"$not": "None"}, "ipFamilyPolicy": "SingleStack"}}));
 }
 
 #[test]

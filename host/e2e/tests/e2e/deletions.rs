@@ -153,9 +153,11 @@ fn the_orphan_annotation_keeps_all_children_under_a_plain_deletion_whether_or_no
         let world = World::shared();
         let (host, far_child) = with_near_and_far_child(&world);
         let running = is_seen_first.then_some(host);
-        world.patch("Puppet/a", json!({"metadata": {"annotations": {"tenon.dev/orphan": "true"}}}));
+        let annotations = json!({"tenon.dev/orphan": "True", "tenon.dev/paused": is_seen_first.to_string()});
+        world.patch("Puppet/a", json!({"metadata": {"annotations": annotations}}));
         running.iter().for_each(|_| drop(world.wait("ConfigMap/near", json!({"metadata": {"ownerReferences": null}}))));
         world.delete("Puppet/a");
+        world.patch("Puppet/a", json!({"metadata": {"annotations": {"tenon.dev/paused": null}}}));
         let _host = running.unwrap_or_else(|| world.start_host());
         world.wait_absent("Puppet/a");
         outwait_garbage_collector(&world);
@@ -206,6 +208,39 @@ fn a_parent_that_was_deleted_before_its_plugin_takes_its_far_child_along_though_
 }
 
 #[test]
+fn the_far_child_of_a_deleted_plugins_deleted_parent_goes_only_if_finalize_agrees() {
+    for (finalize, stays) in [(json!([]), false), (json!([["waiting", "BackupRunning"]]), true)] {
+        let world = World::shared();
+        let (host, far_child) = with_far_child(&world);
+        let rule = merged(&world.reconciles("Puppet"), &json!({"finalize": true}));
+        world.patch(&world.plugin(), json!({"spec": {"reconciles": [rule], "config": {"finalize": finalize}}}));
+        world.wait_condition(&world.plugin(), "UpToDate", "Current");
+        drop(host);
+        world.delete("Puppet/a");
+        world.delete(&world.plugin());
+        let _host = world.start_host();
+        world.wait_absent(&world.plugin());
+        assert_eq!((world.find("Puppet/a"), world.find(&far_child).is_some()), (None, stays));
+    }
+}
+
+#[test]
+fn a_replica_count_outlasts_a_recreation_that_has_to_wait_and_a_restart() {
+    let world = World::shared();
+    let host = world.run_puppet(json!({"grants": [write("apps", "Deployment")]}));
+    let script = |app| json!([["apply", deployment("d", app, json!({})), {"recreate": true}]]);
+    world.play("a", script("first"), "Reconciled");
+    world.patch("Deployment/d", json!({"spec": {"replicas": 4}, "metadata": {"finalizers": ["test.tenon.dev/hold"]}}));
+    world.play("a", script("second"), "WriteFailed");
+    drop(host);
+    world.patch("Deployment/d", json!({"metadata": {"finalizers": null}}));
+    let _host = world.start_host();
+    world.wait_ready("Puppet/a");
+    assert_eq!(world.get("Deployment/d")["spec"]["replicas"], 4);
+    assert_eq!(world.get("Puppet/a")["metadata"]["annotations"], Value::Null);
+}
+
+#[test]
 fn a_parent_that_was_deleted_after_its_plugin_leaves_its_far_child_though_no_host_ran() {
     let world = World::shared();
     let (host, far_child) = with_far_child(&world);
@@ -218,12 +253,18 @@ fn a_parent_that_was_deleted_after_its_plugin_leaves_its_far_child_though_no_hos
 }
 
 #[test]
-fn a_child_that_owns_its_parent_is_not_pruned() {
+fn a_child_that_would_take_its_parent_along_is_not_pruned() {
     let world = World::shared();
     let _host = world.run_puppet(json!({"grants": [write("", "ConfigMap"), write("test.tenon.dev", "Puppet")]}));
     world.play("a", json!([child("owner")]), "Reconciled");
     world.play("a", json!([["ownedBy", ["v1", "ConfigMap", "owner"]]]), "Reconciled");
-    assert_eq!(world.config_maps(), ["owner"]);
+    let owners =
+        json!([{"apiVersion": "v1", "kind": "ConfigMap", "name": "owner", "uid": uid(&world, "ConfigMap/owner")}]);
+    world.apply(with_metadata(config_map("between", json!({})), json!({"ownerReferences": owners})));
+    world.play("a", json!([["ownedBy", ["v1", "ConfigMap", "between"]]]), "Reconciled");
+    world.play("a", json!([["ownedBy", ["v1", "ConfigMap", "between"]], ["status", {"runs": "again"}]]), "Reconciled");
+    assert_eq!(world.config_maps(), ["between", "owner"]);
+    assert!(world.wait_event("Puppet/a", "NotPruned").contains("/owner"));
 }
 
 #[test]
@@ -235,11 +276,14 @@ fn a_prune_past_the_limit_is_held_until_the_annotation_lets_just_that_one_throug
     let message = world.play("a", one.clone(), "PruneHeld");
     assert_eq!((world.config_maps().len(), &world.get("Puppet/a")["status"]["done"]), (21, &json!(true)));
 
-    world.kubectl(&["annotate", "puppet", "a", message.rsplit(' ').next().unwrap()]).ok();
+    let follow =
+        |message: &str| world.kubectl(&Vec::from_iter(message.split_once("kubectl ").unwrap().1.split(' '))).ok();
+    follow(&message);
     world.wait_ready("Puppet/a");
     assert_eq!(world.config_maps(), ["new"]);
     world.play("a", twenty, "Reconciled");
-    assert_ne!(world.play("a", one, "PruneHeld"), message);
+    follow(&world.play("a", one, "PruneHeld"));
+    world.wait_absent("ConfigMap/c0");
 }
 
 #[test]
@@ -281,6 +325,43 @@ fn a_deletion_that_a_withdrawn_grant_hid_from_the_trial_needs_approval_when_the_
         world.wait_absent("Secret/b");
         world.wait_ready("Puppet/a");
     }
+}
+
+#[test]
+fn neither_a_standing_approval_nor_a_pin_covers_what_a_later_grant_would_delete() {
+    for field in ["approve", "pin"] {
+        let world = World::shared();
+        let (plugin, both) = (world.plugin(), [write("", "ConfigMap"), write("", "Secret")]);
+        let _host =
+            world.run_puppet(json!({"grants": both, "config": {"script": [["apply", secret("b", json!({}))]]}}));
+        world.puppet_with("Puppet/a", json!({}));
+        world.wait_ready("Puppet/a");
+        world.patch(&plugin, json!({"spec": {"grants": [both[0]], "config": {"script": []}}}));
+        world.wait_condition(&plugin, "UpToDate", "Current");
+        let revision = &world.get(&plugin)["status"]["active"]["revision"];
+        world.patch(&plugin, json!({"spec": {"rollout": {field: revision}}}));
+        world.wait_condition(&plugin, "UpToDate", if field == "pin" { "Pinned" } else { "Current" });
+
+        world.patch(&plugin, json!({"spec": {"grants": both}}));
+        world.wait_condition(&plugin, "UpToDate", "ApprovalNeeded");
+        let message = world.wait_reason("Puppet/a", "PruneHeld");
+        assert!(world.find("Secret/b").is_some());
+        world.tenon(&Vec::from_iter(message.split_once("run: tenon ").unwrap().1.split(' '))).ok();
+        world.wait_absent("Secret/b");
+    }
+}
+
+#[test]
+fn a_new_grant_beside_a_refused_candidate_holds_no_later_prune() {
+    let world = World::shared();
+    let _host = world.run_puppet(json!({}));
+    let fails = json!(["if", "$config/broken", true, [["failed", "Broken"]]]);
+    world.play("a", json!([fails, child("old")]), "Reconciled");
+    let grants = [write("", "ConfigMap"), write("", "Secret")];
+    world.patch(&world.plugin(), json!({"spec": {"grants": grants, "config": {"broken": true}}}));
+    world.wait_condition(&world.plugin(), "UpToDate", "TrialFailed");
+    world.play("a", json!([fails, ["apply", secret("new", json!({}))]]), "Reconciled");
+    assert_eq!(world.config_maps(), [""; 0]);
 }
 
 #[test]

@@ -42,6 +42,31 @@ fn a_change_that_moves_no_ownership_is_put_back() {
 }
 
 #[test]
+fn an_edit_that_clashes_with_the_plan_goes_and_a_sidecar_and_its_variable_stay() {
+    let world = World::shared();
+    let _host = world.run_puppet(json!({"grants": [write("apps", "Deployment")]}));
+    let ours = json!({"ports": [{"name": "web", "containerPort": 80}], "env": [{"name": "A", "value": "1"}], "readinessProbe": {"httpGet": {"port": 80}}});
+    world.play("a", json!([["apply", deployment("d", "d", ours)]]), "Reconciled");
+    let edit = |path: &str, value: Value| {
+        let patch = json!([{"op": "add", "path": format!("/spec/template/spec/containers{path}"), "value": value}]);
+        world.kubectl(&["patch", "deployment", "d", "--type=json", "-p", &patch.to_string()]).ok();
+    };
+    edit("/0", json!({"name": "mesh", "image": "a"}));
+    edit("/1/env/-", json!({"name": "PROXY"}));
+    let pod = world.get("Deployment/d")["spec"]["template"]["spec"].take();
+
+    let from_field = json!({"name": "A", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}});
+    for (path, value) in [
+        ("/1/ports/0/containerPort", json!(81)),
+        ("/1/readinessProbe", json!({"tcpSocket": {"port": 80}})),
+        ("/1/env", json!([from_field, {"name": "PROXY"}])),
+    ] {
+        edit(path, value);
+        world.wait("Deployment/d", json!({"spec": {"template": {"spec": {"$exactly": pod}}}}));
+    }
+}
+
+#[test]
 fn what_a_mutating_webhook_rewrites_is_not_drift() {
     let world = World::shared();
     let set = |path: &str, value: Value| json!({"op": "add", "path": path, "value": value});

@@ -10,11 +10,11 @@ use tenon_core::json::{self, text};
 use tenon_core::plan::{Cause, Event};
 use tenon_core::plugin::Reconciles;
 use tenon_core::status::{self, Report, StatusChange, Verdict};
-use tenon_core::{Fault, Object, Reason, Target, deletion};
+use tenon_core::{Fault, Object, Reason};
 
 use super::{Ending, Finished, Memory, Progress};
 use crate::reads::read_failed;
-use crate::writer::{Writer, Written};
+use crate::writer::{Halt, Writer, Written};
 use crate::{Origin, Proposal, Run};
 
 /// More than a condition can show. A plugin can make a message as long as its plan.
@@ -49,14 +49,14 @@ impl Run {
             verdict = Verdict::Host(slowdown.fault);
             change = self.status_change(&writer.parent, rule, &verdict, intent).await;
         }
-        let warnings = [change.as_ref().ok().and_then(dropped_fields), not_pruned(&writer.unproven)];
-        events.iter_mut().for_each(|events| events.extend(warnings.iter().flatten().cloned()));
+        writer.warnings.extend(change.as_ref().ok().and_then(dropped_fields));
+        events.iter_mut().for_each(|events| events.append(&mut writer.warnings));
         match self.write_status(&mut writer, change).await {
             Ok(()) => {}
-            Err(None) => return Finished { ending: Ending::Stale, rest, ..Finished::default() },
+            Err(Halt::Stale) => return Finished { ending: Ending::Stale, rest, ..Finished::default() },
             // Trouble that came first is the more useful to hear of.
-            Err(Some(_)) if verdict.retries() && intent.is_none() => {}
-            Err(Some(fault)) => {
+            Err(Halt::Failed(_)) if verdict.retries() && intent.is_none() => {}
+            Err(Halt::Failed(fault)) => {
                 verdict = scrubbed(fault);
                 // The plugin's own fields may be what was refused, so the condition may go through without them.
                 if intent.take().is_some() {
@@ -130,11 +130,11 @@ impl Run {
             writer
                 .patch_parent(Verb::Merge, note, true)
                 .await
-                .map_err(|stop| stop.into_fault(format_args!("annotate {}", self.target)))?;
+                .map_err(|stop| stop.during(format_args!("annotate {}", self.target)))?;
         }
         let Some(patch) = patch else { return Ok(()) };
         let written = writer.patch_parent(Verb::MergeStatus, patch, !is_plugins).await;
-        written.map_err(|stop| stop.into_fault(format_args!("write the status of {}", self.target)))
+        written.map_err(|stop| stop.during(format_args!("write the status of {}", self.target)))
     }
 
     /// With the generation that it is about.
@@ -149,6 +149,16 @@ impl Run {
     fn recall_trouble(&self, verdict: &Verdict, memory: &mut Memory) {
         if verdict.is_trouble() && self.ready_condition().is_some_and(|(ready, _)| ready == verdict.cause()) {
             memory.announced.note(&Event { warning: true, cause: verdict.cause() }, Origin::Verdict);
+        }
+    }
+
+    /// Sends at once a Warning about something that no later run could tell of.
+    pub(crate) async fn warn_once(&self, warning: Option<Event>) {
+        let Some(warning) = warning else { return };
+        let (plugin, object, Cause { reason, message }) = (&self.program.plugin.name, &self.target, &warning.cause);
+        tracing::warn!(plugin, %object, reason, detail = message, "trouble");
+        if let Err(error) = self.cluster.emit(object, &self.parent.uid, &warning, Origin::Plugin).await {
+            tracing::warn!(plugin, %object, %error, "cannot send an Event");
         }
     }
 
@@ -181,15 +191,4 @@ fn dropped_fields(change: &StatusChange) -> Option<Event> {
     let message = || format!("the CRD has no {}: add it to the schema, or stop setting it", change.dropped.join(", "));
     (!change.dropped.is_empty())
         .then(|| Event { warning: true, cause: Cause { reason: "StatusFieldDropped".into(), message: message() } })
-}
-
-fn not_pruned(unproven: &[Target]) -> Option<Event> {
-    let message = || {
-        let named = deletion::name_some(unproven.iter());
-        format!(
-            "marked as a child, but may be someone's copy of one, and so not pruned: {named}. Delete it if it is unused"
-        )
-    };
-    (!unproven.is_empty())
-        .then(|| Event { warning: true, cause: Cause { reason: "NotPruned".into(), message: message() } })
 }

@@ -1,14 +1,16 @@
 //! The middle of a run: the finalizer, the plan's entries in order, the prune, and the clean-up of a deleted parent.
 
+use serde_json::json;
 use tenon_core::api::{ApiError, Cascade, Verb};
 use tenon_core::change::{self, Change};
 use tenon_core::child::is_retained;
+use tenon_core::deletion::REPLICAS_MARK;
 use tenon_core::plugin::Reconciles;
 use tenon_core::{Fault, Object, Reason, Target, deletion, parent};
 
 use super::Progress;
-use crate::children::{Child, Children};
-use crate::writer::{Stop, Writer};
+use crate::children::{Child, Children, MAY_BE_A_COPY, not_pruned};
+use crate::writer::{Halt, Stop, Writer};
 use crate::{Checked, Decision, Proposal, Run};
 
 /// An entry of the plan that could not be written.
@@ -41,19 +43,19 @@ impl Run {
         }
         let progress = match checked {
             Some(Ok(checked)) => self.write_plan(writer, checked).await,
-            Some(Err(fault)) => Err(Some(fault.clone())),
+            Some(Err(fault)) => Err(fault.clone().into()),
             None => Ok(()),
         };
         if self.may_go(proposal) && progress.is_ok() {
             return self.clean_up(writer).await;
         }
-        if progress == Err(None) || self.parent.deleting {
+        if progress == Err(Halt::Stale) || self.parent.deleting {
             return progress;
         }
         // A complete plan has dealt with every child. After any other, the rest must still go with the right parent.
         if progress.is_err() || !matches!(checked, Some(Ok(checked)) if checked.intent.outcome.is_complete()) {
             let repaired = self.repair_owners(writer).await;
-            if repaired == Err(None) {
+            if repaired == Err(Halt::Stale) {
                 return repaired;
             }
         }
@@ -71,10 +73,7 @@ impl Run {
     }
 
     async fn hold(&self, writer: &mut Writer<'_>, wanted: bool) -> Progress {
-        writer
-            .hold(wanted)
-            .await
-            .map_err(|stop| stop.into_fault(format_args!("change the finalizers of {}", self.target)))
+        writer.hold(wanted).await.map_err(|stop| stop.during(format_args!("change the finalizers of {}", self.target)))
     }
 
     async fn write_plan(&self, writer: &mut Writer<'_>, checked: &Checked) -> Progress {
@@ -86,34 +85,41 @@ impl Run {
                 break;
             }
             for decision in stage {
-                failures.extend(self.write_entry(writer, decision).await.ok_or(None)?);
+                failures.extend(self.write_entry(writer, decision).await?);
             }
         }
         let is_complete = checked.intent.outcome.is_complete() && failures.is_empty() && !self.parent.deleting;
         if let Some(patch) = parent::own(&writer.parent, &self.program.plugin.name, &checked.owners, is_complete)
             && let Err(stop) = writer.patch_parent(Verb::Merge, patch, false).await
         {
-            let fault = stop.into_fault(format_args!("set the owners of {}", self.target)).ok_or(None)?;
+            let fault = stop.during(format_args!("set the owners of {}", self.target)).into_fault()?;
             failures.push(Failure { fault, cause: Cause::Other });
         }
         writer.has_written_entries = failures.is_empty();
+        if failures.is_empty()
+            && checked.intent.outcome.is_complete()
+            && writer.parent.marks.get(REPLICAS_MARK).is_some()
+        {
+            let forget = json!({"metadata": {"annotations": {REPLICAS_MARK: null}}});
+            let forgotten = writer.patch_parent(Verb::Merge, forget, true).await;
+            forgotten.map_err(|stop| stop.during(format_args!("annotate {}", self.target)))?;
+        }
 
         let may_prune = !is_cut_short && failures.iter().all(|failure| failure.cause == Cause::NamespaceTerminating);
         let may_be_in_the_way = failures.iter().any(|failure| failure.cause == Cause::Taken);
         let mut faults: Vec<_> = failures.into_iter().map(|failure| failure.fault).collect();
         if may_prune {
             // Only now are the children looked for, so that a kind which is slow to list holds up no entry.
-            let mut pruning = self.pruning(checked).await;
-            pruning.due.retain(|(_, child)| !deletion::owns(child, &writer.parent));
-            writer.unproven = pruning.unproven;
+            let pruning = self.pruning(checked).await;
+            writer.warnings = pruning.warnings;
             faults.extend(pruning.faults);
-            faults.extend(self.delete_all(writer, &pruning.due, Cascade::Background).await.ok_or(None)?);
+            faults.extend(self.delete_all(writer, &pruning.due, Cascade::Background).await?);
         }
         let Some(mut fault) = Fault::join(&faults) else { return Ok(()) };
         if may_be_in_the_way {
             fault.message += &self.advice_on_prunes(checked).await;
         }
-        Err(Some(fault))
+        Err(fault.into())
     }
 
     async fn advice_on_prunes(&self, checked: &Checked) -> String {
@@ -128,47 +134,51 @@ impl Run {
         )
     }
 
-    /// Gives the entry's failure, if any. `None` is a stale run, which alone stops the other entries.
-    async fn write_entry(&self, writer: &mut Writer<'_>, decision: &Decision) -> Option<Option<Failure>> {
+    /// Gives the entry's failure, if any. Only a stale run is an error, since that alone stops the other entries.
+    async fn write_entry(&self, writer: &mut Writer<'_>, decision: &Decision) -> Result<Option<Failure>, Halt> {
         let target = &decision.target;
         let change = match &decision.change {
-            Ok(None) => return Some(None),
+            Ok(None) => return Ok(None),
             Ok(Some(change)) => change,
             Err(_) if decision.is_lingering && self.is_namespace_terminating(target).await => {
-                return Some(Some(terminating(target)));
+                return Ok(Some(terminating(target)));
             }
-            Err(fault) => return Some(Some(Failure { fault: fault.clone(), cause: Cause::Other })),
+            Err(fault) => return Ok(Some(Failure { fault: fault.clone(), cause: Cause::Other })),
         };
         match writer.change(target, change, !decision.needs_approval).await {
-            Ok(()) => Some(None),
-            Err(Stop::Stale) => None,
-            Err(Stop::Failed(fault)) => Some(Some(Failure { fault, cause: Cause::Other })),
-            Err(Stop::Refused(error)) => Some(Some(refused(target, change, &error))),
+            Ok(()) => Ok(None),
+            Err(Stop::Stale) => Err(Halt::Stale),
+            Err(Stop::Failed(fault)) => Ok(Some(Failure { fault, cause: Cause::Other })),
+            Err(Stop::Refused(error)) => Ok(Some(refused(target, change, &error))),
         }
     }
 
     /// The host may have no right to read Namespaces, but admission refuses a create there before it validates it.
     async fn is_namespace_terminating(&self, target: &Target) -> bool {
         let Target { resource, name, .. } = target;
-        let empty =
-            serde_json::json!({"apiVersion": resource.api_version, "kind": resource.kind, "metadata": {"name": name}});
+        let empty = json!({"apiVersion": resource.api_version, "kind": resource.kind, "metadata": {"name": name}});
         self.request(target, Verb::Create(empty), true).await.is_err_and(|error| error.is_namespace_terminating())
     }
 
-    /// Gives the faults, or `None` for a stale run.
-    async fn delete_all(&self, writer: &mut Writer<'_>, children: &[Child], cascade: Cascade) -> Option<Vec<Fault>> {
+    /// Goes on past a failure, and gives the faults.
+    async fn delete_all(
+        &self,
+        writer: &mut Writer<'_>,
+        children: &[Child],
+        cascade: Cascade,
+    ) -> Result<Vec<Fault>, Halt> {
         writer.deletions.extend(children.iter().map(|(_, child)| child.uid.clone()));
         let mut faults = Vec::new();
         for (target, child) in children {
             if let Err(stop) = writer.delete(target, child, false, cascade).await {
-                faults.push(stop.into_fault(format_args!("delete {target}"))?);
+                faults.push(stop.during(format_args!("delete {target}")).into_fault()?);
             }
         }
-        Some(faults)
+        Ok(faults)
     }
 
     /// Puts right each reference to this very parent that names an old version, or that should not be there.
-    async fn repair_owners(&self, writer: &mut Writer<'_>) -> Progress {
+    pub(super) async fn repair_owners(&self, writer: &mut Writer<'_>) -> Progress {
         let family = self.family();
         let is_outdated = |target: &Target, child: &Object| {
             !child.deleting
@@ -179,10 +189,10 @@ impl Run {
         for (target, child) in found {
             let retain = is_retained(&target, &child);
             if let Err(stop) = writer.change(&target, &change::reclaim(&target, child, retain, &family), false).await {
-                faults.push(stop.into_fault(format_args!("set the owners of {target}")).ok_or(None)?);
+                faults.push(stop.during(format_args!("set the owners of {target}")).into_fault()?);
             }
         }
-        Fault::join(&faults).map_or(Ok(()), |fault| Err(Some(fault)))
+        Fault::join(&faults).map_or(Ok(()), |fault| Err(fault.into()))
     }
 
     /// Does for a deleted parent's children what the garbage collector cannot, and then lets the parent go.
@@ -199,17 +209,18 @@ impl Run {
         let mut children = self.children(&family, is_ours_to_delete).await;
         // A kind that cannot be read may hold the child which shows that the others should stay.
         if let Some(fault) = Fault::join(&children.faults) {
-            return Err(Some(fault));
+            return Err(fault.into());
         }
         children.found.retain(|(_, child)| !child.deleting);
         let cascade = self.cascade.or(parent::cascade(&self.parent)).unwrap_or(Cascade::Background);
-        if let Some(fault) = Fault::join(&self.delete_all(writer, &children.found, cascade).await.ok_or(None)?) {
-            return Err(Some(fault));
+        if let Some(fault) = Fault::join(&self.delete_all(writer, &children.found, cascade).await?) {
+            return Err(fault.into());
         }
         let is_mortal = |target: &Target, child: &Object| !is_retained(target, child);
         if cascade == Cascade::Foreground && !self.children(&family, is_mortal).await.found.is_empty() {
             return Ok(());
         }
+        self.warn_once(not_pruned(&children.unproven, MAY_BE_A_COPY)).await;
         self.hold(writer, false).await
     }
 }

@@ -20,7 +20,7 @@ pub struct Confirmation<'a> {
     pub reads: Option<&'a Reads>,
     /// The uids that the run before wanted to delete too. Two runs that agree are enough, or an input that changes
     /// all the time would keep every deletion off.
-    pub seconded: HashSet<Box<str>>,
+    pub wanted_before: HashSet<Box<str>>,
     pub has_fetched_parent: bool,
 }
 
@@ -34,7 +34,7 @@ impl Writer<'_> {
     }
 
     pub(super) async fn confirm_deletion(&mut self, live: &Object) -> Result<(), Stop> {
-        if !self.confirmation.seconded.contains(&live.uid)
+        if !self.confirmation.wanted_before.contains(&live.uid)
             && let Some(reads) = self.confirmation.reads.take()
             && !self.still_hold(reads).await?
         {

@@ -3,70 +3,105 @@
 use std::sync::Arc;
 
 use serde_json::{Value, json};
-use tenon_core::api::{ApiError, Verb, only_if_absent, only_on};
+use tenon_core::api::{ApiError, Verb, only_on};
 use tenon_core::change::Update;
 use tenon_core::deletion::{self, Recreation};
-use tenon_core::handover::Handover;
-use tenon_core::managed::Managers;
+use tenon_core::prepare::{Apply, Emptying};
 use tenon_core::{Object, Reason, Resource, Target, defaults};
 
 use super::{Stop, Writer};
-use crate::{Origin, Run};
+use crate::Run;
 
 impl Writer<'_> {
     pub(super) async fn update(&mut self, target: &Target, update: &Update, may_delete: bool) -> Result<(), Stop> {
         let run = self.run;
+        let replicas = run.replicas_path(&target.resource).await.map_err(Stop::Refused)?;
         let mut live = update.live.clone();
         if let Some(patch) = &update.reclaim {
             live = self.merge(target, patch.clone(), &live, true).await?;
         }
-        if update.adopt || update.is_new_plan {
-            live = self.with_managers(target, live).await?;
-        }
-        if let Some(patch) = run.handover(target, update, &live).await.map_err(Stop::Refused)? {
-            live = self.merge(target, patch, &live, true).await?;
-        }
-        let apply = |live: &Object| Verb::Apply(only_on(update.child.clone(), live, true));
-        let mut applied = self.send_on(target, &mut live, update.pinned, apply).await;
-        if let Err(Stop::Refused(error)) = &applied
-            && let Some(patch) = run.cure(target, &update.child, &live, error).await
-        {
-            live = self.merge(target, patch, &live, true).await?;
-            applied = self.send_on(target, &mut live, update.pinned, apply).await;
-        }
-        match applied {
+        live = self.with_managers(target, live).await?;
+        match self.apply(target, update, replicas.as_deref(), &mut live).await {
             Err(Stop::Refused(error))
                 if update.recreate && run.recreating_cures(target, &update.child, &error).await =>
             {
                 if !may_delete {
-                    return Err(run.unapproved(&target.to_string()).into());
+                    return Err(run.program.unapproved(&target.to_string()).into());
                 }
-                self.recreate(target, update, &live).await
+                self.recreate(target, update, replicas.as_deref(), &live).await
             }
-            other => other.map(drop),
+            other => other,
         }
     }
 
-    async fn recreate(&mut self, target: &Target, update: &Update, live: &Arc<Object>) -> Result<(), Stop> {
+    /// Keeps `live` at the latest version that it has seen.
+    async fn apply(
+        &mut self,
+        target: &Target,
+        update: &Update,
+        replicas: Option<&str>,
+        live: &mut Arc<Object>,
+    ) -> Result<(), Stop> {
         let run = self.run;
-        let Recreation { cascade, warning } = Recreation::of(target, live, &update.child, &self.parent);
-        let mut child = update.child.clone();
-        if let Some(path) = run.replicas_path(&target.resource).await.map_err(Stop::Refused)? {
-            deletion::carry_over(&path, live, &mut child);
-        }
-        let lingering = self.delete(target, live, update.pinned, cascade).await?;
-        // At once, since no later run can tell that the object was made again.
-        if let Some(warning) = warning
-            && let Err(error) = run.cluster.emit(&run.target, &run.parent.uid, &warning, Origin::Plugin).await
+        let mut body = run.apply_of(target, update, live, replicas).body().map_err(Stop::Refused)?;
+        if let Some(patch) = run.apply_of(target, update, live, replicas).preparation(update.adopt, update.is_new_plan)
         {
-            let (plugin, detail) = (&run.program.plugin.name, &warning.cause.message);
-            tracing::warn!(plugin, object = %run.target, detail, %error, "cannot send an Event");
+            *live = self.merge(target, patch, live, true).await?;
+            // A restored child's earlier plan is known only now. What an adopted object holds was never planned.
+            if !update.adopt {
+                body = run.apply_of(target, update, live, replicas).body().map_err(Stop::Refused)?;
+            }
         }
+        let applied = self.send_apply(target, update, &body, live).await;
+        if let Err(Stop::Refused(error)) = &applied
+            && let Some(patch) = run.apply_of(target, update, live, replicas).unblock(error)
+            && run.is_valid_as_new(target, &update.child).await
+        {
+            *live = self.merge(target, patch, live, true).await?;
+            return self.send_apply(target, update, &body, live).await;
+        }
+        applied
+    }
+
+    async fn send_apply(
+        &mut self,
+        target: &Target,
+        update: &Update,
+        body: &Value,
+        live: &mut Arc<Object>,
+    ) -> Result<(), Stop> {
+        let run = self.run;
+        if let Some(Emptying { patch, rest }) = run.apply_of(target, update, live, None).emptying() {
+            // Nothing is emptied for an update that is refused anyway, unless the old entries are what is refused.
+            if let Err(error) = run.request(target, Verb::Apply(rest.clone()), true).await
+                && (error.is_passing() || run.is_valid_as_new(target, &rest).await)
+            {
+                return Err(Stop::Refused(error));
+            }
+            *live = self.merge(target, patch, live, true).await?;
+        }
+        let verb = |live: &Object| Verb::Apply(only_on(body.clone(), live, true));
+        self.send_on(target, live, update.pinned, verb).await.map(drop)
+    }
+
+    async fn recreate(
+        &mut self,
+        target: &Target,
+        update: &Update,
+        replicas: Option<&str>,
+        live: &Arc<Object>,
+    ) -> Result<(), Stop> {
+        if let Some(count) = replicas.and_then(|path| deletion::count_to_carry(path, live, &update.child)) {
+            self.patch_parent(Verb::Merge, deletion::note_count(&self.parent, target, count), true).await?;
+        }
+        let Recreation { cascade, warning } = Recreation::of(target, live, &update.child, &self.parent);
+        let lingering = self.delete(target, live, update.pinned, cascade).await?;
+        self.run.warn_once(warning).await;
         if lingering.is_some() {
             let message = format!("{target} must be recreated: it is made again once its finalizers let it go");
             return Err(Reason::WriteFailed.because(message).into());
         }
-        self.send(target, Verb::Apply(only_if_absent(child)), None).await.map(drop)
+        self.create(target, &update.child).await
     }
 
     /// The same object with all of its `managedFields`, which a cache keeps only where the host is among them.
@@ -89,44 +124,21 @@ impl Writer<'_> {
 }
 
 impl Run {
-    async fn replicas_path(&self, resource: &Resource) -> Result<Option<String>, ApiError> {
+    pub(crate) async fn replicas_path(&self, resource: &Resource) -> Result<Option<String>, ApiError> {
         match resource.is_built_in() {
             true => Ok(defaults::replicas_of(resource).map(str::to_owned)),
             false => self.cluster.replicas_path(resource).await,
         }
     }
 
-    /// The merge patch that must go before the update's apply, if any.
-    pub(crate) async fn handover(
-        &self,
-        target: &Target,
-        update: &Update,
-        live: &Object,
-    ) -> Result<Option<Value>, ApiError> {
-        let resource = &target.resource;
-        let replicas = self.replicas_path(resource).await?;
-        let handover = Handover { resource, manager: &self.program.manager, child: &update.child, live };
-        Ok(handover.patch(update.adopt, update.is_new_plan, replicas.as_deref()))
-    }
-
-    /// Whether the plan drops something that the server derived, from a kind on which that cannot change.
-    pub(crate) fn drops_immutable_default(&self, target: &Target, Update { child, live, .. }: &Update) -> bool {
-        let resource = &target.resource;
-        let managers = Managers::new(live.managed_fields(), &self.program.manager, &resource.api_version);
-        defaults::are_immutable(resource) && !defaults::outdated(resource, child, &live.value(), &managers).is_empty()
-    }
-
-    /// The merge patch under which a refused apply may go through.
-    pub(crate) async fn cure(
-        &self,
-        target: &Target,
-        child: &Value,
-        live: &Object,
-        refusal: &ApiError,
-    ) -> Option<Value> {
-        let patch =
-            Handover { resource: &target.resource, manager: &self.program.manager, child, live }.cure(refusal)?;
-        self.is_valid_as_new(target, child).await.then_some(patch)
+    pub(crate) fn apply_of<'a>(
+        &'a self,
+        target: &'a Target,
+        update: &'a Update,
+        live: &'a Object,
+        replicas: Option<&'a str>,
+    ) -> Apply<'a> {
+        Apply { resource: &target.resource, manager: &self.program.manager, child: &update.child, live, replicas }
     }
 
     /// Whether the update was refused for an immutable field, and the same object would be accepted as a new one.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use tenon_core::plugin::{Grant, Revision, Source, Stored};
+use tenon_core::plugin::{Revision, Source, Stored, Tried};
 use tenon_core::{Object, Plugin};
 use tenon_sandbox::{Module, Wasm};
 use tokio::sync::Notify;
@@ -36,11 +36,37 @@ pub async fn restore(worker: &Worker, stored: &Stored) -> Result<Accepted, Refus
     let module = loaded.map_err(|error| {
         refuse(Unavailable::unloadable(format_args!("the stored revision {}", stored.revision), error))
     })?;
-    Ok(Accepted { revision, module: module.into(), behaviour, is_stored: true, is_pinned: false, tried_grants: None })
+    Ok(Accepted { revision, module: module.into(), behaviour, is_stored: true, is_pinned: false, tried: None })
 }
 
 impl Attempt {
     pub async fn run(self) -> Result<Accepted, Refusal> {
+        match (self.asked_for().await, &self.active) {
+            (Ok(accepted), Some(active)) if accepted.revision.revision == active.revision.revision => {
+                Ok(Accepted { tried: Some(self.try_new_grants(active).await?), ..accepted })
+            }
+            (Ok(accepted), _) => Ok(Accepted { tried: Some(Tried::default().with(&self.plugin.spec)), ..accepted }),
+            (Err(refusal), Some(active)) => {
+                Err(Refusal { active_tried: self.try_new_grants(active).await.ok().map(Box::new), ..refusal })
+            }
+            (Err(refusal), None) => Err(refusal),
+        }
+    }
+
+    /// Under a new grant the active revision may delete what its own trial could not see.
+    async fn try_new_grants(&self, active: &Accepted) -> Result<Tried, Refusal> {
+        let spec = &self.plugin.spec;
+        if let Some(tried) = active.tried.as_ref().filter(|tried| !tried.covers(spec)) {
+            let mut candidate = Accepted { tried: None, ..active.clone() };
+            candidate.revision.revision = tried.approval(&active.revision.revision, spec);
+            if spec.rollout.approve.as_ref() != Some(&candidate.revision.revision) {
+                self.trial(&candidate, true).await?;
+            }
+        }
+        Ok(active.tried.clone().unwrap_or_default().with(spec))
+    }
+
+    async fn asked_for(&self) -> Result<Accepted, Refusal> {
         if let Some(pin) = &self.plugin.spec.rollout.pin {
             return self.pinned(pin).await;
         }
@@ -53,20 +79,11 @@ impl Attempt {
             Revision { revision: behaviour.revision(&wasm.digest), digest: wasm.digest.clone(), source: packed.source };
         let refuse = |problem| Refusal::of(Some(&revision), problem);
         let module = self.load(wasm).await.map_err(|error| refuse(Unavailable::unloadable(&packed.subject, error)))?;
-        let tried_grants = Some(self.grants_once_accepted(&revision.revision));
         let mut candidate =
-            Accepted { revision: revision.clone(), module, behaviour, is_stored: true, is_pinned: false, tried_grants };
-        let is_approved = self.plugin.spec.rollout.approve.as_ref() == Some(&revision.revision);
-        if let Some(active) = self.active.as_ref().filter(|active| active.revision.revision == revision.revision) {
-            // Under a new grant the same revision may delete what its trial could not see.
-            if !is_approved
-                && active.tried_grants.as_ref().is_some_and(|tried| !self.plugin.spec.was_tried_under(tried))
-            {
-                self.trial(&candidate, true).await?;
-            }
-            if active.is_stored {
-                return Ok(candidate);
-            }
+            Accepted { revision: revision.clone(), module, behaviour, is_stored: true, is_pinned: false, tried: None };
+        if self.active.as_ref().is_some_and(|active| active.revision.revision == revision.revision && active.is_stored)
+        {
+            return Ok(candidate);
         }
 
         // The last good revision needs no second trial.
@@ -75,7 +92,7 @@ impl Attempt {
             .as_ref()
             .map(|active| &active.revision.revision)
             .or(self.history.first().map(|stored| &stored.revision));
-        if !is_approved && last != Some(&revision.revision) {
+        if ![last, self.plugin.spec.rollout.approve.as_ref()].contains(&Some(&revision.revision)) {
             self.trial(&candidate, last.is_none()).await?;
         }
         if let Err(error) =
@@ -112,12 +129,7 @@ impl Attempt {
                 ));
             }
         };
-        Ok(Accepted { is_pinned: true, tried_grants: Some(self.grants_once_accepted(pin)), ..accepted })
-    }
-
-    fn grants_once_accepted(&self, revision: &str) -> Vec<Grant> {
-        let same = self.active.as_ref().filter(|active| active.revision.revision == revision);
-        self.plugin.spec.grants_with(same.and_then(|active| active.tried_grants.as_deref()).unwrap_or_default())
+        Ok(Accepted { is_pinned: true, ..accepted })
     }
 
     async fn read(&self) -> Result<(Packed, Wasm), Unavailable> {

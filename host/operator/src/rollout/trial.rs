@@ -69,7 +69,8 @@ impl Attempt {
         let program = |revision: &Accepted| {
             let plugin = self.plugin.behaving(&revision.behaviour);
             let program = Program::new(plugin, Some(revision.module.clone()), &self.worker.host.settings.namespace);
-            let program = program.map(|program| program.tried_under(revision.tried_grants.as_deref()));
+            let program =
+                program.map(|program| program.tried_under(revision.tried.as_ref(), &revision.revision.revision));
             program.map(Arc::new).map_err(|problem| refuse(cause("InvalidSpec", problem), false))
         };
         let trial = Trial { active: self.active.as_ref().map(program).transpose()?, candidate: program(candidate)? };

@@ -81,6 +81,6 @@ given:
               template: {metadata: {labels: {app: d}}, spec: {containers: [{name: main, image: a}]}}
 steps:
   - config: {spec: null}
-    changed: [Deployment/d]
+    writes: 1
     expect:
       Deployment/d: {spec: {replicas: 5}}

@@ -1,0 +1,155 @@
+//! Finds what is in the way of an apply that was refused, though the plan would be valid as a new object.
+//!
+//! It must be something that the plan does not state: a default that no longer fits, or someone's edit, such as a second
+//! port of the same name. The host claims it, so that the next apply removes it, and claims as little else as it can.
+
+use serde_json::{Value, json};
+
+use crate::api::{ApiError, ErrorCause};
+use crate::managed::{self, Managers, is_leaf};
+use crate::prepare::Apply;
+use crate::{defaults, json};
+
+/// A map in the object, as the plan and the cluster have it.
+#[derive(Clone)]
+struct Place<'a> {
+    /// In the notation of `managedFields`.
+    path: Vec<String>,
+    planned: &'a Value,
+    live: &'a Value,
+}
+
+impl<'a> Place<'a> {
+    fn field(&self, name: &str) -> Self {
+        let path = [&self.path[..], &managed::path_of(&[name])].concat();
+        Self { path, planned: &self.planned[name], live: &self.live[name] }
+    }
+
+    /// The server counts in the merged list. That has the plan's order if the list holds nothing else, and the live
+    /// order if the plan adds nothing. Otherwise there is no telling.
+    fn item(&self, index: usize, managers: &Managers) -> Option<Self> {
+        let (planned, live, owned) = (json::items(self.planned), json::items(self.live), managers.all_at(&self.path));
+        let pairs = managed::pair_items(planned, live, &owned);
+        let places: Vec<_> = pairs.iter().map(|pair| pair.as_ref().and_then(|pair| pair.place)).collect();
+        let place = match places.iter().flatten().count() {
+            present if present == live.len() => (*places.get(index)?)?,
+            present if present == planned.len() => index,
+            _ => return None,
+        };
+        let live = live.get(place)?;
+        let name = managed::pair_items(std::slice::from_ref(live), &[], &owned).pop()??.name;
+        let planned = places.iter().position(|at| *at == Some(place)).map_or(&Value::Null, |at| &planned[at]);
+        Some(Self { path: [&self.path[..], &[name.to_owned()]].concat(), planned, live })
+    }
+
+    fn is_in_a_list(&self) -> bool {
+        self.path.iter().any(|segment| segment.starts_with("k:"))
+    }
+
+    /// The paths of the fields that stand beside planned ones, here and in the maps below. Lists are left alone.
+    fn unplanned(&self) -> Vec<Vec<String>> {
+        let key = self.path.last().and_then(|segment| serde_json::from_str(segment.strip_prefix("k:")?).ok());
+        let is_key = |name: &str| key.as_ref().is_some_and(|key: &Value| key.get(name).is_some());
+        let fields = json::fields(self.live).filter(|(name, value)| !is_key(name) && !value.is_array());
+        let below = |(name, _): (&String, _)| match self.planned.get(name) {
+            Some(Value::Object(_)) => self.field(name).unplanned(),
+            Some(_) => Vec::new(),
+            None => vec![self.field(name).path],
+        };
+        fields.flat_map(below).collect()
+    }
+}
+
+impl Apply<'_> {
+    /// The merge patch under which the refused apply may go through.
+    pub fn unblock(&self, refusal: &ApiError) -> Option<Value> {
+        let (mut managers, live) = (self.managers(), self.live.value());
+        for cause in refusal.invalid_fields() {
+            self.claim_for(cause, Place { path: Vec::new(), planned: self.child, live: &live }, &mut managers);
+        }
+        self.release_replicas(&mut managers);
+        let entries = managers.into_changed().filter(|entries| *entries != self.managers().into_entries())?;
+        Some(json!({"metadata": {"managedFields": entries}}))
+    }
+
+    fn claim_for(&self, cause: &ErrorCause, root: Place, managers: &mut Managers) {
+        // A rule of a CRD may name no field at all.
+        let field = if ["", "<nil>"].contains(&cause.field.as_str()) { "spec" } else { &cause.field };
+        let segments: Vec<_> = field.split('.').collect();
+        let (mut holder, mut named) = (root.clone(), root);
+        for (depth, segment) in segments.iter().enumerate() {
+            let (name, index) = segment.trim_end_matches(']').split_once('[').unwrap_or((segment, ""));
+            (holder, named) = (named.clone(), named.field(name));
+            let Ok(index) = index.parse() else { continue };
+            let item = named.item(index, managers);
+            let is_about_the_item = depth + 2 >= segments.len() && !segments[depth + 1..].concat().contains('[');
+            let clashes = ["FieldValueDuplicate", "FieldValueRequired", "FieldValueNotFound"].contains(&&*cause.reason);
+            match item {
+                Some(item) if !is_about_the_item || (!clashes && !item.planned.is_null()) => named = item,
+                _ if is_about_the_item => return managers.take(|set| managed::split_off(set, &named.path)),
+                _ => return,
+            }
+        }
+        if named.planned.is_null() && !named.live.is_null() {
+            return managers.claim(&named.path);
+        }
+        // The field itself is as planned, so one beside it is at fault, such as the default of a choice of one.
+        let scope = if named.planned.is_object() && !holder.is_in_a_list() { named } else { holder };
+        if defaults::are_immutable(self.resource) || scope.path.is_empty() || is_leaf(managers.ours_at(&scope.path)) {
+            return;
+        }
+        for path in scope.unplanned() {
+            if scope.is_in_a_list() || !managers.is_owned_by_others(&path) {
+                managers.claim(&path);
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fixtures::{live, resource};
+    use crate::json::text;
+
+    /// What the manager `them` is left with, and what `us` gains. All arguments stand under `spec`.
+    fn unblocked(planned: &Value, stored: &Value, sets: [&Value; 2], reason: &str, field: &str) -> Option<Value> {
+        let kind = resource("a.io/v1", "A", true);
+        let entry = |(manager, set)| json!({"manager": manager, "operation": "Apply", "apiVersion": "a.io/v1", "fieldsV1": {"f:spec": set}});
+        let entries: Vec<_> = ["us", "them"].into_iter().zip(sets).map(entry).collect();
+        let stored = live(&kind, json!({"metadata": {"name": "a", "managedFields": entries}, "spec": stored}));
+        let refusal = json!({"details": {"causes": [{"reason": reason, "field": field}]}});
+        let apply = Apply {
+            resource: &kind,
+            manager: "us",
+            child: &json!({"spec": planned}),
+            live: &stored,
+            replicas: Some("spec.size"),
+        };
+        let patch = apply.unblock(&ApiError::from_response(422, &refusal.to_string()))?;
+        let entries = json::items(&patch["metadata"]["managedFields"]).iter();
+        Some(entries.map(|entry| (text(&entry["manager"]).to_owned(), entry["fieldsV1"]["f:spec"].clone())).collect())
+    }
+
+    #[test]
+    fn defaults_are_claimed_and_someones_field_only_if_it_is_named() {
+        let (ours, theirs) = (json!({"f:a": {}}), json!({"f:b": {}}));
+        let of = |stored, field| unblocked(&json!({"a": 2}), &stored, [&ours, &theirs], "FieldValueInvalid", field);
+        let stored = json!({"a": 1, "b": 1, "default": 1, "size": 5});
+        assert_eq!(of(stored.clone(), "spec"), Some(json!({"us": {"f:a": {}, "f:default": {}}, "them": theirs})));
+        assert_eq!(of(stored, "spec.b"), Some(json!({"us": {"f:a": {}, "f:b": {}}})));
+        assert_eq!(of(json!({"a": 1, "size": 5}), "spec.a"), None, "the replica count is never claimed");
+    }
+
+    #[test]
+    fn a_clash_in_an_inner_list_leaves_others_items_in_the_outer_one() {
+        let (main, side) = (r#"k:{"name":"main"}"#, r#"k:{"name":"side"}"#);
+        let planned = json!({"containers": [{"name": "main", "ports": [{"port": 80, "name": "web"}]}]});
+        let stored = json!({"containers": [{"name": "side"}, {"name": "main", "ports": [{"port": 81, "name": "web"}], "env": [{}]}]});
+        let ours = json!({"f:containers": {main: {"f:name": {}}}});
+        let theirs = json!({"f:containers": {side: {}, main: {"f:env": {}, "f:ports": {r#"k:{"port":81}"#: {}}}}});
+        let after =
+            unblocked(&planned, &stored, [&ours, &theirs], "FieldValueDuplicate", "spec.containers[1].ports[1].name");
+        assert_eq!(after.unwrap()["them"], json!({"f:containers": {side: {}, main: {"f:env": {}}}}));
+    }
+}
