@@ -2,6 +2,7 @@
 //!
 //! Everything here panics on failure, with what it saw, and waits for conditions rather than for time.
 
+mod audit;
 mod chart;
 mod host;
 mod other_release;
@@ -9,6 +10,7 @@ mod plane;
 mod postgres;
 pub mod proxy;
 pub mod puppet;
+mod raw;
 mod shell;
 mod traefik;
 mod webhook;
@@ -18,10 +20,12 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
+pub use audit::AuditTail;
 pub use chart::{chart, helm};
 pub use host::Host;
 pub use plane::Plane;
 pub use postgres::Postgres;
+pub use raw::{RawClient, Refusal};
 pub use serde_json::{Value, json};
 pub use shell::shell;
 pub use traefik::Traefik;
