@@ -20,11 +20,13 @@ demo: debug
 test:
 	RUST_TEST_THREADS=$${RUST_TEST_THREADS:-4} cargo test --locked $(CRATES) --no-fail-fast -- $(ONLY)
 
-# Random changes, swaps and faults. `make test` runs half a minute of seed 1.
+# Two seeded tests side by side. ONLY=soak picks the one of swaps and faults, and ONLY=ownership the one of random plans.
+# `make test` runs half a minute of each.
 SOAK_SECONDS ?= 600
 SEED ?= $(shell date +%s)
 soak:
-	TENON_SOAK_SECONDS=$(SOAK_SECONDS) TENON_SOAK_SEED=$(SEED) cargo test --locked $(CRATES) --test e2e -- --nocapture soak::
+	TENON_SOAK_SECONDS=$(SOAK_SECONDS) TENON_SOAK_SEED=$(SEED) cargo test --locked $(CRATES) --test e2e -- --nocapture \
+		$(addsuffix ::,$(or $(ONLY),soak ownership))
 
 # Upgrades a real cluster from release 0.1.0. TENON_OLD_BINARY may name a `tenon` that was built from that commit.
 OLD_COMMIT := c5fb0657dd5243537226bca9a92f575b5d309e45

@@ -19,6 +19,7 @@ mod flagd_proxy;
 mod holds;
 mod ingress_tcp;
 mod monitoring;
+mod ownership;
 mod plans;
 mod plugins;
 mod python;
