@@ -382,53 +382,60 @@ spec:
               observedGeneration:
                 description: The generation that this status is about.
                 type: integer
-              triedGrants:
-                description: The grants that the active revision was tried under. What it would delete under any other needs approval.
-                items:
-                  properties:
-                    access:
-                      description: read, patch or write. Each includes those before it.
-                      enum:
-                      - read
-                      - patch
-                      - write
-                      type: string
-                    adopt:
-                      description: Whether existing objects that no other controller owns may be taken over.
-                      type: boolean
-                    apiGroup:
-                      description: The API group. Empty is the core group.
-                      maxLength: 253
-                      pattern: ^([a-z0-9][a-z0-9.-]*)?$
-                      type: string
-                    kind:
-                      description: The kind, such as Secret.
-                      maxLength: 63
-                      pattern: ^[A-Z][A-Za-z0-9-]*$
-                      type: string
-                    names:
-                      description: The object names covered. Left out, it is all of them.
-                      items:
-                        maxLength: 253
-                        minLength: 1
-                        type: string
-                      maxItems: 256
-                      minItems: 1
-                      type: array
-                    namespaces:
-                      description: The namespaces covered. A trailing * globs, and a leading ! excludes. Left out, it is the reconciled object's own.
-                      items:
-                        maxLength: 64
-                        pattern: ^!?([a-z0-9]([a-z0-9-]*[a-z0-9])?|([a-z0-9][a-z0-9-]*)?\*)$
-                        type: string
-                      maxItems: 256
-                      minItems: 1
-                      type: array
-                  required:
-                  - kind
-                  - access
-                  type: object
-                type: array
+              tried:
+                description: What the active revision was tried under. What it would delete under any other grant needs approval.
+                properties:
+                  approve:
+                    description: The value of spec.rollout.approve at that time, which approves nothing further.
+                    type: string
+                  grants:
+                    description: The grants, with those that have been withdrawn since.
+                    items:
+                      properties:
+                        access:
+                          description: read, patch or write. Each includes those before it.
+                          enum:
+                          - read
+                          - patch
+                          - write
+                          type: string
+                        adopt:
+                          description: Whether existing objects that no other controller owns may be taken over.
+                          type: boolean
+                        apiGroup:
+                          description: The API group. Empty is the core group.
+                          maxLength: 253
+                          pattern: ^([a-z0-9][a-z0-9.-]*)?$
+                          type: string
+                        kind:
+                          description: The kind, such as Secret.
+                          maxLength: 63
+                          pattern: ^[A-Z][A-Za-z0-9-]*$
+                          type: string
+                        names:
+                          description: The object names covered. Left out, it is all of them.
+                          items:
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          maxItems: 256
+                          minItems: 1
+                          type: array
+                        namespaces:
+                          description: The namespaces covered. A trailing * globs, and a leading ! excludes. Left out, it is the reconciled object's own.
+                          items:
+                            maxLength: 64
+                            pattern: ^!?([a-z0-9]([a-z0-9-]*[a-z0-9])?|([a-z0-9][a-z0-9-]*)?\*)$
+                            type: string
+                          maxItems: 256
+                          minItems: 1
+                          type: array
+                      required:
+                      - kind
+                      - access
+                      type: object
+                    type: array
+                type: object
             type: object
         required:
         - spec
