@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 use crate::api::ApiError;
 use crate::child::{APPLIED_MARK, FIELDS_MARK, PARENT_MARK, RETAIN_MARK, owns_mark};
 use crate::json;
-use crate::managed::{self, Managers, field, is_leaf};
+use crate::managed::{self, Managers, field};
 use crate::{Object, Resource, defaults, outline};
 
 /// One apply that is about to be sent.
