@@ -202,7 +202,7 @@ fn update(
         }
     }
     check_keys(target, object)?;
-    let is_new_plan = !is_applied && !family.was_applied_from(target, object, options.retain, &live);
+    let is_new_plan = !is_applied && !family.was_applied_from(target, object, &live);
     let must_reclaim = family.has_outdated_controller(target, &live, options.retain)
         || family.has_leftover_retain_mark(&live, options.retain);
     let reclaim = must_reclaim.then(|| family.reclaim_owners(target, &live, options.retain));

@@ -162,14 +162,16 @@ impl<'a> Family<'a> {
         json::object_mut(section(metadata, "annotations")).remove(APPLIED_MARK);
         // The server leaves out an empty `data`, and gives a Secret a `type`.
         let as_planned = [json!({}), json!({"data": {}}), json!({"type": null}), json!({"data": {}, "type": null})];
-        let retain = is_retained(target, live);
-        as_planned.iter().any(|undo| self.was_applied_from(target, &json::merged(&stored, undo), retain, live))
+        as_planned.iter().any(|undo| self.was_applied_from(target, &json::merged(&stored, undo), live))
     }
 
-    /// Whether the child was last applied from this planned object, by this parent or by an earlier one of its name.
-    pub fn was_applied_from(&self, target: &Target, object: &Value, retain: bool, live: &Object) -> bool {
-        let earlier = self.fingerprinted(live.labels.get(PARENT_LABEL).unwrap_or_default(), target, object, retain);
-        has_fingerprint_of(live, &earlier)
+    /// Whether the child was last applied from this planned object, retained or not, by this parent or by an earlier
+    /// one of its name.
+    pub fn was_applied_from(&self, target: &Target, object: &Value, live: &Object) -> bool {
+        let uid = live.labels.get(PARENT_LABEL).unwrap_or_default();
+        [false, true]
+            .into_iter()
+            .any(|retain| has_fingerprint_of(live, &self.fingerprinted(uid, target, object, retain)))
     }
 
     /// Whether the marks were made for this very parent, and not for an earlier one of its name.

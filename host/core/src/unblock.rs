@@ -3,6 +3,8 @@
 //! It must be something that the plan does not state: a default that no longer fits, or someone's edit, such as a second
 //! port of the same name. The host claims it, so that the next apply removes it, and claims as little else as it can.
 
+use std::collections::HashSet;
+
 use serde_json::{Value, json};
 
 use crate::api::{ApiError, ErrorCause};
@@ -40,6 +42,19 @@ impl<'a> Place<'a> {
         let name = managed::pair_items(std::slice::from_ref(live), &[], &owned).pop()??.name;
         let planned = places.iter().position(|at| *at == Some(place)).map_or(&Value::Null, |at| &planned[at]);
         Some(Self { path: [&self.path[..], &[name.to_owned()]].concat(), planned, live })
+    }
+
+    /// The paths of the items that the plan drops and another manager holds a part of. An apply leaves that part.
+    fn half_dropped_items(&self, managers: &Managers) -> Vec<Vec<String>> {
+        let ours = managers.ours_at(&self.path);
+        let planned: HashSet<_> = managed::pair_items(json::items(self.planned), &[], ours)
+            .into_iter()
+            .flatten()
+            .map(|pair| pair.name)
+            .collect();
+        let dropped = json::fields(ours).filter(|(name, _)| name.starts_with("k:") && !planned.contains(name.as_str()));
+        let paths = dropped.map(|(name, _)| [&self.path[..], std::slice::from_ref(name)].concat());
+        paths.filter(|path| managers.is_owned_by_others(path)).collect()
     }
 
     fn is_in_a_list(&self) -> bool {
@@ -81,6 +96,10 @@ impl Apply<'_> {
             let (name, index) = segment.trim_end_matches(']').split_once('[').unwrap_or((segment, ""));
             (holder, named) = (named.clone(), named.field(name));
             let Ok(index) = index.parse() else { continue };
+            let halves = named.half_dropped_items(managers);
+            if !halves.is_empty() {
+                return halves.iter().for_each(|path| managers.claim(path));
+            }
             let item = named.item(index, managers);
             let is_about_the_item = depth + 2 >= segments.len() && !segments[depth + 1..].concat().contains('[');
             let clashes = ["FieldValueDuplicate", "FieldValueRequired", "FieldValueNotFound"].contains(&&*cause.reason);
@@ -139,6 +158,19 @@ mod tests {
         assert_eq!(of(stored.clone(), "spec"), Some(json!({"us": {"f:a": {}, "f:default": {}}, "them": theirs})));
         assert_eq!(of(stored, "spec.b"), Some(json!({"us": {"f:a": {}, "f:b": {}}})));
         assert_eq!(of(json!({"a": 1, "size": 5}), "spec.a"), None, "the replica count is never claimed");
+    }
+
+    #[test]
+    fn a_dropped_item_that_someone_holds_a_part_of_goes_whole_and_alone() {
+        let (old, side) = (r#"k:{"name":"old"}"#, r#"k:{"name":"side"}"#);
+        let stored = json!({"containers": [{"name": "side"}, {"name": "old"}]});
+        let sets = [
+            &json!({"f:containers": {old: {"f:image": {}}}}),
+            &json!({"f:containers": {old: {"f:args": {}}, side: {}}}),
+        ];
+        let planned = json!({"containers": [{"name": "new"}]});
+        let after = unblocked(&planned, &stored, sets, "FieldValueRequired", "spec.containers[1].image");
+        assert_eq!(after.unwrap()["them"], json!({"f:containers": {side: {}}}));
     }
 
     #[test]

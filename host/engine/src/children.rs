@@ -87,7 +87,7 @@ impl Run {
         }
         if family.standing(target, live) != Standing::Child
             || family.is_proven(target, live)
-            || matches!(&step.action, Action::Apply(object, it) if family.was_applied_from(target, object, it.retain, live))
+            || matches!(&step.action, Action::Apply(object, _) if family.was_applied_from(target, object, live))
         {
             return Ok(Evidence::Proven);
         }
