@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::child::{ADOPT_MARK, Family, Standing, has_fingerprint_of, is_retained};
+use crate::child::{ADOPT_MARK, Family, Standing, is_retained};
 use crate::drift::Drift;
 use crate::grants::token_refusal;
 use crate::intent::{Action, Options, Step};
@@ -192,8 +192,7 @@ fn update(
         let message = format!("{target} is still being deleted: it is made again once its finalizers let it go");
         return Err(Reason::WriteFailed.because(message));
     }
-    let child = family.stamp(target, object, options.retain);
-    let is_applied = !adopt && family.has_marked(&live) && has_fingerprint_of(&live, &child);
+    let is_applied = !adopt && family.has_marked(&live) && family.is_applied(target, object, options.retain, &live);
     let mut drift = Drift::default();
     if is_applied {
         drift = Drift::of(object, &live, &target.resource, &field_manager(&family.rights.plugin.name));
@@ -208,7 +207,7 @@ fn update(
     let reclaim = must_reclaim.then(|| family.reclaim_owners(target, &live, options.retain));
     // Consent to adopt was read from the object, so it holds for this version alone.
     let pinned = was_read || adopt || reclaim.is_some();
-    let recreate = options.recreate;
+    let (child, recreate) = (family.stamp(target, object, options.retain), options.recreate);
     Ok(Some(Change::Update(Update { child, live, pinned, reclaim, adopt, recreate, is_new_plan, drift })))
 }
 

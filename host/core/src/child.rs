@@ -227,6 +227,11 @@ impl<'a> Family<'a> {
         child
     }
 
+    /// Whether the live object was last applied from this plan, for this very parent.
+    pub fn is_applied(&self, target: &Target, object: &Value, retain: bool, live: &Object) -> bool {
+        has_fingerprint_of(live, &self.fingerprinted(self.uid, target, object, retain))
+    }
+
     /// The planned object with a child's marks on it.
     pub fn stamp(&self, target: &Target, object: &Value, retain: bool) -> Value {
         let mut child = self.fingerprinted(self.uid, target, object, retain);
@@ -304,7 +309,7 @@ impl<'a> Family<'a> {
 }
 
 /// Whether the live object was last applied from this stamped one.
-pub fn has_fingerprint_of(live: &Object, child: &Value) -> bool {
+fn has_fingerprint_of(live: &Object, child: &Value) -> bool {
     live.marks.get(APPLIED_MARK) == Some(text(&child["metadata"]["annotations"][APPLIED_MARK]))
 }
 

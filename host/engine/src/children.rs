@@ -40,8 +40,12 @@ pub struct Pruning {
 }
 
 impl Run {
-    /// By their marks alone, in every kind that the plugin may write. They may lack their bodies.
-    pub(crate) async fn marked_children(&self, family: &Family<'_>) -> Children {
+    /// The wanted ones by their marks alone, in every kind that the plugin may write. They may lack their bodies.
+    pub(crate) async fn marked_children(
+        &self,
+        family: &Family<'_>,
+        is_wanted: impl Fn(&Target, &Object) -> bool,
+    ) -> Children {
         let mut children = Children::default();
         for kind in self.program.plugin.spec.writable_kinds() {
             let listed = async {
@@ -56,15 +60,17 @@ impl Run {
                 }
             }
         }
-        children.found.retain(|(target, child)| change::is_writable_child(target, child, family));
+        children
+            .found
+            .retain(|(target, child)| is_wanted(target, child) && change::is_writable_child(target, child, family));
         children
     }
 
     /// Those that are wanted and cannot be copies, with their bodies.
     pub(crate) async fn children(&self, family: &Family<'_>, is_wanted: impl Fn(&Target, &Object) -> bool) -> Children {
-        let Children { found: marked, faults, .. } = self.marked_children(family).await;
+        let Children { found: marked, faults, .. } = self.marked_children(family, &is_wanted).await;
         let mut children = Children { faults, ..Children::default() };
-        for (target, _) in marked.into_iter().filter(|(target, child)| is_wanted(target, child)) {
+        for (target, _) in marked {
             let still_counts =
                 |child: &Arc<Object>| change::is_writable_child(&target, child, family) && is_wanted(&target, child);
             match reads::get(&*self.cluster, &target).await.map(|whole| whole.filter(still_counts)) {
@@ -175,10 +181,8 @@ impl Run {
             return Ok(true);
         }
         // The cache may be behind. Kubernetes orphans all children before it removes its sign, so one of them can tell.
-        let marked = self.marked_children(&family).await.found;
-        let Some((target, _)) =
-            marked.iter().find(|(target, child)| is_ownable(target, child) && child.controller().is_some())
-        else {
+        let marked = self.marked_children(&family, is_ownable).await.found;
+        let Some((target, _)) = marked.iter().find(|(_, child)| child.controller().is_some()) else {
             return Ok(false);
         };
         let fresh = self.cluster.fetch(target).await.map_err(|error| reads::read_failed(target, error))?;

@@ -1,4 +1,5 @@
 //! The middle of a run: the finalizer, the plan's entries in order, the prune, and the clean-up of a deleted parent.
+//! Rare steps are boxed, so that their state is not part of every run's.
 
 use serde_json::json;
 use tenon_core::api::{ApiError, Cascade, Verb};
@@ -47,14 +48,14 @@ impl Run {
             None => Ok(()),
         };
         if self.may_go(proposal) && progress.is_ok() {
-            return self.clean_up(writer).await;
+            return Box::pin(self.clean_up(writer)).await;
         }
         if progress == Err(Halt::Stale) || self.parent.deleting {
             return progress;
         }
         // A complete plan has dealt with every child. After any other, the rest must still go with the right parent.
         if progress.is_err() || !matches!(checked, Some(Ok(checked)) if checked.intent.outcome.is_complete()) {
-            let repaired = self.repair_owners(writer).await;
+            let repaired = Box::pin(self.repair_owners(writer)).await;
             if repaired == Err(Halt::Stale) {
                 return repaired;
             }
@@ -64,7 +65,7 @@ impl Run {
             let is_far = |target: &Target, child: &Object| {
                 !family.can_own(target) && change::is_prunable(target, child, &family)
             };
-            let far = self.children(&family, is_far).await;
+            let far = Box::pin(self.children(&family, is_far)).await;
             if far.found.is_empty() && far.faults.is_empty() {
                 self.hold(writer, false).await?;
             }
@@ -117,7 +118,7 @@ impl Run {
         }
         let Some(mut fault) = Fault::join(&faults) else { return Ok(()) };
         if may_be_in_the_way {
-            fault.message += &self.advice_on_prunes(checked).await;
+            fault.message += &Box::pin(self.advice_on_prunes(checked)).await;
         }
         Err(fault.into())
     }
@@ -140,7 +141,7 @@ impl Run {
         let change = match &decision.change {
             Ok(None) => return Ok(None),
             Ok(Some(change)) => change,
-            Err(_) if decision.is_lingering && self.is_namespace_terminating(target).await => {
+            Err(_) if decision.is_lingering && Box::pin(self.is_namespace_terminating(target)).await => {
                 return Ok(Some(terminating(target)));
             }
             Err(fault) => return Ok(Some(Failure { fault: fault.clone(), cause: Cause::Other })),
