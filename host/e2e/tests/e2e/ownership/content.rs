@@ -110,7 +110,8 @@ impl Origins {
         let is_allocated = ["clusterIP", "clusterIPs", "nodePort"].contains(&field);
         // A value of theirs keeps the key of its list item alive, and can be the cause of a default near it.
         let item = path.rfind(']').map_or("/spec", |end| &path[..=end]);
-        let can_follow = KEY_FIELDS.contains(&field) || !self.was_given(path, value);
+        // The server makes an `emptyDir` of a volume that has only its name left, whatever an earlier plan said.
+        let can_follow = KEY_FIELDS.contains(&field) || field == "emptyDir" || !self.was_given(path, value);
         let follows_theirs =
             can_follow && is_under(path, item) && self.theirs.keys().any(|other| is_under(other, item));
         is_allocated || follows_theirs || self.theirs.get(path) == Some(value)
