@@ -169,7 +169,7 @@ async fn forward(
             std::future::pending().await
         }
         _ if call.is_watch() => Ok(response.map(|body| {
-            let relay = Relay { url: call.url, body, streams, opened };
+            let relay = Relay { url: call.url, body, streams, opened, partial: Vec::new() };
             StreamBody::new(futures::stream::unfold(Some(relay), |relay| async { relay?.next().await })).boxed_unsync()
         })),
         _ => Ok(response.map(|body| body.map_err(Failure::from).boxed_unsync())),
@@ -181,6 +181,8 @@ struct Relay {
     body: kube::client::Body,
     streams: watch::Receiver<Streams>,
     opened: Streams,
+    /// An event is passed on only when it is whole, so that an expiry never lands in the middle of one.
+    partial: Vec<u8>,
 }
 
 impl Relay {
@@ -198,7 +200,14 @@ impl Relay {
                 biased;
                 changed = self.streams.changed() => changed.ok()?,
                 frame = self.body.frame(), if !now.frozen.is_some_and(|part| self.url.contains(&part)) => {
-                    return Some((frame?.map_err(Failure::from), Some(self)));
+                    match frame? {
+                        Ok(frame) => self.partial.extend(frame.into_data().unwrap_or_default()),
+                        Err(error) => return Some((Err(error.into()), None)),
+                    }
+                    if let Some(last) = self.partial.iter().rposition(|byte| *byte == b'\n') {
+                        let events: Bytes = self.partial.drain(..=last).collect();
+                        return Some((Ok(Frame::data(events)), Some(self)));
+                    }
                 }
             }
         }
