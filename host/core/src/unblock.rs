@@ -57,6 +57,21 @@ impl<'a> Place<'a> {
         paths.filter(|path| managers.is_owned_by_others(path)).collect()
     }
 
+    /// The paths of what others have put in those planned items of this list that have `field`, now or in the plan.
+    fn edits_of_items_with(&self, field: &str, managers: &Managers) -> Vec<Vec<String>> {
+        let (planned, live, owned) = (json::items(self.planned), json::items(self.live), managers.all_at(&self.path));
+        let items = planned.iter().zip(managed::pair_items(planned, live, &owned)).filter_map(|(planned, pair)| {
+            let pair = pair?;
+            Some(Self {
+                path: [&self.path[..], &[pair.name.to_owned()]].concat(),
+                planned,
+                live: live.get(pair.place?)?,
+            })
+        });
+        let suspects = items.filter(|item| !item.planned[field].is_null() || !item.live[field].is_null());
+        suspects.flat_map(|item| item.unplanned()).filter(|path| managers.is_owned_by_others(path)).collect()
+    }
+
     fn is_in_a_list(&self) -> bool {
         self.path.iter().any(|segment| segment.starts_with("k:"))
     }
@@ -103,6 +118,13 @@ impl Apply<'_> {
             let item = named.item(index, managers);
             let is_about_the_item = depth + 2 >= segments.len() && !segments[depth + 1..].concat().contains('[');
             let clashes = ["FieldValueDuplicate", "FieldValueRequired", "FieldValueNotFound"].contains(&&*cause.reason);
+            // Where there is no telling which item is meant, edits of planned items go before anyone's own items do.
+            if item.is_none() && is_about_the_item && !clashes {
+                let edits = named.edits_of_items_with(segments[segments.len() - 1], managers);
+                if !edits.is_empty() {
+                    return edits.iter().for_each(|path| managers.claim(path));
+                }
+            }
             match item {
                 Some(item) if !is_about_the_item || (!clashes && !item.planned.is_null()) => named = item,
                 _ if is_about_the_item => return managers.take(|set| managed::split_off(set, &named.path)),
@@ -171,6 +193,17 @@ mod tests {
         let planned = json!({"containers": [{"name": "new"}]});
         let after = unblocked(&planned, &stored, sets, "FieldValueRequired", "spec.containers[1].image");
         assert_eq!(after.unwrap()["them"], json!({"f:containers": {side: {}}}));
+    }
+
+    #[test]
+    fn an_edit_of_a_planned_item_goes_alone_even_if_the_refused_item_cannot_be_told() {
+        let (shared, added) = (r#"k:{"name":"B"}"#, r#"k:{"name":"added"}"#);
+        let planned = json!({"env": [{"name": "A"}, {"name": "B", "valueFrom": {"fieldRef": {}}}]});
+        let stored = json!({"env": [{"name": "B", "value": "1"}, {"name": "added", "value": "2"}]});
+        let ours = json!({"f:env": {shared: {"f:name": {}, "f:value": {}}}});
+        let theirs = json!({"f:env": {shared: {"f:name": {}, "f:value": {}}, added: {"f:value": {}}}});
+        let after = unblocked(&planned, &stored, [&ours, &theirs], "FieldValueInvalid", "spec.env[1].valueFrom");
+        assert_eq!(after.unwrap()["them"], json!({"f:env": {shared: {"f:name": {}}, added: {"f:value": {}}}}));
     }
 
     #[test]
