@@ -27,15 +27,20 @@ impl<'a> Place<'a> {
         Self { path, planned: &self.planned[name], live: &self.live[name] }
     }
 
-    /// The server counts in the merged list. That has the plan's order if the list holds nothing else, and the live
-    /// order if the plan adds nothing. Otherwise there is no telling.
+    /// The server counts in the merged list, which lacks the items that the plan drops. It has the plan's order if it
+    /// holds nothing else, and the live order if the plan adds nothing. Otherwise there is no telling.
     fn item(&self, index: usize, managers: &Managers) -> Option<Self> {
         let (planned, live, owned) = (json::items(self.planned), json::items(self.live), managers.all_at(&self.path));
         let pairs = managed::pair_items(planned, live, &owned);
         let places: Vec<_> = pairs.iter().map(|pair| pair.as_ref().and_then(|pair| pair.place)).collect();
-        let place = match places.iter().flatten().count() {
-            present if present == live.len() => (*places.get(index)?)?,
-            present if present == planned.len() => index,
+        let (stated, ours): (HashSet<_>, _) = (places.iter().flatten().collect(), managers.ours_at(&self.path));
+        let named = managed::pair_items(live, &[], &owned);
+        let stays =
+            |at: &usize| stated.contains(at) || named[*at].as_ref().is_none_or(|pair| ours[pair.name].is_null());
+        let staying: Vec<_> = (0..live.len()).filter(stays).collect();
+        let place = match stated.len() {
+            present if present == staying.len() => (*places.get(index)?)?,
+            present if present == planned.len() => *staying.get(index)?,
             _ => return None,
         };
         let live = live.get(place)?;
@@ -204,6 +209,18 @@ mod tests {
         let theirs = json!({"f:env": {shared: {"f:name": {}, "f:value": {}}, added: {"f:value": {}}}});
         let after = unblocked(&planned, &stored, [&ours, &theirs], "FieldValueInvalid", "spec.env[1].valueFrom");
         assert_eq!(after.unwrap()["them"], json!({"f:env": {shared: {"f:name": {}}, added: {"f:value": {}}}}));
+    }
+
+    #[test]
+    fn an_item_that_the_plan_drops_is_not_counted_in_the_refusals_index() {
+        let (old, side) = (r#"k:{"name":"old"}"#, r#"k:{"name":"side"}"#);
+        let planned = json!({"containers": [{"name": "side", "probe": {"tcp": 1}}]});
+        let stored = json!({"containers": [{"name": "old"}, {"name": "side", "probe": {"http": 1}}]});
+        let ours = json!({"f:containers": {old: {"f:name": {}}, side: {"f:name": {}}}});
+        let theirs = json!({"f:other": {}, "f:containers": {side: {"f:probe": {"f:http": {}}}}});
+        let after =
+            unblocked(&planned, &stored, [&ours, &theirs], "FieldValueForbidden", "spec.containers[0].probe.tcp");
+        assert_eq!(after.unwrap()["them"], json!({"f:other": {}}));
     }
 
     #[test]
