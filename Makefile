@@ -3,8 +3,12 @@ CRATES := --workspace --exclude tenon-bench
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 TENON := $(TARGET)/debug/tenon
 KOPF := kopf==1.45.2
+# The scripts in tools/ import the local cluster.
+PYTHON := PYTHONPATH=$(CURDIR)/tools/cluster python3
+BUILD_PUPPET := cargo build --locked --package puppet --target wasm32-wasip2 --profile plugin
 
-.PHONY: build debug demo test soak generate bench lint static image test-image test-upgrade dist
+.PHONY: build debug demo test test-fast test-tools soak generate bench lint static image debug-image test-image test-node \
+	test-upgrade dist
 
 # target/release/tenon and target/plugins/NAME.wasm
 build:
@@ -14,11 +18,25 @@ debug:
 	cargo build --locked $(CRATES)
 
 demo: debug
-	python3 deploy/local/demo.py $(TENON)
+	$(PYTHON) tools/demo/demo.py $(TENON)
 
 # Most end-to-end tests wait rather than work, so more run at once than there are cores. ONLY=text picks by name.
-test:
+test: test-tools
 	RUST_TEST_THREADS=$${RUST_TEST_THREADS:-4} cargo test --locked $(CRATES) --no-fail-fast -- $(ONLY)
+
+# Every test that needs no cluster: all test programs but e2e, the doc tests, and these of the end-to-end tests.
+TEST_FILES := $(wildcard $(foreach crates,host plugins examples,$(crates)/*/tests/*.rs $(crates)/*/tests/*/main.rs))
+TEST_PROGRAMS := $(filter-out e2e,$(sort $(notdir $(basename $(TEST_FILES:/main.rs=)))))
+NO_CLUSTER := scaffold:: authoring::each_check_of_tenon_test authoring::a_failing_or_malformed_case \
+	released::nobody_has_edited released::the_cases_of_release \
+	chart::the_generated_files chart::each_plugins_role chart::mistaken_values chart::with_no_lookup
+test-fast: test-tools
+	cargo test --locked $(CRATES) --no-fail-fast --lib --bins $(addprefix --test ,$(TEST_PROGRAMS))
+	cargo test --locked $(CRATES) --doc
+	cargo test --locked $(CRATES) --test e2e -- $(NO_CLUSTER)
+
+test-tools:
+	python3 -m unittest discover --quiet --start-directory tools
 
 # Two seeded tests side by side. ONLY=soak picks the one of swaps and faults, and ONLY=ownership the one of random plans.
 # `make test` runs half a minute of each.
@@ -55,19 +73,20 @@ $(OLD)/tenon: | $(OLD)/source debug
 generate: debug
 	$(TENON) crd > $(TARGET)/crd.yaml && mv $(TARGET)/crd.yaml crds/tenon.dev_plugins.yaml
 	$(TENON) reference > docs/commands.md
-	python3 deploy/local/generate.py
+	$(PYTHON) tools/generate.py
 
 # About twenty minutes, on a machine that does nothing else.
 bench: $(TARGET)/kopf/bin/kopf
 	cargo build --locked --release --package tenon --package tenon-bench
-	cargo build --locked --package puppet --target wasm32-wasip2 --profile plugin
-	PYTHONPATH=deploy/local python3 host/e2e/bench/bench.py $(TARGET)/release --kopf $< $(BENCH_FLAGS)
+	$(BUILD_PUPPET)
+	$(PYTHON) tools/bench/bench.py $(TARGET)/release --kopf $< $(BENCH_FLAGS)
 
 $(TARGET)/kopf/bin/kopf:
 	python3 -m venv $(TARGET)/kopf
 	$(TARGET)/kopf/bin/pip install --quiet $(KOPF)
 
 lint: $(TARGET)/lint/bin/mypy
+	python3 tools/check_imports.py
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- --deny warnings
 	$(TARGET)/lint/bin/ruff check
@@ -90,7 +109,7 @@ STATIC := $(TARGET)/static/$(PROFILE)
 # Cargo does not notice a wrapper, so one touch makes it link now, and the other makes the next build link as usual.
 static:
 	touch host/cli/src/main.rs
-	RUSTC_WRAPPER=$(CURDIR)/deploy/static-rustc $(MAKE) $(if $(filter debug,$(PROFILE)),debug,build)
+	RUSTC_WRAPPER=$(CURDIR)/tools/static-rustc $(MAKE) $(if $(filter debug,$(PROFILE)),debug,build)
 	install -D $(TARGET)/$(PROFILE)/tenon $(STATIC)/tenon
 	touch host/cli/src/main.rs
 
@@ -98,13 +117,23 @@ image: static
 	install -m 644 $(or $(CA_ROOTS),$(error Set CA_ROOTS to a PEM file of CA roots)) $(STATIC)/ca-certificates.crt
 	$(or $(BUILDER),$(error Install docker or podman or buildah)) build --file deploy/Dockerfile --tag $(IMAGE) $(STATIC)
 
-# Needs root and buildah. The image goes into a store of its own, which is thrown away.
-test-image:
-	python3 deploy/local/check_image.py
+# These three need root and buildah. `make test-image test-node` builds the image once, and `make -o debug-image` uses
+# the last one again.
+DEBUG_IMAGE := $(TARGET)/static/debug/image.tar
+debug-image:
+	$(PYTHON) tools/build_image.py localhost/tenon:$(VERSION) $(DEBUG_IMAGE)
+
+test-image: debug-image
+	$(PYTHON) tools/check_image.py $(DEBUG_IMAGE)
+
+# ONLY=text picks by name. TENON_KUBERNETES and TENON_HELM choose other versions, here and for `make test`.
+test-node: debug-image
+	$(BUILD_PUPPET)
+	$(PYTHON) tools/node_tests/run.py $(DEBUG_IMAGE) $(TARGET)/wasm32-wasip2/plugin/puppet.wasm $(ONLY)
 
 # target/dist/
 dist: static
 	mkdir -p $(TARGET)/dist
 	tar -czf $(TARGET)/dist/tenon-$(VERSION)-linux-$$(uname -m).tar.gz --owner=0 --group=0 LICENSE README.md -C $(STATIC) tenon
-	$$(python3 deploy/local/tools.py helm)/helm package deploy/chart --destination $(TARGET)/dist
+	$$(python3 tools/cluster/tools.py helm)/helm package deploy/chart --destination $(TARGET)/dist
 	cd $(TARGET)/dist && sha256sum tenon-$(VERSION)-linux-*.tar.gz tenon-$(VERSION).tgz > SHA256SUMS

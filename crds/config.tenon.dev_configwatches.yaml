@@ -60,6 +60,8 @@ spec:
             status:
               description: What is published.
               type: object
+              # Flux, Argo CD and Helm would take an object with no status for a healthy one.
+              default: {observedGeneration: -1}
               properties:
                 version:
                   description: The source's resourceVersion when the bytes in the target were accepted.

@@ -51,11 +51,13 @@ spec:
             properties:
               config:
                 description: Any JSON object. It is handed to every call.
+                nullable: true
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               grants:
                 description: All that the plugin may read or write besides the reconciled object. Grants are a union.
                 items:
+                  description: The right to read, patch or write objects of one kind.
                   properties:
                     access:
                       description: read, patch or write. Each includes those before it.
@@ -120,6 +122,7 @@ spec:
                 type: string
               limits:
                 description: The limits of one run.
+                nullable: true
                 properties:
                   maxPrunes:
                     description: How many children one run may prune. A run that would prune more prunes none. Left out, there is no limit.
@@ -143,9 +146,24 @@ spec:
                     - message: must be above 0 and at most 60s
                       rule: duration(self) > duration('0s') && duration(self) <= duration('60s')
                 type: object
+              module:
+                description: Which module this spec is meant for. Left out, it is whichever the source holds.
+                nullable: true
+                properties:
+                  configMap:
+                    description: The ConfigMap in the host's namespace that holds the module, in place of plugin-NAME.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*$
+                    type: string
+                  digest:
+                    description: The digest of the uncompressed module, as status.active.digest shows it. No other module becomes a candidate.
+                    pattern: ^sha256:[0-9a-f]{64}$
+                    type: string
+                type: object
               reconciles:
                 description: The kinds whose objects the plugin is run for.
                 items:
+                  description: One kind whose objects the plugin is run for.
                   properties:
                     apiVersion:
                       description: The group and version, such as apps/v1.
@@ -188,9 +206,10 @@ spec:
                 type: array
               rollout:
                 description: How a new revision takes over.
+                nullable: true
                 properties:
                   approve:
-                    description: Lets exactly this revision past a hold or a failed trial.
+                    description: Lets exactly this revision run, although its trial failed or it would delete too much.
                     pattern: ^[0-9a-f]{16}$
                     type: string
                   maxDeletes:
@@ -211,7 +230,12 @@ spec:
             required:
             - reconciles
             type: object
+            x-kubernetes-validations:
+            - message: "module.configMap and image are two sources for one module: remove one of them"
+              rule: "!has(self.image) || !has(self.module) || !has(self.module.configMap)"
           status:
+            default:
+              observedGeneration: -1
             description: What is running, and how its objects fare.
             properties:
               active:
@@ -259,6 +283,7 @@ spec:
               claims:
                 description: What the active revision writes the status of. Other Plugins keep off those objects.
                 items:
+                  description: One kind whose objects the plugin is run for.
                   properties:
                     apiVersion:
                       description: The group and version, such as apps/v1.
@@ -297,18 +322,25 @@ spec:
               conditions:
                 description: "Ready: a module is running. UpToDate: it is the one asked for. Stalled: a person must act."
                 items:
+                  description: A standard Kubernetes condition.
                   properties:
                     lastTransitionTime:
+                      description: When the status last changed.
                       type: string
                     message:
+                      description: Why, for a person.
                       type: string
                     observedGeneration:
+                      description: The generation that it is about.
                       type: integer
                     reason:
+                      description: Why, in one word.
                       type: string
                     status:
+                      description: True, False or Unknown.
                       type: string
                     type:
+                      description: What it is about.
                       type: string
                   required:
                   - type
@@ -321,16 +353,22 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              hiddenByPin:
+                description: The id of the revision that the spec asks for, while a pin keeps another one running.
+                type: string
               history:
                 description: The last five accepted revisions, the latest first. A stored one is run only if it matches its entry here.
                 items:
+                  description: An accepted revision, with the digests that its stored copy must match.
                   properties:
                     digest:
                       description: The SHA-256 of the uncompressed component.
                       type: string
                     revision:
+                      description: A hash of the module, config and reconciles.
                       type: string
                     source:
+                      description: Where the module came from.
                       enum:
                       - Bundled
                       - ConfigMap
@@ -349,19 +387,25 @@ spec:
               lease:
                 description: The Lease of the shard that serves it.
                 type: string
+              missing:
+                description: The id of the last accepted revision, while the host cannot run it. A restart goes back to it and to no other.
+                type: string
               objects:
                 description: The reconciled objects.
                 properties:
                   failing:
                     description: The first few that are in trouble.
                     items:
+                      description: An object that is in trouble.
                       properties:
                         message:
+                          description: The start of its message.
                           type: string
                         object:
                           description: Its kind, namespace and name.
                           type: string
                         reason:
+                          description: The reason of its Ready condition.
                           type: string
                       required:
                       - object
@@ -382,6 +426,30 @@ spec:
               observedGeneration:
                 description: The generation that this status is about.
                 type: integer
+              refused:
+                description: The last eight revisions that a trial refused, the latest first. Each needs a later trial that disproves it.
+                items:
+                  description: What a trial found against a revision.
+                  properties:
+                    deletions:
+                      description: How many objects it would have deleted or recreated.
+                      minimum: 0
+                      type: integer
+                    message:
+                      description: What UpToDate said.
+                      type: string
+                    reason:
+                      description: TrialFailed or ApprovalNeeded.
+                      type: string
+                    revision:
+                      description: The id of the revision.
+                      type: string
+                  required:
+                  - revision
+                  - reason
+                  - message
+                  type: object
+                type: array
               tried:
                 description: What the active revision was tried under. What it would delete under any other grant needs approval.
                 properties:
@@ -391,6 +459,7 @@ spec:
                   grants:
                     description: The grants, with those that have been withdrawn since.
                     items:
+                      description: The right to read, patch or write objects of one kind.
                       properties:
                         access:
                           description: read, patch or write. Each includes those before it.

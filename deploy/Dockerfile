@@ -5,4 +5,4 @@ COPY tenon /tenon
 USER 65532:65532
 EXPOSE 8080
 ENTRYPOINT ["/tenon"]
-CMD ["run", "--listen=0.0.0.0:8080", "--cache-dir=/cache", "--log-format=json"]
+CMD ["run", "--listen=[::]:8080", "--cache-dir=/cache", "--log-format=json"]

@@ -54,6 +54,9 @@ rules:
     resources: ["secrets"]
     verbs: [create, delete, get, list, patch, watch]
   - apiGroups: [""]
+    resources: ["serviceaccounts"]
+    verbs: [create, delete, get, list, patch, watch]
+  - apiGroups: [""]
     resources: ["services"]
     verbs: [create, delete, get, list, patch, watch]
   - apiGroups: ["apps"]
@@ -64,7 +67,13 @@ rules:
     verbs: [create, delete, get, list, patch, watch]
   - apiGroups: ["formance.com"]
     resources: ["authclients"]
-    verbs: [get, list, watch]
+    verbs: [get, list, patch, watch]
+  - apiGroups: ["formance.com"]
+    resources: ["authclients/finalizers"]
+    verbs: [update]
+  - apiGroups: ["formance.com"]
+    resources: ["authclients/status"]
+    verbs: [patch]
   - apiGroups: ["formance.com"]
     resources: ["auths"]
     verbs: [create, delete, get, list, patch, watch]
@@ -346,12 +355,16 @@ spec:
             capabilities: {drop: [ALL]}
           args:
             - run
-            - --listen=0.0.0.0:8080
+            - --listen=[::]:8080
             - --cache-dir=/cache
             - --log-format=json
             - --log-level=info
             - --lease-duration=15s
             - --compile-memory=1Gi
+          env:
+            - name: TENON_MEMORY_LIMIT
+              valueFrom:
+                resourceFieldRef: {resource: limits.memory, divisor: "1"}
           ports:
             - {name: http, containerPort: 8080}
           startupProbe:
@@ -389,6 +402,8 @@ metadata:
     # Argo CD then removes a Plugin first, while a host is still there to release its objects.
     argocd.argoproj.io/sync-wave: "1"
 spec:
+  config:
+    hasCopyGrants: true
   grants:
   - access: read
     apiGroup: formance.com
@@ -423,7 +438,7 @@ spec:
     - '*'
     - '!default'
     - '!kube-*'
-  - access: read
+  - access: write
     apiGroup: ""
     kind: Secret
     namespaces:
@@ -432,13 +447,7 @@ spec:
     - '!kube-*'
   - access: write
     apiGroup: ""
-    kind: Secret
-    names:
-    - auth-configuration
-    - auth-environment
-    - auth-migration
-    - auth-postgres-credentials
-    - auth-signing-key
+    kind: ServiceAccount
     namespaces:
     - '*'
     - '!default'
@@ -499,6 +508,9 @@ spec:
   - apiVersion: formance.com/v1beta1
     kind: Database
     labelSelector: app.kubernetes.io/name=auth
+    status: true
+  - apiVersion: formance.com/v1beta1
+    kind: AuthClient
     status: true
 ---
 # Source: tenon/templates/plugins.yaml

@@ -11,13 +11,17 @@ imagePullSecrets: []
 replicas: 2
 leaseDuration: 15s
 logLevel: info
-# Two modules may compile at once, so the memory limit is twice this, and more for the host.
+# The most that compiling one module may take. The host lowers it if two compiles do not fit in the memory limit.
 compileMemory: 1Gi
 resources:
   requests: {cpu: 100m, memory: 256Mi}
   limits: {memory: 3Gi}
+# Flags of `tenon run`. Each overrides the chart's own.
 extraArgs: []
 extraEnv: []
+# For files such as a registry's private CA.
+extraVolumes: []
+extraVolumeMounts: []
 
 podAnnotations: {}
 podLabels: {}
@@ -52,7 +56,7 @@ crds:
   # Creates the CRDs of other projects that the enabled plugins reconcile, where the cluster lacks them.
   others: true
 
-# Runs `tenon release --all` in a Job before an uninstall.
+# Removes every plugin's finalizers in a Job before an uninstall.
 releaseOnUninstall: true
 
 # The first two need the Prometheus Operator's CRDs. The third is a ConfigMap for Grafana's sidecar.

@@ -1,9 +1,6 @@
 //! Builds every plugin in `plugins/` into a component, and writes the tables that embed them and the files of
 //! `tenon new`.
 
-#[path = "../testkit/src/cargo.rs"]
-mod cargo;
-
 use std::fmt::Write as _;
 use std::io::Write as _;
 use std::path::{Path, PathBuf};
@@ -34,7 +31,7 @@ fn main() -> Result<()> {
     let names: Vec<_> = plugins.iter().filter_map(|folder| folder.file_name()?.to_str()).collect();
     let mut arguments = vec!["--target-dir", target.to_str().context("the target folder's path is not UTF-8")?];
     arguments.extend(names.iter().flat_map(|name| ["--package", name]));
-    let components = cargo::build(&root, &arguments).map_err(Error::msg)?;
+    let components = tenon_builder::rust::cargo_build(&root, &arguments).map_err(Error::msg)?;
 
     let mut table = String::from("Bundle { plugins: &[\n");
     for (name, folder) in names.iter().zip(&plugins) {
@@ -59,7 +56,7 @@ fn main() -> Result<()> {
     Ok(fs::write(out.join("bundle.rs"), table + "] }")?)
 }
 
-/// The table of what `tenon new` writes. `wit` is named itself, since the SDK has only a link to it.
+/// Makes the table of the files that `tenon new` writes. It names `wit` directly, since the SDK has only a link to it.
 fn scaffold(root: &Path) -> Result<String> {
     println!("cargo::rerun-if-changed=templates");
     let parts = [

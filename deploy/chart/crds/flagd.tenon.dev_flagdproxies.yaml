@@ -72,6 +72,11 @@ spec:
                   type: integer
                   format: int32
                   minimum: 0
+                topologySpread:
+                  description: >-
+                    Spreads the pods evenly over the nodes, and leaves a pod Pending if that is not possible.
+                    By default true.
+                  type: boolean
                 resources:
                   description: The container's compute resources. By default none are set.
                   type: object
@@ -100,6 +105,8 @@ spec:
             status:
               description: How the proxy fares.
               type: object
+              # Flux, Argo CD and Helm would take an object with no status for a healthy one.
+              default: {observedGeneration: -1}
               properties:
                 address:
                   description: The host and port that clients in the cluster dial.

@@ -38,6 +38,18 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The Plugin {{ $labels.plugin }} needs a person. Its status says what to do.
+      - alert: TenonPinHidesRevision
+        expr: max by (plugin) (tenon_pin_hides_revision) == 1
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: The Plugin {{ $labels.plugin }} is pinned, so it does not run what its spec asks for. Its status says how to unpin.
+      - alert: TenonModuleAwaited
+        expr: max by (plugin) (tenon_plugin_condition{type="Reconciling"}) == 1
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: The Plugin {{ $labels.plugin }} does not yet run the module that its spec names. Its status says why.
       - alert: TenonObjectsNotReady
         expr: sum by (plugin) (tenon_objects{state="unready"}) > 0
         for: 30m

@@ -30,7 +30,10 @@ securityContext:
   allowPrivilegeEscalation: false
   readOnlyRootFilesystem: true
   capabilities: {drop: [ALL]}
-{{- with .Values.extraEnv }}
-env: {{- toYaml . | nindent 2 }}
 {{- end }}
+
+{{/* The port of the probes and metrics. The last --listen in extraArgs moves it. */}}
+{{- define "tenon.port" -}}
+{{- $flags := regexFindAll "--listen[= ][^ ]*:[0-9]+" (join " " .Values.extraArgs) -1 }}
+{{- last $flags | default ":8080" | splitList ":" | last }}
 {{- end }}

@@ -39,7 +39,7 @@ spec:
         - {{ include "tenon.container" $ | indent 10 | trim }}
           args:
             - run
-            - --listen=0.0.0.0:8080
+            - --listen=[::]:8080
             - --cache-dir=/cache
             - --log-format=json
             - --log-level={{ $.Values.logLevel }}
@@ -49,8 +49,13 @@ spec:
             - --shard={{ . }}
             {{- end }}
             {{- with $.Values.extraArgs }}{{ toYaml . | nindent 12 }}{{ end }}
+          env:
+            - name: TENON_MEMORY_LIMIT
+              valueFrom:
+                resourceFieldRef: {resource: limits.memory, divisor: "1"}
+            {{- with $.Values.extraEnv }}{{ toYaml . | nindent 12 }}{{ end }}
           ports:
-            - {name: http, containerPort: 8080}
+            - {name: http, containerPort: {{ include "tenon.port" $ }}}
           startupProbe:
             httpGet: {path: /healthz, port: http}
             periodSeconds: 2
@@ -65,9 +70,11 @@ spec:
           resources: {{- mergeOverwrite (deepCopy ($.Values.resources | default dict)) ($own.resources | default dict) | toYaml | nindent 12 }}
           volumeMounts:
             - {name: cache, mountPath: /cache}
+            {{- with $.Values.extraVolumeMounts }}{{ toYaml . | nindent 12 }}{{ end }}
       volumes:
         - name: cache
           emptyDir: {sizeLimit: 1Gi}
+        {{- with $.Values.extraVolumes }}{{ toYaml . | nindent 8 }}{{ end }}
 {{- if $.Values.disruptionBudget.enabled }}
 ---
 apiVersion: policy/v1

@@ -1,9 +1,7 @@
 {{- /*
-A running host would put its finalizers back, so the first step replaces the host's ClusterRoleBinding with one for the
-Job. A tool that only renders the chart would take that for a duplicate, and has no lookup, so it gets none of this.
-
-The aggregated role is a hook too, so that it goes before its parts. If they go together, the aggregation controller
-can create it again with no owner, and then the next install fails.
+The Job is `tenon uninstall-hook`. It deletes the host's ClusterRoleBinding, releases every Plugin's objects, and deletes
+the aggregated role. No hook here may share its name with another object of the chart, because Flux sends both through
+kustomize, which refuses duplicates. A tool that only renders the chart has no lookup, and gets none of this.
 */}}
 {{- if and .Values.releaseOnUninstall (lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" "plugins.tenon.dev") }}
 {{- $hook := dict "helm.sh/hook" "pre-delete" "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded,hook-failed" }}
@@ -18,22 +16,27 @@ metadata:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  name: tenon
+  name: tenon-release
   labels: {{- include "tenon.labels" . | nindent 4 }}
   annotations: {{- toYaml $hook | nindent 4 }}
-aggregationRule:
-  clusterRoleSelectors:
-    - matchLabels: {tenon.dev/aggregate-to-host: "true"}
+rules:
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterroles, clusterrolebindings]
+    resourceNames: [tenon]
+    verbs: [get, delete]
+  - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
+{{- range $binding, $role := dict "tenon-release" "tenon-release" "tenon-release-as-host" "tenon" }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
-  name: tenon
-  labels: {{- include "tenon.labels" . | nindent 4 }}
+  name: {{ $binding }}
+  labels: {{- include "tenon.labels" $ | nindent 4 }}
   annotations: {{- toYaml $hook | nindent 4 }}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: tenon}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $role }}}
 subjects:
-  - {kind: ServiceAccount, name: tenon-release, namespace: {{ .Release.Namespace | quote }}}
+  - {kind: ServiceAccount, name: tenon-release, namespace: {{ $.Release.Namespace | quote }}}
+{{- end }}
 ---
 apiVersion: batch/v1
 kind: Job
@@ -58,6 +61,15 @@ spec:
       {{- include "tenon.pod" . | nindent 6 }}
       containers:
         - {{ include "tenon.container" . | indent 10 | trim }}
-          args: [release, --all]
+          args: [uninstall-hook, --all]
+          {{- with .Values.extraEnv }}
+          env: {{- toYaml . | nindent 12 }}
+          {{- end }}
+          {{- with .Values.extraVolumeMounts }}
+          volumeMounts: {{- toYaml . | nindent 12 }}
+          {{- end }}
           resources: {{- toYaml .Values.resources | nindent 12 }}
+      {{- with .Values.extraVolumes }}
+      volumes: {{- toYaml . | nindent 8 }}
+      {{- end }}
 {{- end }}

@@ -26,6 +26,8 @@ spec:
                 everyDays: {type: integer, default: 30, minimum: 1, maximum: 3650, description: A password's lifetime.}
             status:
               type: object
+              # Flux, Argo CD and Helm would take an object with no status for a healthy one.
+              default: {observedGeneration: -1}
               properties:
                 rotatedAt: {type: string, format: date-time}
                 nextRotation: {type: string, format: date-time}

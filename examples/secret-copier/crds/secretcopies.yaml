@@ -37,6 +37,8 @@ spec:
                   additionalProperties: {type: string}
             status:
               type: object
+              # Flux, Argo CD and Helm would take an object with no status for a healthy one.
+              default: {observedGeneration: -1}
               properties:
                 copies: {type: integer}
                 observedGeneration: {type: integer, format: int64}

@@ -15,6 +15,7 @@ enum Format {
     Json,
 }
 
+/// The `--output` flag of the commands that print a report.
 #[derive(Args)]
 pub struct Output {
     /// Text for people, or JSON for programs
@@ -23,12 +24,13 @@ pub struct Output {
 }
 
 impl Output {
+    /// Whether the report is to be JSON.
     pub fn is_json(&self) -> bool {
         self.output == Format::Json
     }
 }
 
-/// Unlike `print!`, it does not panic when the reader has gone, as `head` does.
+/// Writes to standard output. Unlike `print!`, it does not panic when a reader such as `head` has gone.
 pub fn print(text: impl AsRef<str>) {
     if let Some(error) = std::io::stdout()
         .write_all(text.as_ref().as_bytes())
@@ -40,11 +42,12 @@ pub fn print(text: impl AsRef<str>) {
     }
 }
 
+/// Prints indented JSON and a newline.
 pub fn print_json(value: &Value) {
     print(format!("{value:#}\n"));
 }
 
-/// Colours the lines of unified diffs if a person is looking.
+/// Prints text with unified diffs in it, in colour if standard output is a terminal.
 pub fn print_diff(text: &str) {
     if !std::io::stdout().is_terminal() || std::env::var_os("NO_COLOR").is_some() {
         return print(text);
@@ -58,17 +61,15 @@ pub fn print_diff(text: &str) {
     }
 }
 
-/// `Kind namespace/name`, from a described target.
+/// Formats a target from a JSON report as `Kind namespace/name`.
 pub fn name_of(target: &Value) -> String {
     let namespace = target["namespace"].as_str().map(|namespace| format!("{namespace}/")).unwrap_or_default();
     format!("{} {namespace}{}", text(&target["kind"]), text(&target["name"]))
 }
 
-/// The chain of causes, without those that an outer message has already told.
-pub fn explain(error: &anyhow::Error) -> String {
-    error
-        .chain()
-        .skip(1)
-        .map(ToString::to_string)
-        .fold(error.to_string(), |told, cause| if told.contains(&cause) { told } else { format!("{told}: {cause}") })
+/// Joins an error and its causes, leaving out a cause that an outer message already quotes.
+pub fn error_chain(error: &anyhow::Error) -> String {
+    error.chain().skip(1).map(ToString::to_string).fold(error.to_string(), |message, cause| {
+        if message.contains(&cause) { message } else { format!("{message}: {cause}") }
+    })
 }

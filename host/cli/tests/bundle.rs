@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use tenon_operator::source::CONFIG_MAP_BYTES;
+use tenon_operator::modules::CONFIG_MAP_BYTES;
 use tenon_sandbox::Wasm;
 
 #[test]

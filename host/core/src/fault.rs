@@ -1,35 +1,50 @@
-//! The host's own reasons for a failed run.
+//! Failures that the host finds in a run, as opposed to those that a plugin reports as its outcome.
 
 use std::fmt;
 
-/// A closed set, so that it can label conditions, Events and metrics alike.
+/// Why the host failed a run. A variant's name is public: it is the reason in conditions and Events, and a label in
+/// metrics, which is why the set is closed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Reason {
+    /// A read or a plan entry is outside the Plugin's grants.
     Forbidden,
+    /// The plan would overwrite or delete an object that belongs to someone else.
     Conflict,
+    /// The plan has a malformed entry, name, option or reason.
     InvalidPlan,
+    /// The API server refused a write, or did not answer it.
     WriteFailed,
+    /// The API server refused a read, or did not answer it.
     ReadFailed,
+    /// The cluster lacks a kind that the run needs, or that kind's `status` subresource.
     KindNotServed,
+    /// The plugin crashed, for example by a panic.
     Trapped,
+    /// The plugin used up its time limit.
     TimedOut,
+    /// The plugin used up its memory limit.
     OutOfMemory,
+    /// The plugin passed another limit, such as that on the size of a plan.
     LimitExceeded,
+    /// The same write is needed again and again, so the host slows the object's runs down.
     Flapping,
+    /// The plan's deletions await a person's approval. Everything else was written.
     PruneHeld,
 }
 
 impl Reason {
-    /// Whether nothing will improve until a person acts.
+    /// Whether nothing will improve until a person acts. The object then gets the condition `Stalled`.
     pub fn stalls(self) -> bool {
         matches!(self, Self::Forbidden | Self::Conflict | Self::InvalidPlan | Self::PruneHeld)
     }
 
-    /// Whether to try again with back-off. The others are woken by the change that cures them.
+    /// Whether the run is retried with back-off. After any other reason, the object runs again when the change that
+    /// cures it arrives.
     pub fn retries(self) -> bool {
         !self.stalls() && !matches!(self, Self::KindNotServed | Self::Flapping)
     }
 
+    /// Makes a [`Fault`] with this reason.
     pub fn because(self, message: impl Into<String>) -> Fault {
         Fault { reason: self, message: message.into() }
     }
@@ -41,15 +56,19 @@ impl fmt::Display for Reason {
     }
 }
 
+/// A failure that the host found, as the object's `Ready` condition and its Event report it.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{reason}: {message}")]
 pub struct Fault {
+    /// Decides whether the run is retried.
     pub reason: Reason,
+    /// Tells a person what went wrong and what to do.
     pub message: String,
 }
 
 impl Fault {
-    /// Reports several failures as one. A reason that is retried leads, so that the retry is not lost.
+    /// Reports several failures as one, or returns `None` if there are none. If any of the reasons is retried, the
+    /// result has that reason, so that the retry is not lost.
     pub fn join(faults: &[Fault]) -> Option<Fault> {
         const SHOWN: usize = 5;
         let leading = faults.iter().find(|fault| fault.reason.retries()).or(faults.first())?;
@@ -61,14 +80,6 @@ impl Fault {
     }
 }
 
-/// Cuts `text` to at most `limit` bytes, and shows that it did.
-pub fn clip(text: &str, limit: usize) -> String {
-    if text.len() <= limit {
-        return text.to_owned();
-    }
-    format!("{}...", &text[..text.floor_char_boundary(limit.saturating_sub(3))])
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -77,10 +88,5 @@ mod tests {
     fn joined_faults_keep_the_retry() {
         let joined = Fault::join(&[Reason::Conflict.because("a"), Reason::WriteFailed.because("b")]);
         assert_eq!(joined, Some(Reason::WriteFailed.because("a; b")));
-    }
-
-    #[test]
-    fn clip_never_splits_a_character() {
-        assert_eq!(clip("ééééé", 8), "éé...");
     }
 }

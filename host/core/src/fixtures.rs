@@ -4,19 +4,22 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use crate::child::Family;
-use crate::grants::Rights;
+use crate::decide::child::Family;
+use crate::plan::grants::Rights;
 use crate::{Object, Plugin, Resource, Target};
 
+/// A served kind that has the `status` subresource.
 pub fn resource(api_version: &str, kind: &str, namespaced: bool) -> Arc<Resource> {
     let plural = format!("{}s", kind.to_lowercase());
     Arc::new(Resource { api_version: api_version.into(), kind: kind.into(), plural, namespaced, has_status: true })
 }
 
+/// The kind Secret.
 pub fn secrets() -> Arc<Resource> {
     resource("v1", "Secret", true)
 }
 
+/// Parses `value` as if the API server had sent it.
 pub fn live(resource: &Resource, value: Value) -> Object {
     Object::parse_with_managers(resource, &value.to_string()).unwrap()
 }
@@ -29,6 +32,7 @@ pub struct Scene {
 }
 
 impl Scene {
+    /// Builds the scene with these `spec.grants`.
     pub fn granted(grants: Value) -> Self {
         let spec = json!({"reconciles": [{"apiVersion": "a.io/v1", "kind": "Widget"}], "grants": grants});
         let target = resource("a.io/v1", "Widget", true).target("shop", "web");

@@ -1,18 +1,20 @@
-//! SHA-256, as text.
+//! SHA-256 digests and fingerprints, as hex text.
 
 use ring::digest::{Context, SHA256};
 
+/// Encodes bytes as lower-case hex digits.
 pub fn hex(bytes: &[u8]) -> String {
     let nibbles = bytes.iter().flat_map(|byte| [byte >> 4, byte & 0xF]);
     nibbles.filter_map(|nibble| char::from_digit(nibble.into(), 16)).collect()
 }
 
-/// `sha256:` and 64 hex digits.
+/// Returns the digest of some bytes as registries write it: `sha256:` and 64 hex digits.
 pub fn digest(bytes: &[u8]) -> String {
     format!("sha256:{}", hex(ring::digest::digest(&SHA256, bytes).as_ref()))
 }
 
-/// 16 hex digits that tell one sequence of parts from another. Stored in clusters, so it must never change.
+/// Hashes a sequence of parts into 16 hex digits. Fingerprints are stored in clusters, so the algorithm must never
+/// change.
 pub fn fingerprint(parts: &[&str]) -> String {
     let mut context = Context::new(&SHA256);
     for part in parts {

@@ -17,13 +17,14 @@ pub fn merge(target: &mut Value, patch: &Value) {
     }
 }
 
+/// Returns a copy of `target` with the merge patch applied.
 pub fn merged(target: &Value, patch: &Value) -> Value {
     let mut result = target.clone();
     merge(&mut result, patch);
     result
 }
 
-/// The merge patch that turns `before` into `after`.
+/// Returns the merge patch that turns `before` into `after`.
 pub fn patch_between(before: &Value, after: &Value) -> Value {
     let (Value::Object(old), Value::Object(new)) = (before, after) else { return after.clone() };
     let keys = old.keys().chain(new.keys().filter(|key| !old.contains_key(*key)));
@@ -31,7 +32,7 @@ pub fn patch_between(before: &Value, after: &Value) -> Value {
     Value::Object(keys.map(|key| (key.clone(), patch_between(&before[key], &after[key]))).collect())
 }
 
-/// The value as an object. Anything else is first replaced by an empty one.
+/// Returns the value's fields. A value that is not an object is first replaced by an empty one.
 pub fn object_mut(value: &mut Value) -> &mut Map<String, Value> {
     match value {
         Value::Object(fields) => fields,
@@ -42,14 +43,15 @@ pub fn object_mut(value: &mut Value) -> &mut Map<String, Value> {
     }
 }
 
-/// The object under `key`, made if it is missing.
+/// Returns the object under `key`, and first creates it if it is missing or is not an object.
 pub fn section<'a>(value: &'a mut Value, key: &str) -> &'a mut Value {
     let section = object_mut(value).entry(key).or_insert(Value::Null);
     object_mut(section);
     section
 }
 
-/// Drops null fields, so that an `Option` left empty means "not stated". Empty objects stay: `emptyDir: {}` has a meaning.
+/// Removes null fields at every depth, so that a plugin's empty `Option` means "not stated". Empty objects stay,
+/// because some have a meaning, such as `emptyDir: {}`.
 pub fn drop_nulls(value: &mut Value) {
     match value {
         Value::Object(fields) => {
@@ -78,7 +80,7 @@ pub fn with_whole_numbers(mut value: Value) -> Value {
     value
 }
 
-/// Every string in the tree, apart from those under the keys that `skips` names.
+/// Returns every string value in the tree, except those below a key that is in `skips`.
 pub fn strings_mut<'a>(value: &'a mut Value, skips: &[&str]) -> Vec<&'a mut String> {
     let (mut found, mut pending) = (Vec::new(), vec![value]);
     while let Some(value) = pending.pop() {
@@ -96,24 +98,27 @@ pub fn strings_mut<'a>(value: &'a mut Value, skips: &[&str]) -> Vec<&'a mut Stri
     found
 }
 
-/// As `to_string`, which goes through a formatter and takes twice as long.
+/// Serialises a value. `Value::to_string` gives the same text, but goes through a formatter and takes twice as long.
 pub fn compact(value: &Value) -> String {
     serde_json::to_string(value).unwrap_or_default()
 }
 
+/// Returns the items of an array, or none for any other value.
 pub fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
+/// Returns the fields of an object, or none for any other value.
 pub fn fields(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
     value.as_object().into_iter().flatten()
 }
 
+/// Returns the text of a string, or `""` for any other value.
 pub fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
-/// The paths at which two trees differ, such as `spec.replicas`.
+/// Returns the paths at which two trees differ, such as `spec.replicas`.
 pub fn differences(before: &Value, after: &Value) -> Vec<String> {
     fn walk(before: &Value, after: &Value, path: String, found: &mut Vec<String>) {
         match (before, after) {

@@ -1,51 +1,40 @@
-//! What Tenon decides, with no client and no wasmtime.
+//! Tenon's decisions, as pure functions. This crate has no Kubernetes client and no WebAssembly runtime.
 //!
 //! ```text
-//! Plan (as the guest sent it) -> check -> Intent (within the grants) -> decide, against live objects -> Change
+//! Plan (as the plugin sent it) -> check -> Intent (within the grants) -> decide, against live objects -> Change
 //! ```
+//!
+//! Each folder uses only those before it:
+//!
+//! 1. The files beside this one are helpers for JSON, messages, hashes and redaction.
+//! 2. [`k8s`] describes kinds, objects, writes and API errors.
+//! 3. [`spec`] is the Plugin API.
+//! 4. [`plan`] checks an untrusted plan against a Plugin's grants.
+//! 5. [`decide`] compares a checked plan with the live objects, and gives the writes.
+//!
+//! The *host* is the Tenon process. A *parent* is the object that a plugin reconciles, and its *children* are the
+//! objects that the plugin applies for it.
 
-pub mod api;
-pub mod change;
-pub mod child;
-pub mod crd;
-pub mod defaults;
-pub mod deletion;
-pub mod drift;
+pub mod decide;
 pub mod fault;
-pub mod grants;
 pub mod hash;
-pub mod intent;
 pub mod json;
-pub mod managed;
+pub mod k8s;
 pub mod manifest;
-pub mod object;
-mod outline;
-pub mod parent;
+pub mod message;
+pub mod names;
 pub mod plan;
-pub mod plugin;
-pub mod prepare;
-pub mod rbac;
 pub mod redact;
-pub mod schema;
-pub mod selector;
-pub mod status;
-pub mod target;
-mod unblock;
+pub mod spec;
 pub mod units;
 
 #[cfg(test)]
 mod fixtures;
 
 pub use fault::{Fault, Reason};
-pub use object::{Object, Version};
-pub use plugin::Plugin;
-pub use selector::Selector;
-pub use target::{Kind, Resource, Target};
-
-/// Labels and annotations under this prefix are the host's, whatever a plugin plans.
-pub const HOST_PREFIX: &str = "tenon.dev/";
-
-/// The field manager of everything written for a plugin.
-pub fn field_manager(plugin: &str) -> String {
-    format!("tenon/{plugin}")
-}
+pub use k8s::error::{ApiError, ErrorKind};
+pub use k8s::object::{Object, Version};
+pub use k8s::selector::Selector;
+pub use k8s::target::{Kind, Resource, Target};
+pub use names::{HOST_PREFIX, field_manager};
+pub use spec::Plugin;

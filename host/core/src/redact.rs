@@ -1,7 +1,8 @@
 //! Keeps Secret values out of text that the host passes on.
 //!
-//! There are two lines of defence. Values are cut from API errors by their place in the sentence, which also catches
-//! ones that a plugin derived. Then the values of the Secrets that the run touched are searched for outright.
+//! There are two lines of defence. [`strip_value`] and [`cut_at_values`] remove values from an API error by their
+//! position in the sentence, which also catches a value that a plugin derived from a Secret. Then a [`Scrubber`]
+//! searches the text for the values of the Secrets that the run touched.
 
 mod search;
 
@@ -11,15 +12,16 @@ use serde_json::Value;
 use self::search::Search;
 use crate::json::{self, text};
 
+/// The text that replaces a Secret's value.
 pub const MASK: &str = "[redacted]";
 
-/// Shorter values are too likely to be ordinary words of the message.
+/// A value with fewer bytes is not searched for, because it is too likely to be an ordinary word of the message.
 const SHORTEST_SEARCHED: usize = 6;
-/// A line of a longer value is searched for by itself from this length on.
+/// Each line of a value is also searched for by itself, if it has at least this many bytes.
 const SHORTEST_LINE: usize = 16;
-/// Texts are searched together up to this many bytes, since the index of a text takes about 80 times its size.
+/// Texts are searched in batches of about this many bytes, since the index of a text takes about 80 times its size.
 const BATCH: usize = 1 << 20;
-/// No UTF-8 text holds this byte, so no match runs from one text into the next.
+/// Separates the texts of a batch. UTF-8 never contains this byte, so no match runs from one text into the next.
 const SEPARATOR: u8 = 0xFF;
 
 /// Turns `Invalid value: "x": must be a number` into `Invalid value: must be a number`.
@@ -33,7 +35,7 @@ pub fn strip_value(message: &str) -> String {
     cut_at_values(&format!("{lead}{detail}"))
 }
 
-/// The length of the value that `text` starts with: up to a colon outside all quotes and brackets.
+/// Returns the length of the value that `text` starts with. It ends at the first colon outside all quotes and brackets.
 fn value_length(text: &str) -> usize {
     let (mut depth, mut quoted, mut escaped) = (0_usize, false, false);
     for (index, character) in text.char_indices() {
@@ -51,7 +53,7 @@ fn value_length(text: &str) -> usize {
     text.len()
 }
 
-/// Ends a message where the server starts to print what it was sent.
+/// Cuts a message off where the API server starts to quote the object that it was sent.
 pub fn cut_at_values(message: &str) -> String {
     const OPENERS: [&str; 6] = [", got ", "{\"", "{\\\"", "map[", "&value.", "Invalid value: \""];
     match OPENERS.iter().filter_map(|opener| message.find(opener)).min() {
@@ -74,7 +76,7 @@ pub fn mask_pair(before: &mut Value, after: &mut Value) {
     }
 }
 
-/// The values of some Secrets, to be found in each form in which a message might hold them.
+/// Masks the values of some Secrets in any text, whether they appear there plain, in base64 or escaped.
 #[derive(Default)]
 pub struct Scrubber {
     /// Each value in base64, and as text.
@@ -82,7 +84,7 @@ pub struct Scrubber {
 }
 
 impl Scrubber {
-    /// `data` is a Secret's field of that name.
+    /// Adds the values in a Secret's `data` field to those that are masked.
     pub fn learn(&mut self, data: &Value) {
         for (_, encoded) in json::fields(data) {
             let bytes = BASE64_STANDARD.decode(text(encoded)).unwrap_or_default();
@@ -90,14 +92,16 @@ impl Scrubber {
         }
     }
 
-    /// Masks each value, and any start of one at which the message was cut short.
+    /// Masks each value in the message. Where the message was cut short in the middle of a value, it masks that part
+    /// too.
     pub fn scrub(&self, message: &str) -> String {
         let mut message = message.to_owned();
         self.scrub_all(vec![&mut message]);
         message
     }
 
-    /// As [`Self::scrub`] on each, but the values are gone through once for many texts.
+    /// Scrubs many texts in place. This is faster than [`Self::scrub`] on each, because it reads the values once for a
+    /// whole batch.
     pub fn scrub_all(&self, mut texts: Vec<&mut String>) {
         texts.retain(|text| text.len() >= SHORTEST_SEARCHED && !self.values.is_empty());
         let mut bytes = 0;
@@ -137,7 +141,7 @@ fn as_json(character: char) -> String {
     quoted[1..quoted.len() - 1].to_owned()
 }
 
-/// As Rust's `{:?}` shows it inside a string.
+/// Escapes a character as Rust's `{:?}` does inside a string.
 fn as_debug(character: char) -> String {
     if character == '\'' { character.into() } else { character.escape_debug().collect() }
 }
@@ -168,7 +172,7 @@ mod tests {
         let (mut scrubber, value) = (Scrubber::default(), "pässword".repeat(30));
         scrubber.learn(&json!({"k": BASE64_STANDARD.encode(&value)}));
         assert_eq!(
-            scrubber.scrub(&format!("{} is no name", crate::target::quote(&value))),
+            scrubber.scrub(&format!("{} is no name", crate::message::quote(&value))),
             "\"[redacted]\" is no name"
         );
     }

@@ -1,20 +1,20 @@
-//! Durations and sizes as people write them.
+//! Parses and prints durations, sizes and Kubernetes quantities.
 
 use std::time::Duration;
 
 use jiff::{Span, SpanRelativeTo};
 use serde_json::Value;
 
-use crate::target::quote;
+use crate::message::quote;
 
-/// Reads `500ms`, `1m30s` or `30d`.
+/// Parses a duration such as `500ms`, `1m30s` or `30d`.
 pub fn duration(text: &str) -> Result<Duration, String> {
     let signed = text.parse::<Span>().and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
     let unsigned = signed.ok().and_then(|signed| Duration::try_from(signed).ok());
     unsigned.ok_or_else(|| format!("{} is not a duration: write it as 500ms, 2s, 1h30m or 30d", quote(text)))
 }
 
-/// Reads `64Mi` or `500M`.
+/// Parses a size such as `64Mi` or `500M` into bytes.
 pub fn bytes(text: &str) -> Result<usize, String> {
     const UNITS: [(&str, usize); 6] =
         [("Ki", 1 << 10), ("Mi", 1 << 20), ("Gi", 1 << 30), ("k", 1_000), ("M", 1_000_000), ("G", 1_000_000_000)];
@@ -37,6 +37,7 @@ pub fn is_same_quantity(one: &Value, other: &Value) -> bool {
     amount(one).zip(amount(other)).is_some_and(|(one, other)| (one - other).abs() <= one.abs() * 1e-14)
 }
 
+/// Formats a size for a message, such as `64 MiB`.
 pub fn show_bytes(bytes: usize) -> String {
     match bytes {
         ..1024 => format!("{bytes} bytes"),

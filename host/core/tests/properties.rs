@@ -7,11 +7,11 @@ use rand::SeedableRng;
 use rand::rngs::StdRng;
 use rand::seq::{IndexedMutRandom, IndexedRandom};
 use serde_json::{Value, json};
-use tenon_core::change::{self, Change, Evidence, Found};
-use tenon_core::child::Family;
-use tenon_core::grants::Rights;
-use tenon_core::intent::Draft;
-use tenon_core::object::LAST_APPLIED;
+use tenon_core::decide::change::{self, Change, Evidence, Found};
+use tenon_core::decide::child::Family;
+use tenon_core::k8s::object::LAST_APPLIED;
+use tenon_core::plan::grants::Rights;
+use tenon_core::plan::intent::Draft;
 use tenon_core::plan::{Entry, ObjectRef, Outcome, Plan};
 use tenon_core::{Kind, Object, Plugin, Resource, Selector, json, manifest, redact, units};
 
@@ -96,9 +96,9 @@ fn odd_entry(random: &mut StdRng) -> Entry {
 
 /// A live object, and whether it is the parent's to overwrite.
 fn odd_live(random: &mut StdRng) -> Option<(Value, bool)> {
-    let marked = |plugin, parent| json!({"metadata": {"labels": {"tenon.dev/plugin": plugin, "tenon.dev/parent": "u"}, "annotations": {"tenon.dev/parent-ref": parent}}});
+    let child_of = |plugin, parent| json!({"metadata": {"labels": {"tenon.dev/plugin": plugin, "tenon.dev/parent": "u"}, "annotations": {"tenon.dev/parent-ref": parent}}});
     let (ours, consent) =
-        (marked("p", "Widget.a.io/shop/web"), json!({"metadata": {"annotations": {"tenon.dev/adopt": "p"}}}));
+        (child_of("p", "Widget.a.io/shop/web"), json!({"metadata": {"annotations": {"tenon.dev/adopt": "p"}}}));
     let controlled = json!({"metadata": {"ownerReferences": [{"apiVersion": "a.io/v1", "kind": "Widget", "name": "other", "controller": true}]}});
     pick(
         random,
@@ -107,8 +107,8 @@ fn odd_live(random: &mut StdRng) -> Option<(Value, bool)> {
             Some((ours.clone(), true)),
             Some((consent.clone(), true)),
             Some((json!({}), false)),
-            Some((marked("q", "Widget.a.io/shop/web"), false)),
-            Some((json::merged(&marked("p", "Widget.a.io/shop/other"), &consent), false)),
+            Some((child_of("q", "Widget.a.io/shop/web"), false)),
+            Some((json::merged(&child_of("p", "Widget.a.io/shop/other"), &consent), false)),
             Some((json::merged(&ours, &controlled), false)),
             Some((json::merged(&consent, &controlled), false)),
         ],
@@ -143,7 +143,7 @@ fn no_plan_yields_a_write_outside_its_grants_or_over_what_is_not_the_parents() {
         else {
             continue;
         };
-        for step in &intent.steps {
+        for step in intent.steps() {
             let (target, live) = (&step.target, odd_live(&mut random));
             let parse = |live| {
                 Object::parse(&target.resource, &json::merged(live, &json!({"metadata": {"name": "any"}})).to_string())

@@ -7,13 +7,14 @@ use serde_json::Value;
 
 use crate::World;
 
+/// A position in the audit log, from which one world's writes can be read.
 pub struct AuditTail {
     log: BufReader<File>,
     user: String,
 }
 
 impl World {
-    /// Starts at the present end of the log.
+    /// Starts to follow the audit log at its present end.
     pub fn audit_tail(&self) -> AuditTail {
         let mut log = File::open(&self.plane.audit_log).expect("the audit log");
         log.seek(SeekFrom::End(0)).expect("the end of the audit log");

@@ -9,11 +9,12 @@ use tenon_core::json::items;
 
 use crate::{Ran, Value, World, eventually, repository, tools};
 
+/// The chart's folder in the checkout.
 pub fn chart() -> PathBuf {
     repository().join("deploy/chart")
 }
 
-/// With no cluster, unless it is given `--kubeconfig`.
+/// A `helm` command that reaches no cluster, unless it is given `--kubeconfig`.
 pub fn helm() -> Command {
     static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| tools("helm").join("helm"));
     let mut command = Command::new(&*PROGRAM);
@@ -22,6 +23,7 @@ pub fn helm() -> Command {
 }
 
 impl World {
+    /// A `helm` command for this world's cluster and host namespace, as the administrator.
     pub fn helm(&self) -> Command {
         let mut command = helm();
         command.env("KUBECACHEDIR", self.folder.path().join("cache"));
@@ -35,13 +37,14 @@ impl World {
         self.install_chart_from(&chart(), flags);
     }
 
+    /// Like [`Self::install_chart`], with the chart in another folder.
     #[track_caller]
     pub fn install_chart_from(&self, chart: &Path, flags: &[&str]) {
         Ran::of(self.helm().args(["install", "tenon", "--create-namespace"]).arg(chart).args(flags)).ok();
         self.use_chart_account();
     }
 
-    /// Also waits until that account's role is exactly the sum of its parts.
+    /// Makes the world's hosts run as the chart's service account, and waits until its role is fully aggregated.
     pub fn use_chart_account(&self) {
         self.file("kubeconfig", self.kubeconfig_of(&self.host_namespace, "tenon"));
         let rules = |role: &Value| items(&role["rules"]).iter().map(Value::to_string).collect::<BTreeSet<_>>();

@@ -11,17 +11,19 @@ use serde_json::Value;
 use tempfile::NamedTempFile;
 use tenon_sandbox::{Compiler, Sandbox, Wasm};
 
-use crate::{World, block_on, bundled_module, eventually, eventually_equals};
+use crate::{block_on, bundled_module, eventually, eventually_equals};
 
-/// Stopped when it is dropped. Its log is printed if the test is failing.
+/// A host process, which is stopped when this is dropped. Its log is printed if the test is failing.
 pub struct Host {
     process: Child,
     log: NamedTempFile,
+    /// Where it serves its probes and metrics.
     pub address: String,
 }
 
 impl Host {
-    pub(crate) fn start(mut command: Command) -> Self {
+    /// Starts a `tenon run` command, and returns once it serves its probes.
+    pub fn start(mut command: Command) -> Self {
         let log = NamedTempFile::new().expect("a log file");
         command
             .args(["--listen=127.0.0.1:0", "--log-format=json", "--log-level=debug"])
@@ -37,15 +39,17 @@ impl Host {
         host
     }
 
+    /// All that the host has logged so far.
     pub fn log(&self) -> String {
         std::fs::read_to_string(self.log.path()).expect("the log")
     }
 
+    /// The log's lines, parsed as JSON.
     pub fn records(&self) -> Vec<Value> {
         self.log().lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
     }
 
-    /// The status code and the body.
+    /// Sends a GET to the host, and returns the status code and the body.
     pub fn get(&self, path: &str) -> (u16, String) {
         let mut stream = TcpStream::connect(&self.address).expect("the host listens");
         let mut reply = String::new();
@@ -61,6 +65,7 @@ impl Host {
         sum(&self.get("/metrics").1, name, labels)
     }
 
+    /// How many runs the host has made, over all its plugins.
     pub fn runs(&self) -> u64 {
         self.metric("tenon_runs_total", &[]) as u64
     }
@@ -76,16 +81,19 @@ impl Host {
         eventually_equals(look, (runs, 0.0));
     }
 
+    /// The id of the host's process.
     pub fn pid(&self) -> u32 {
         self.process.id()
     }
 
+    /// The host's resident memory.
     pub fn resident_bytes(&self) -> u64 {
         let status = std::fs::read_to_string(format!("/proc/{}/status", self.pid())).expect("the host's status");
         let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:")).expect("VmRSS");
         line.trim_end_matches("kB").trim().parse::<u64>().expect("a number") << 10
     }
 
+    /// Sends a signal to the host, and does not wait.
     pub fn signal(&self, signal: Signal) {
         kill_process(Pid::from_child(&self.process), signal).expect("the host is there");
     }
@@ -96,6 +104,7 @@ impl Host {
         self.wait_exit()
     }
 
+    /// Waits until the host has exited.
     pub fn wait_exit(&mut self) -> ExitStatus {
         eventually("the host to stop", || self.process.try_wait().expect("its state").ok_or_else(String::new))
     }
@@ -110,15 +119,6 @@ pub(crate) fn warm_cache(folder: &Path) {
         let loads = modules.flatten().map(|file| sandbox.load(Wasm::read(&file.path()).expect("a module")));
         block_on(futures::future::try_join_all(loads)).expect("the bundled modules load");
     });
-}
-
-impl World {
-    /// Kills the host of a cluster of its own, and spares the next one the wait for its lease.
-    pub fn crash(&self, mut host: Host) {
-        host.signal(Signal::KILL);
-        host.wait_exit();
-        self.kubectl(&["delete", "--raw", "/apis/coordination.k8s.io/v1/namespaces/tenon-system/leases/tenon"]);
-    }
 }
 
 fn sum(metrics: &str, name: &str, labels: &[&str]) -> f64 {

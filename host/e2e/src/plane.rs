@@ -1,4 +1,4 @@
-//! The control plane of `deploy/local`, for as long as a test holds it.
+//! The control plane of `tools/cluster`, for as long as a test holds it.
 
 use std::io::{BufRead, BufReader, Write};
 use std::path::PathBuf;
@@ -7,18 +7,26 @@ use std::sync::Mutex;
 
 use serde_json::Value;
 use tenon_core::json::text;
-use tenon_operator::{Api, connect};
+use tenon_operator::Api;
+use tenon_operator::kube::connect;
 
 use crate::{block_on, repository};
 
+/// A running etcd, API server and controller manager.
 pub struct Plane {
+    /// The API server's URL.
     pub server: String,
+    /// etcd's URL.
     pub etcd: String,
+    /// The API server's certificate.
     pub certificate: PathBuf,
     /// The administrator's.
     pub kubeconfig: PathBuf,
+    /// The program.
     pub kubectl: PathBuf,
+    /// The file that records each request of a service account.
     pub audit_log: PathBuf,
+    /// The administrator's client.
     pub api: Api,
     /// It stops everything when its input closes, which happens even if the tests are killed.
     keeper: Mutex<Child>,
@@ -29,8 +37,10 @@ impl Plane {
     pub fn start(crds: &[PathBuf]) -> Self {
         let mut command = Command::new("python3");
         command
-            .arg(repository().join("deploy/local/control_plane.py"))
+            .arg(repository().join("tools/cluster/control_plane.py"))
             .args(crds)
+            // The API server uses more of the tests' CPU than all else, and rarer garbage collections spare it some.
+            .env("GOGC", "300")
             .stdin(Stdio::piped())
             .stdout(Stdio::piped());
         let mut keeper = command.spawn().expect("python3 is needed to start the control plane");
@@ -53,8 +63,22 @@ impl Plane {
 
     /// Kills it, and returns once a new one is ready at the same address.
     pub fn restart_api_server(&self) {
+        self.command("restart");
+    }
+
+    /// Saves a snapshot of etcd.
+    pub fn save_snapshot(&self) {
+        self.command("snapshot");
+    }
+
+    /// Stops the control plane, restores etcd from the last snapshot, and returns once the API server is ready again.
+    pub fn restore_snapshot(&self) {
+        self.command("restore");
+    }
+
+    fn command(&self, command: &str) {
         let mut keeper = self.keeper.lock().expect("no panic");
-        writeln!(keeper.stdin.as_ref().expect("a pipe")).expect("the control plane is there");
+        writeln!(keeper.stdin.as_ref().expect("a pipe"), "{command}").expect("the control plane is there");
         hear(&mut keeper);
     }
 }

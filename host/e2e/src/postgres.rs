@@ -1,4 +1,4 @@
-//! A real PostgreSQL on loopback, with TLS and password login, for as long as a test holds it.
+//! A real PostgreSQL on loopback, with TLS and password login.
 
 use std::io::{BufRead, BufReader};
 use std::path::PathBuf;
@@ -9,9 +9,11 @@ use tenon_core::json::text;
 
 use crate::{Ran, repository, tools};
 
+/// A running server, which is stopped when this is dropped.
 pub struct Postgres {
+    /// The port that it listens on, at 127.0.0.1.
     pub port: u16,
-    /// The superuser's, whose name is `postgres`.
+    /// The password of the superuser, whose name is `postgres`.
     password: String,
     programs: PathBuf,
     /// It stops the server when its input closes, which happens even if the tests are killed.
@@ -19,17 +21,18 @@ pub struct Postgres {
 }
 
 impl Postgres {
+    /// Starts an empty server, and installs PostgreSQL first if it is missing.
     pub fn start() -> Self {
         let programs = tools("postgresql");
         let mut command = Command::new("python3");
-        command.arg(repository().join("deploy/local/postgres.py")).arg(&programs);
+        command.arg(repository().join("tools/cluster/postgres.py")).arg(&programs);
         let mut keeper =
             command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().expect("python3 is needed for PostgreSQL");
         let mut line = String::new();
         BufReader::new(keeper.stdout.take().expect("a pipe")).read_line(&mut line).expect("a line");
-        let told: Value = serde_json::from_str(&line).expect("PostgreSQL did not start: see its message above");
-        let port = serde_json::from_value(told["port"].clone()).expect("a port");
-        Self { port, password: text(&told["password"]).into(), programs, keeper }
+        let reply: Value = serde_json::from_str(&line).expect("PostgreSQL did not start: see its message above");
+        let port = serde_json::from_value(reply["port"].clone()).expect("a port");
+        Self { port, password: text(&reply["password"]).into(), programs, keeper }
     }
 
     /// Runs a statement as the superuser, and gives its rows: one a line, with `|` between columns.

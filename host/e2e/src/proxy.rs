@@ -22,29 +22,40 @@ use crate::{World, block_on};
 type Failure = Box<dyn std::error::Error + Send + Sync>;
 type Rule = Box<dyn FnMut(&Call) -> Option<Fault> + Send>;
 
+/// A request that a host has sent.
 pub struct Call {
+    /// Its HTTP method.
     pub method: String,
+    /// Its path and query.
     pub url: String,
 }
 
 impl Call {
+    /// Whether it opens a watch.
     pub fn is_watch(&self) -> bool {
         self.url.contains("watch=true")
     }
 
+    /// Whether it lists this resource.
     pub fn is_list_of(&self, plural: &str) -> bool {
         self.method == "GET" && self.url.contains(&format!("/{plural}?")) && !self.is_watch()
     }
 
+    /// Whether it changes something, as a dry run does not.
     pub fn is_write(&self) -> bool {
         self.method != "GET" && !self.url.contains("dryRun=")
     }
 }
 
+/// What goes wrong with one request.
 #[derive(Clone, Debug)]
 pub enum Fault {
     /// This status code, with a message that quotes the request as a real server may. The request goes no further.
     Answer(u16),
+    /// A 429 that says to come back after this many seconds.
+    RetryAfter(u64),
+    /// The connection is cut, and the request goes no further.
+    Disconnect,
     /// The request lands, and then the connection is cut.
     LoseReply,
     /// The request lands, this is set, and no reply ever comes. So a test can kill the host just after one write.
@@ -69,6 +80,7 @@ struct Shared {
     streams: watch::Sender<Streams>,
 }
 
+/// A running proxy, which stops when this is dropped.
 pub struct Proxy {
     shared: Arc<Shared>,
     server: AbortHandle,
@@ -103,10 +115,12 @@ impl Proxy {
         *self.shared.rule.lock().expect("no panic") = Box::new(rule);
     }
 
+    /// Has the watches whose URL contains this pass nothing on.
     pub fn freeze_watches(&self, url_part: &str) {
         self.shared.streams.send_modify(|streams| streams.frozen = Some(url_part.into()));
     }
 
+    /// Breaks the connection of every open watch.
     pub fn cut_watches(&self) {
         self.shared.streams.send_modify(|streams| streams.cuts += 1);
     }
@@ -116,6 +130,7 @@ impl Proxy {
         self.shared.streams.send_modify(|streams| (streams.expiries, streams.frozen) = (streams.expiries + 1, None));
     }
 
+    /// Ends all faults, and lets frozen watches go on.
     pub fn heal(&self) {
         self.fail(|_| None);
         self.shared.streams.send_modify(|streams| streams.frozen = None);
@@ -155,6 +170,11 @@ async fn forward(
             let body = Full::from(status).map_err(Failure::from).boxed_unsync();
             return Ok(Response::builder().status(code).body(body)?);
         }
+        Some(Fault::RetryAfter(seconds)) => {
+            let body = Full::from("busy").map_err(Failure::from).boxed_unsync();
+            return Ok(Response::builder().status(429).header(http::header::RETRY_AFTER, seconds).body(body)?);
+        }
+        Some(Fault::Disconnect) => return Err("the server is down".into()),
         Some(Fault::Swallow) => return std::future::pending().await,
         Some(Fault::Delay(delay)) => tokio::time::sleep(delay).await,
         _ => {}

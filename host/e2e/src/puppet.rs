@@ -8,6 +8,7 @@ use tenon_testkit::Project;
 
 use crate::{Host, World, repository};
 
+/// The API version of the kinds that the puppet reconciles.
 pub const API_VERSION: &str = "test.tenon.dev/v1";
 
 /// A module in which the script's `$version` is this number.
@@ -16,8 +17,9 @@ pub fn module(version: u32) -> Vec<u8> {
         let built = Project::build(&repository().join("host/e2e/plugins/puppet")).expect("the puppet builds");
         std::fs::read(built).expect("the puppet's module")
     });
-    let (mut module, mark) = (BUILT.clone(), b"puppet-version-");
-    let digits = module.windows(mark.len()).position(|window| window == mark).expect("the version's mark") + mark.len();
+    let (mut module, prefix) = (BUILT.clone(), b"puppet-version-");
+    let digits =
+        module.windows(prefix.len()).position(|window| window == prefix).expect("the version's prefix") + prefix.len();
     module[digits..digits + 4].copy_from_slice(format!("{version:04}").as_bytes());
     module
 }
@@ -35,19 +37,23 @@ pub fn write(group: &str, kind: &str) -> Value {
     json!({"apiGroup": group, "kind": kind, "access": "write"})
 }
 
+/// A ConfigMap with this `data`.
 pub fn config_map(name: &str, data: Value) -> Value {
     json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": data})
 }
 
+/// A Secret with this `stringData`.
 pub fn secret(name: &str, data: Value) -> Value {
     json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "stringData": data})
 }
 
+/// A Deployment that selects the label `app`. `container` is merged into its one container.
 pub fn deployment(name: &str, app: &str, container: Value) -> Value {
     let template = json!({"metadata": {"labels": {"app": app}}, "spec": {"containers": [merged(&json!({"name": "main", "image": "a"}), &container)]}});
     json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": name}, "spec": {"selector": {"matchLabels": {"app": app}}, "template": template}})
 }
 
+/// Merges `metadata` into the object's own.
 pub fn with_metadata(object: Value, metadata: Value) -> Value {
     merged(&object, &json!({"metadata": metadata}))
 }
@@ -68,13 +74,15 @@ impl World {
         json!({"apiVersion": API_VERSION, "kind": kind, "status": true, "labelSelector": format!("world={}", self.name)})
     }
 
-    /// With no module. It reconciles this world's Puppets and may write ConfigMaps, unless `spec` says otherwise.
+    /// A Plugin object with no module. It reconciles this world's Puppets and may write ConfigMaps, unless `spec` says
+    /// otherwise.
     pub fn plugin_manifest(&self, name: &str, spec: Value) -> Value {
         let spec =
             merged(&json!({"reconciles": [self.reconciles("Puppet")], "grants": [write("", "ConfigMap")]}), &spec);
         json!({"apiVersion": "tenon.dev/v1", "kind": "Plugin", "metadata": {"name": name, "labels": {"tenon.dev/shard": self.name}}, "spec": spec})
     }
 
+    /// Stores the puppet's module, and creates a Plugin for it.
     pub fn add_puppet_plugin(&self, name: &str, spec: Value) {
         self.store_module(name, &module(0));
         self.apply(self.plugin_manifest(name, spec));
@@ -128,6 +136,7 @@ impl World {
             .collect()
     }
 
+    /// Waits until the Plugin's status counts these objects, and returns the Plugin.
     #[track_caller]
     pub fn wait_tally(&self, total: u64, ready: u64) -> Value {
         self.wait(&self.plugin(), json!({"status": {"objects": {"total": total, "ready": ready}}}))

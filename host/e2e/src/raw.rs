@@ -6,16 +6,20 @@ use serde_json::Value;
 
 use crate::{World, block_on};
 
+/// A client that sends requests exactly as a test states them.
 pub struct RawClient(kube::Client);
 
 /// The API server's answer to a request that it did not carry out.
 #[derive(Debug)]
 pub struct Refusal {
+    /// The HTTP status code.
     pub code: u16,
+    /// The message of the returned Status.
     pub message: String,
 }
 
 impl World {
+    /// Connects to this world's cluster as the administrator.
     pub fn raw_client(&self) -> RawClient {
         block_on(async {
             let file = Kubeconfig::read_from(&self.plane.kubeconfig).expect("the administrator's kubeconfig");
@@ -26,7 +30,7 @@ impl World {
 }
 
 impl RawClient {
-    /// `media` is the content type without `application/`. A null body is not sent.
+    /// Sends one request. `media` is the content type without `application/`. A null body is not sent.
     pub async fn send(&self, method: &str, url: &str, media: &str, body: &Value) -> Result<Value, Refusal> {
         let bytes = if body.is_null() { Vec::new() } else { body.to_string().into_bytes() };
         let request = http::Request::builder()

@@ -24,16 +24,16 @@ const UNUSED_KINDS: [&str; 8] = [
 /// Stops its command when its input closes, which happens even if the tests are killed.
 const KEEPER: &str = r#""$@" & read -r _; kill -KILL $!; wait"#;
 
-/// Its log is printed if the test is failing.
+/// A running Traefik, which is stopped when this is dropped. Its log is printed if the test is failing.
 pub struct Traefik {
-    /// Of the entry point `postgresql`.
+    /// The port of the entry point `postgresql`.
     pub port: u16,
     log: PathBuf,
     keeper: Child,
 }
 
 impl Traefik {
-    /// With no kubelet there are no endpoints, so point Services at `localhost` by `externalName`.
+    /// Starts Traefik. With no kubelet there are no endpoints, so point Services at `localhost` by `externalName`.
     pub fn start(world: &World) -> Self {
         UNUSED_KINDS.into_iter().for_each(|kind| define(world, kind));
         let program = tools("traefik").join("traefik");

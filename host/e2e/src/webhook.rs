@@ -5,12 +5,12 @@ use std::process::{Child, Command, Stdio};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
-use tenon_core::api::{Verb, Write};
+use tenon_core::k8s::write::{Verb, Write};
 
 use crate::puppet::config_map;
 use crate::{World, block_on, eventually, repository};
 
-/// Stopped when it is dropped.
+/// A running webhook server, which is stopped when this is dropped.
 pub struct Webhook(Child);
 
 impl World {

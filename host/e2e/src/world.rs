@@ -8,23 +8,28 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock, Mutex};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use rustix::process::Signal;
 use serde_json::{Value, json};
 use tempfile::TempDir;
-use tenon_core::api::{ApiError, Verb, Write};
 use tenon_core::json::{self, text};
-use tenon_core::{Target, manifest};
-use tenon_operator::api::{self, Collection};
+use tenon_core::k8s::write::{Verb, Write};
+use tenon_core::{ApiError, Target, manifest};
+use tenon_operator::kube::{Collection, resources};
 use tenon_testkit::case::read_objects;
 use tenon_testkit::kinds::{Kinds, is_crd};
 use tenon_testkit::{diff, matching};
 
-use crate::{Host, Plane, block_on, eventually, repository, tenon_binary};
+use crate::{Host, Plane, Ran, block_on, eventually, repository, tenon_binary};
 
+/// One test's view of a cluster, through which it changes objects, starts hosts and waits for results.
 pub struct World {
     /// The namespace of objects that name none. In a shared cluster it is also the shard.
     pub name: String,
+    /// The namespace in which this world's hosts keep their modules and their Lease.
     pub host_namespace: String,
+    /// The control plane, which other worlds may share.
     pub plane: Arc<Plane>,
+    /// A temporary folder for the test's own files.
     pub folder: TempDir,
     /// Whether other tests use the same cluster.
     is_shared: bool,
@@ -34,46 +39,14 @@ pub struct World {
 /// One of the host's requests, from the API server's audit log.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Request {
+    /// Such as `list` or `patch`.
     pub verb: String,
     /// Such as `secrets` or `plugins/status`.
     pub resource: String,
+    /// The object's name, which is empty in a request for a collection.
     pub name: String,
+    /// Whether the request only asked what would happen.
     pub is_dry_run: bool,
-}
-
-/// A command that has ended.
-#[derive(Debug)]
-pub struct Ran {
-    pub code: i32,
-    pub stdout: String,
-    pub stderr: String,
-}
-
-impl Ran {
-    pub fn of(command: &mut Command) -> Self {
-        let output = command.output().unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
-        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-        Self { code: output.status.code().unwrap_or(-1), stdout, stderr }
-    }
-
-    /// Asserts the exit status, and that each of `words` was printed. Gives the standard output.
-    #[track_caller]
-    pub fn says(self, code: i32, words: &[&str]) -> String {
-        let is_said = |words: &&str| self.stdout.contains(words) || self.stderr.contains(words);
-        assert!(
-            self.code == code && words.iter().all(is_said),
-            "expected {code} and {words:?}, got {}:\n{}{}",
-            self.code,
-            self.stdout,
-            self.stderr
-        );
-        self.stdout
-    }
-
-    #[track_caller]
-    pub fn ok(self) -> String {
-        self.says(0, &[])
-    }
 }
 
 fn standard_crds() -> Vec<PathBuf> {
@@ -81,7 +54,8 @@ fn standard_crds() -> Vec<PathBuf> {
 }
 
 impl World {
-    /// In the cluster that most tests share. It has the CRDs of `crds/` and the puppets', and no bundled Plugin.
+    /// Makes a world in the cluster that most tests share. That has the CRDs of `crds/` and the puppets', and no
+    /// bundled Plugin.
     pub fn shared() -> Self {
         static PLANE: LazyLock<Arc<Plane>> = LazyLock::new(|| Arc::new(Plane::start(&standard_crds())));
         static WORLDS: AtomicUsize = AtomicUsize::new(0);
@@ -91,7 +65,8 @@ impl World {
         world.add_account()
     }
 
-    /// In a cluster of its own, in the namespace `default`, with only these files or folders of CRDs applied.
+    /// Makes a world with a cluster of its own, in the namespace `default`, with only these files or folders of CRDs
+    /// applied.
     pub fn alone(crds: &[PathBuf]) -> Self {
         crate::host::warm_cache(&tenon_binary().with_file_name("test-cache/tenon"));
         Self::new(
@@ -134,7 +109,7 @@ impl World {
     /// The text of a kubeconfig with a fresh token of this service account.
     pub fn kubeconfig_of(&self, namespace: &str, account: &str) -> String {
         let request = json!({"apiVersion": "authentication.k8s.io/v1", "kind": "TokenRequest", "metadata": {"name": account}, "spec": {"expirationSeconds": 86_400}});
-        let tokens = api::built_in("v1", "TokenRequest", &format!("serviceaccounts/{account}/token"), true);
+        let tokens = resources::built_in("v1", "TokenRequest", &format!("serviceaccounts/{account}/token"), true);
         let issued =
             block_on(self.plane.api.send(&tokens.target(namespace, account), Verb::Create(request))).expect("a token");
         let kubeconfig = json!({
@@ -159,6 +134,7 @@ impl World {
         }));
     }
 
+    /// Creates a namespace, unless it exists.
     pub fn add_namespace(&self, name: &str) {
         self.apply(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}));
     }
@@ -170,10 +146,12 @@ impl World {
         path
     }
 
+    /// The kubeconfig file that this world's hosts run with.
     pub fn host_kubeconfig(&self) -> PathBuf {
         self.folder.path().join("kubeconfig")
     }
 
+    /// A `tenon` command for this world's namespaces, with this kubeconfig and the tests' compile cache.
     pub fn tenon_as(&self, kubeconfig: &Path) -> Command {
         let mut command = Command::new(tenon_binary());
         command.arg("--kubeconfig").arg(kubeconfig).args(["--host-namespace", &self.host_namespace, "-n", &self.name]);
@@ -186,6 +164,7 @@ impl World {
         Ran::of(self.tenon_as(&self.plane.kubeconfig).args(arguments))
     }
 
+    /// Runs `kubectl` as the administrator, in the world's namespace.
     pub fn kubectl(&self, arguments: &[&str]) -> Ran {
         let mut command = Command::new(&self.plane.kubectl);
         command
@@ -196,10 +175,12 @@ impl World {
         Ran::of(command.args(["-n", &self.name]).args(arguments))
     }
 
+    /// Starts a host, and returns once it serves its probes.
     pub fn start_host(&self) -> Host {
         self.start_host_with(&[])
     }
 
+    /// Starts a host with these further flags. In a shared cluster it serves the world's own shard by default.
     pub fn start_host_with(&self, flags: &[&str]) -> Host {
         let mut command = self.tenon_as(&self.host_kubeconfig());
         command
@@ -212,17 +193,26 @@ impl World {
         Host::start(command)
     }
 
+    /// Kills the host of a cluster of its own, and spares the next one the wait for its lease.
+    pub fn crash(&self, mut host: Host) {
+        host.signal(Signal::KILL);
+        host.wait_exit();
+        self.kubectl(&["delete", "--raw", "/apis/coordination.k8s.io/v1/namespaces/tenon-system/leases/tenon"]);
+    }
+
+    /// Resolves a reference such as `Secret/name`.
     #[track_caller]
     pub fn target(&self, reference: &str) -> Target {
         self.kinds.lock().expect("no panic").parse_reference(reference, &self.name).expect("a reference")
     }
 
+    /// Sends one write under this field manager. Returns the stored object, or null if it is gone.
     pub fn write_as(&self, manager: &str, target: Target, verb: Verb) -> Result<Value, ApiError> {
         let written = block_on(self.plane.api.write(manager, &Write { target, verb, dry_run: false }))?;
         Ok(written.map(|object| object.value()).unwrap_or_default())
     }
 
-    /// By server-side apply, as the manager `test`. Gives the stored object.
+    /// Sends a server-side apply as the manager `test`, and returns the stored object or the refusal.
     pub fn try_apply(&self, object: Value) -> Result<Value, ApiError> {
         let mut kinds = self.kinds.lock().expect("no panic");
         if is_crd(&object) {
@@ -233,17 +223,19 @@ impl World {
         self.write_as("test", target, Verb::Apply(object))
     }
 
+    /// Like [`Self::try_apply`], and panics if the object is refused.
     #[track_caller]
     pub fn apply(&self, object: Value) -> Value {
         self.try_apply(object).expect("the object is accepted")
     }
 
+    /// Applies each document in the text.
     #[track_caller]
     pub fn apply_yaml(&self, yaml: &str) {
         manifest::objects(yaml).expect("YAML").into_iter().for_each(|object| drop(self.apply(object)));
     }
 
-    /// `path` is from the repository's root.
+    /// Applies each object in a file or folder. `path` is relative to the repository's root.
     #[track_caller]
     pub fn apply_file(&self, path: &str) {
         read_objects(&repository().join(path))
@@ -252,26 +244,27 @@ impl World {
             .for_each(|object| drop(self.apply(object)));
     }
 
-    /// A merge patch, as the manager `person`.
+    /// Sends a merge patch as the manager `person`.
     #[track_caller]
     pub fn patch(&self, reference: &str, patch: Value) -> Value {
         self.write_as("person", self.target(reference), Verb::Merge(patch)).expect("the patch is accepted")
     }
 
-    /// There is no kubelet, so tests say themselves how a Job or a Deployment fares.
+    /// Sends a merge patch to the status. There is no kubelet, so tests report on a Job or a Deployment themselves.
     #[track_caller]
     pub fn patch_status(&self, reference: &str, status: Value) -> Value {
         self.write_as("person", self.target(reference), Verb::MergeStatus(json!({"status": status})))
             .expect("the status is accepted")
     }
 
+    /// Asks for an object's deletion, and does not wait for it.
     #[track_caller]
     pub fn delete(&self, reference: &str) {
         let verb = Verb::delete(text(&self.get(reference)["metadata"]["uid"]));
         self.write_as("person", self.target(reference), verb).expect("the object is deleted");
     }
 
-    /// A Secret comes with `stringData` too.
+    /// Reads an object, if it exists. A Secret comes with `stringData` too.
     #[track_caller]
     pub fn find(&self, reference: &str) -> Option<Value> {
         block_on(self.plane.api.get(&self.target(reference)))
@@ -279,12 +272,13 @@ impl World {
             .map(|object| matching::with_string_data(object.value()))
     }
 
+    /// Reads an object that must exist.
     #[track_caller]
     pub fn get(&self, reference: &str) -> Value {
         self.find(reference).unwrap_or_else(|| panic!("{reference} does not exist"))
     }
 
-    /// Every object of a kind in a namespace. An empty one is all of them.
+    /// Lists every object of a kind in a namespace. An empty namespace means all of them.
     pub fn list(&self, kind: &str, namespace: &str) -> Vec<Value> {
         let Target { resource, namespace, .. } = self.target(&format!("{kind}/{namespace}/any"));
         let objects = block_on(self.plane.api.list(&Collection { namespace, ..Collection::of(resource) }, usize::MAX));
@@ -306,6 +300,7 @@ impl World {
         })
     }
 
+    /// Waits until the object no longer exists.
     #[track_caller]
     pub fn wait_absent(&self, reference: &str) {
         eventually(&format!("{reference} to go"), || {
@@ -327,11 +322,13 @@ impl World {
         })
     }
 
+    /// Waits until `Ready` has this reason, and returns its message.
     #[track_caller]
     pub fn wait_reason(&self, reference: &str, reason: &str) -> String {
         self.wait_condition(reference, "Ready", reason)
     }
 
+    /// Waits until the object's latest generation is reconciled.
     #[track_caller]
     pub fn wait_ready(&self, reference: &str) {
         self.wait_reason(reference, "Reconciled");
@@ -345,7 +342,8 @@ impl World {
             resource.kind,
             self.target(reference).namespace
         );
-        let collection = Collection { field_selector, ..Collection::of(api::built_in("v1", "Event", "events", true)) };
+        let collection =
+            Collection { field_selector, ..Collection::of(resources::built_in("v1", "Event", "events", true)) };
         let mut events = block_on(self.plane.api.list(&collection, usize::MAX)).expect("Events");
         events.sort_by(|one, other| one.version.cmp(&other.version));
         events
@@ -354,6 +352,7 @@ impl World {
             .collect()
     }
 
+    /// The reasons of the object's Events, in order.
     pub fn event_reasons(&self, reference: &str) -> Vec<String> {
         self.events(reference).iter().filter_map(|event| Some(event.split_once(':')?.0.to_owned())).collect()
     }

@@ -4,41 +4,56 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use serde_json::Value;
-use tenon_core::api::{ApiError, Write};
+use tenon_core::k8s::write::Write;
 use tenon_core::plan::Event;
-use tenon_core::{Kind, Object, Resource, Selector, Target};
+use tenon_core::{ApiError, Kind, Object, Resource, Selector, Target};
 
-use crate::Origin;
+/// Who an Event comes from.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Origin {
+    /// The host, about how a run ended.
+    Verdict,
+    /// The plugin, or the host about one of the plugin's entries.
+    Plugin,
+}
 
+/// Which objects of one kind a list asks for.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Query {
     /// `None` is every namespace.
     pub namespace: Option<String>,
+    /// The labels that they must have.
     pub selector: Selector,
 }
 
 impl Query {
+    /// Whether the list would include this object.
     pub fn matches(&self, object: &Object) -> bool {
         self.namespace.as_ref().is_none_or(|namespace| *namespace == *object.namespace)
             && self.selector.matches(&object.labels)
     }
 }
 
-/// Knows nothing of grants: the engine has checked them before it asks. Reads must show earlier writes.
+/// The reads and writes of a run. Reads must show earlier writes.
+///
+/// An implementation knows nothing of grants, since the engine has checked them before it asks. One that wakes objects
+/// subscribes in `get`, `list` and `with_parent`, before it answers, so that no change falls between the two.
 #[async_trait]
 pub trait Cluster: Send + Sync {
+    /// How the cluster serves this kind, or `None` if it does not.
     async fn resource(&self, kind: &Kind) -> Result<Option<Arc<Resource>>, ApiError>;
 
     /// The schema of the kind's `status`, or null if it is unknown.
     async fn status_schema(&self, resource: &Resource) -> Result<Arc<Value>, ApiError>;
 
+    /// One object with its body, or `None` if it does not exist. It may come from a cache.
     async fn get(&self, target: &Target) -> Result<Option<Arc<Object>>, ApiError>;
 
-    /// Sorted by namespace, then name. The objects may lack their bodies.
+    /// The matching objects, sorted by namespace and then by name. They may lack their bodies.
     async fn list(&self, resource: &Arc<Resource>, query: &Query) -> Result<Vec<Arc<Object>>, ApiError>;
 
-    /// The objects that carry this parent mark. They may lack their bodies.
-    async fn marked(&self, resource: &Arc<Resource>, mark: &str) -> Result<Vec<Arc<Object>>, ApiError>;
+    /// The objects whose `tenon.dev/parent-ref` annotation has this value. They may lack their bodies.
+    async fn with_parent(&self, resource: &Arc<Resource>, parent_ref: &str) -> Result<Vec<Arc<Object>>, ApiError>;
 
     /// Reads past any cache, with all of `managedFields`, and brings the cache up to date.
     async fn fetch(&self, target: &Target) -> Result<Option<Arc<Object>>, ApiError>;
@@ -61,10 +76,11 @@ pub trait Cluster: Send + Sync {
     /// Writes as `manager`. Gives the object as it now is, or `None` if it is gone.
     async fn write(&self, manager: &str, write: Write) -> Result<Option<Arc<Object>>, ApiError>;
 
+    /// Sends an Event about the object that has this uid.
     async fn emit(&self, about: &Target, uid: &str, event: &Event, origin: Origin) -> Result<(), ApiError>;
 
     /// Called before a finalizer goes on an object of this kind, so that someone remembers to take it off.
-    async fn will_hold(&self, _resource: &Resource) -> Result<(), ApiError> {
+    async fn note_finalizer(&self, _resource: &Resource) -> Result<(), ApiError> {
         Ok(())
     }
 }

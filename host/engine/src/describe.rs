@@ -1,23 +1,25 @@
 //! A proposal as JSON, for `render` and `explain`.
 
 use serde_json::{Value, json};
-use tenon_core::intent::{Action, Intent, Options, Step};
-use tenon_core::json;
 use tenon_core::plan::Event;
-use tenon_core::{Target, redact};
+use tenon_core::plan::intent::{Action, CheckedEntry, Intent, Options, Step};
+use tenon_core::{Target, json, redact};
 
-use crate::{Checked, Proposal, Read};
+use crate::propose::proposal::{Checked, Proposal};
+use crate::record::Read;
 
+/// An object's `apiVersion`, `kind`, `namespace` and `name`.
 pub fn target(target: &Target) -> Value {
     let Target { resource, namespace, name } = target;
     json!({"apiVersion": resource.api_version, "kind": resource.kind, "namespace": (!namespace.is_empty()).then_some(namespace), "name": name})
 }
 
+/// An Event's `type`, `reason` and `message`.
 pub fn event(event: &Event) -> Value {
     json!({"type": if event.warning { "Warning" } else { "Normal" }, "reason": event.cause.reason, "message": event.cause.message})
 }
 
-/// With `mask`, the values of planned Secrets are left out.
+/// A run's outcome, reads, plan and writes. With `mask`, the values of Secrets are left out.
 pub fn proposal(parent: &Target, proposal: &Proposal, mask: bool) -> Value {
     let verdict = proposal.verdict();
     let cause = verdict.cause();
@@ -54,19 +56,20 @@ fn read(read: &Read) -> Value {
 }
 
 fn plan(checked: &Checked, mask: bool) -> Value {
-    let Intent { steps, owners, status, conditions, events, requeue_after, .. } = &checked.intent;
-    let mut entries = Vec::new();
-    for (index, step) in steps.iter().enumerate() {
-        entries.extend((index > 0 && steps[index - 1].stage != step.stage).then(|| json!({"action": "barrier"})));
-        entries.push(entry(step, mask));
-    }
-    entries.extend(owners.iter().map(|owner| json!({"action": "owned-by", "target": target(owner)})));
-    let changes = checked
-        .decisions
+    let Intent { entries, status, conditions, events, requeue_after, .. } = &checked.intent;
+    let entries: Vec<_> = entries
         .iter()
+        .map(|entry| match entry {
+            CheckedEntry::Object(planned) => step(planned, mask),
+            CheckedEntry::Barrier => json!({"action": "barrier"}),
+            CheckedEntry::Owner(owner) => json!({"action": "owned-by", "target": target(owner)}),
+        })
+        .collect();
+    let changes = checked
+        .objects()
         .filter_map(|decision| Some((decision.change.as_ref().ok()?.as_ref()?.verb(), &decision.target)));
     let writes = changes.chain(checked.pruning.due.iter().map(|(child, _)| ("prune", child)));
-    let truth = |status: Option<bool>| status.map_or("Unknown", |holds| if holds { "True" } else { "False" });
+    let truth = |status: Option<bool>| status.map_or("Unknown", |is_true| if is_true { "True" } else { "False" });
     let conditions = conditions.iter().map(|one| json!({"type": one.kind, "status": truth(one.status), "reason": one.cause.reason, "message": one.cause.message}));
     json!({
         "plan": entries,
@@ -78,7 +81,7 @@ fn plan(checked: &Checked, mask: bool) -> Value {
     })
 }
 
-fn entry(step: &Step, mask: bool) -> Value {
+fn step(step: &Step, mask: bool) -> Value {
     let shown = |body: &Value| {
         let mut body = body.clone();
         if mask && step.target.resource.is_secret() {

@@ -1,20 +1,16 @@
 //! Which Events a run sends: trouble, recovery from it, and the plugin's own, but none twice running.
 
-use tenon_core::fault::clip;
+use tenon_core::decide::status::Verdict;
+use tenon_core::message::clip;
 use tenon_core::plan::{Cause, Event};
-use tenon_core::status::Verdict;
+
+use crate::cluster::Origin;
+use crate::context::Context;
 
 /// The API server's limit on an Event's note.
 const MAX_MESSAGE: usize = 1024;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Origin {
-    /// The host's, about how a run ended.
-    Verdict,
-    Plugin,
-}
-
-/// What has been said about one object and still stands.
+/// The Events that were sent about one object and are still true, so that none is sent twice running.
 #[derive(Clone, Debug, Default)]
 pub struct Announced {
     trouble: Option<Box<Event>>,
@@ -27,7 +23,7 @@ fn event(warning: bool, cause: &Cause) -> Event {
 
 impl Announced {
     /// `planned` is `None` if the plan was not written, and so has nothing to say.
-    pub(crate) fn due(&mut self, verdict: &Verdict, planned: Option<&[Event]>) -> Vec<(Event, Origin)> {
+    fn due(&mut self, verdict: &Verdict, planned: Option<&[Event]>) -> Vec<(Event, Origin)> {
         let mut due = Vec::new();
         if let Some(planned) = planned {
             let planned: Vec<_> = planned.iter().map(|planned| event(planned.warning, &planned.cause)).collect();
@@ -47,7 +43,7 @@ impl Announced {
     }
 
     /// Notes that an Event may or may not have landed. Whichever verdict comes next is then news.
-    pub(crate) fn doubt(&mut self, origin: Origin) {
+    fn doubt(&mut self, origin: Origin) {
         if origin == Origin::Verdict {
             self.trouble = Some(Box::new(event(true, &Cause { reason: String::new(), message: String::new() })));
         }
@@ -61,6 +57,45 @@ impl Announced {
             Origin::Plugin => self.plugins.push(sent),
         }
     }
+}
+
+/// Sends at once a Warning about something that no later run could tell of.
+pub async fn warn_once(context: &Context<'_>, warning: Option<Event>) {
+    let Some(warning) = warning else { return };
+    let (plugin, object, Cause { reason, message }) = (&context.program.plugin.name, context.target, &warning.cause);
+    tracing::warn!(plugin, %object, reason, detail = message, "trouble");
+    if let Err(error) = context.cluster().emit(object, &context.parent.uid, &warning, Origin::Plugin).await {
+        tracing::warn!(plugin, %object, %error, "cannot send an Event");
+    }
+}
+
+/// Logs and sends the Events that are news. Returns whether one failed that is worth sending again.
+pub async fn announce(
+    context: &Context<'_>,
+    verdict: &Verdict,
+    planned: Option<&[Event]>,
+    announced: &mut Announced,
+) -> bool {
+    let mut owes_event = false;
+    let (plugin, object) = (&context.program.plugin.name, context.target);
+    for (event, origin) in announced.due(verdict, planned) {
+        let (reason, detail) = (&event.cause.reason, &event.cause.message);
+        match event.warning {
+            true => tracing::warn!(plugin, %object, reason, detail, "trouble"),
+            false => tracing::info!(plugin, %object, reason, detail, "news"),
+        }
+        match context.cluster().emit(object, &context.parent.uid, &event, origin).await {
+            Err(error) if !error.is_namespace_terminating() => {
+                tracing::warn!(plugin, %object, %error, "cannot send an Event");
+                if error.is_outage() {
+                    announced.doubt(origin);
+                    owes_event = true;
+                }
+            }
+            _ => announced.note(&event, origin),
+        }
+    }
+    owes_event
 }
 
 #[cfg(test)]

@@ -1,31 +1,54 @@
-//! One run of a plugin for one object, over a [`Cluster`]. Production, tests and previews all come through here.
+//! One run of a plugin for one object, over a [`Cluster`]. Production, trials, tests and previews all use it.
 //!
 //! ```text
-//! Trial::compare propose twice -> dry runs     writes nothing
-//! Run::propose   call -> check -> decide        reads only
-//! Run::execute   propose -> write -> status -> Events
+//! Run::execute     propose -> walk, writing each change -> report (flapping, status, Events)
+//! Trial::compare   propose -> walk, noting each change, for both revisions -> dry runs of what differs
+//! Run::propose     propose, and write nothing
 //! ```
+//!
+//! The reconciled object is called the *parent*, and the objects that its plan applies are its *children*.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `cluster`, `environment`, `program`, `context` | What a run is given |
+//! | `record` | What the plugin read |
+//! | `requests`, `children`, `events` | Requests to the cluster that several stages make |
+//! | `propose` | Calls the plugin, checks its plan, and decides what each entry would change |
+//! | `walk` | The order of a plan's entries, barriers, owners and prune |
+//! | `write` | Carries out changes, finalizers and the clean-up of a deleted parent |
+//! | `report` | Flapping, the parent's status and Events |
+//! | `run`, `trial`, `describe` | The entry points |
+//!
+//! A module uses only those that come before it in this table.
 
 mod children;
 mod cluster;
+mod context;
 pub mod describe;
+mod environment;
 mod events;
-mod flapping;
+mod hash;
 mod program;
-mod proposal;
-mod reads;
-mod rewrites;
+mod propose;
+mod record;
+mod report;
+mod requests;
 mod run;
-mod still;
 mod trial;
-mod writer;
+mod walk;
+mod write;
 
-pub use children::Pruning;
-pub use cluster::{Cluster, Query};
-pub use events::{Announced, Origin};
+#[cfg(test)]
+mod fixtures;
+
+pub use cluster::{Cluster, Origin, Query};
+pub use environment::{Environment, FrozenEnvironment};
+pub use events::Announced;
 pub use program::Program;
-pub use proposal::{Checked, Decision, Proposal};
-pub use reads::Read;
-pub use run::{Ending, Finished, Memory, Run, release};
-pub use still::Still;
-pub use trial::{Comparison, Difference, Effect, Trial};
+pub use propose::proposal::{Checked, Decision, ObjectDecision, Proposal, Pruning};
+pub use record::Read;
+pub use report::finished::{Ending, Finished};
+pub use report::state::RunState;
+pub use run::Run;
+pub use trial::compare::Trial;
+pub use trial::comparison::{Comparison, Difference, Effect};

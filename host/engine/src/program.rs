@@ -4,20 +4,24 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-use tenon_core::grants::{Rights, is_off_limits};
-use tenon_core::plugin::{Reconciles, Spec, Tried};
+use tenon_core::plan::grants::{Rights, is_off_limits};
+use tenon_core::spec::{Reconciles, Spec, Tried};
 use tenon_core::{Fault, Object, Plugin, Reason, Resource, Target};
-use tenon_sandbox::Module;
+use tenon_sandbox::{CallSlots, Module};
 
+/// One revision of a Plugin, ready to run: its spec, its module and its limits.
 pub struct Program {
+    /// The name, grants and config that it runs under.
     pub plugin: Plugin,
     /// Without one, the host still cleans up after deleted objects.
     pub module: Option<Arc<Module>>,
+    /// The host's own namespace, which is closed to every plugin.
     pub host_namespace: String,
     pub(crate) config: String,
     pub(crate) manager: String,
     pub(crate) timeout: Duration,
     pub(crate) memory: usize,
+    pub(crate) slots: CallSlots,
     /// If the Plugin has gained grants since this revision was tried: the Plugin without them, and what to approve.
     tried: Option<(Plugin, String)>,
     /// Whether the log has said that the server refuses `blockOwnerDeletion`.
@@ -25,6 +29,7 @@ pub struct Program {
 }
 
 impl Program {
+    /// Fails if `spec.limits` cannot be parsed, with a message for the Plugin's status.
     pub fn new(plugin: Plugin, module: Option<Arc<Module>>, host_namespace: &str) -> Result<Self, String> {
         let (timeout, memory) = plugin.spec.limits.parse()?;
         let config = serde_json::Value::from(plugin.spec.config.clone()).to_string();
@@ -38,12 +43,18 @@ impl Program {
             manager,
             timeout,
             memory,
+            slots: CallSlots::default(),
             tried: None,
             has_warned_of_blocking,
         })
     }
 
-    /// Holds back the deletions that a grant brings about which the revision was not tried under.
+    /// Shares call slots with the other programs of the same Plugin. Without this, a program has slots of its own.
+    pub fn with_slots(self, slots: CallSlots) -> Self {
+        Self { slots, ..self }
+    }
+
+    /// Makes deletions wait for approval if they come of a grant that was added after the revision's trial.
     pub fn tried_under(mut self, tried: Option<&Tried>, revision: &str) -> Self {
         let Plugin { name, spec } = &self.plugin;
         self.tried = tried.filter(|tried| !tried.covers(spec)).map(|tried| {
@@ -68,6 +79,7 @@ impl Program {
             && self.module.as_ref().map(Arc::as_ptr) == other.module.as_ref().map(Arc::as_ptr)
     }
 
+    /// The rights that the revision was tried under, if the Plugin has gained grants since.
     pub(crate) fn tried_rights<'a>(&'a self, parent: &'a Target) -> Option<Rights<'a>> {
         self.tried.as_ref().map(|(plugin, _)| Rights { plugin, ..self.rights(parent) })
     }
@@ -78,6 +90,7 @@ impl Program {
         rule.filter(|_| !is_off_limits(&self.host_namespace, resource, object))
     }
 
+    /// What the plugin may do while it reconciles this object.
     pub fn rights<'a>(&'a self, parent: &'a Target) -> Rights<'a> {
         Rights { plugin: &self.plugin, host_namespace: &self.host_namespace, parent }
     }

@@ -1,208 +1,148 @@
-//! The order of a whole run: propose, write, and then report.
-
-mod report;
-mod slowdown;
-mod write;
+//! One run from start to end: whether to call the plugin at all, and then propose, write and report.
 
 use std::sync::Arc;
-use std::time::Duration;
 
-use tenon_core::api::{Cascade, Verb};
-use tenon_core::child::Family;
-use tenon_core::grants::Rights;
-use tenon_core::status::Verdict;
-use tenon_core::{Fault, Object, Target, Version, parent};
-use tenon_sandbox::Moment;
+use serde_json::Value;
+use tenon_core::decide::parent;
+use tenon_core::decide::status::Verdict;
+use tenon_core::k8s::write::Cascade;
+use tenon_core::{Fault, Object, Target};
+use tenon_sandbox::Module;
 
-use crate::flapping::Flapping;
-use crate::writer::{Confirmation, Halt, Writer};
-use crate::{Announced, Cluster, Program, Proposal};
+use crate::context::Context;
+use crate::environment::Environment;
+use crate::events;
+use crate::program::Program;
+use crate::propose::proposal::Proposal;
+use crate::propose::{call, prune};
+use crate::report::conclude::conclude;
+use crate::report::finished::{Ending, Finished};
+use crate::report::state::RunState;
+use crate::report::{slowdown, status};
+use crate::write::confirm::Confirmation;
+use crate::write::stop::Halt;
+use crate::write::writer::Writer;
+use crate::write::{cleanup, sequence};
 
-/// The most lines that one call's output becomes in the log. The last holds all the rest.
+/// The most lines that one call's output becomes in the log. The last has all that is left.
 const LOG_LINES: usize = 100;
 
+/// One run of a program for one object.
 #[derive(Clone)]
 pub struct Run {
+    /// The revision that runs.
     pub program: Arc<Program>,
-    pub cluster: Arc<dyn Cluster>,
+    /// The cluster, the clock and the seed.
+    pub environment: Environment,
+    /// The kind and name of the reconciled object.
     pub target: Target,
+    /// The reconciled object, as the plugin is given it.
     pub parent: Arc<Object>,
-    pub moment: Moment,
     /// How the parent was ever seen being deleted, if not in the background. Kubernetes shows that only for a moment.
     pub cascade: Option<Cascade>,
 }
 
-/// What the host remembers about one object between runs. Losing it costs at most a needless request.
-#[derive(Default)]
-pub struct Memory {
-    pub announced: Announced,
-    flapping: Option<Box<Flapping>>,
-    idle_requests: Vec<u64>,
-    /// Hashes of the differences from the plan that are known to be the server's own doing.
-    rewrites: Box<[u64]>,
-    /// The parent's version when the last run ended.
-    version: Version,
-    timer: Option<Duration>,
-    /// The uids of what the last run would have deleted, if it was stale.
-    deletions: Box<[Box<str>]>,
-}
-
-impl Memory {
-    /// For a test case, whose steps are far apart though its clock stands still.
-    pub fn calm_down(&mut self) {
-        self.flapping = None;
-    }
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub enum Ending {
-    Judged(Verdict),
-    /// The cluster changed under the run, so it must be repeated.
-    Stale,
-    /// It is paused, there is no module to run, or its deletion waits for its children.
-    Skipped,
-    /// It is no longer the plugin's concern.
-    #[default]
-    Released,
-}
-
-#[derive(Default)]
-pub struct Finished {
-    pub ending: Ending,
-    /// Whether an Event failed in a way that may pass, so that the run should be tried again.
-    pub owes_event: bool,
-    pub requeue_after: Option<Duration>,
-    /// How long a flapping object must wait for its next run.
-    pub rest: Option<Duration>,
-    /// The versions made by writes that cannot change the plan. Seeing them is no reason to run again.
-    pub echoes: Vec<Version>,
-    pub writes: usize,
-    /// `None` if the plugin was not called.
-    pub guest_time: Option<Duration>,
-}
-
-/// Takes the plugin's finalizer off an object that it no longer reconciles. Its children stay.
-pub async fn release(run: &Run) -> Ending {
-    match Writer::new(run, &[], Confirmation::default()).hold(false).await {
-        Ok(()) => Ending::Released,
-        Err(stop) => stop.during(format_args!("release {}", run.target)).into(),
-    }
-}
-
-impl From<Halt> for Ending {
-    fn from(halt: Halt) -> Self {
-        match halt {
-            Halt::Stale => Self::Stale,
-            Halt::Failed(fault) => Self::Judged(Verdict::Host(fault)),
-        }
-    }
-}
-
-type Progress = Result<(), Halt>;
-
 impl Run {
-    pub fn rights(&self) -> Rights<'_> {
-        self.program.rights(&self.target)
+    pub(crate) fn context(&self) -> Context<'_> {
+        Context { program: &self.program, environment: &self.environment, target: &self.target, parent: &self.parent }
     }
 
-    pub(crate) fn family(&self) -> Family<'_> {
-        Family::new(self.rights(), &self.parent)
-    }
-
-    fn has_finalizer(&self, parent: &Object) -> bool {
-        parent.has_finalizer(&parent::finalizer(&self.program.plugin.name))
-    }
-
-    pub async fn execute(&self, memory: &mut Memory) -> Finished {
-        let ended = |ending| Finished { ending, ..Finished::default() };
+    /// Calls the plugin, writes its plan, and reports. `state` is what the last run of this object left.
+    pub async fn execute(&self, state: &mut RunState) -> Finished {
+        let context = &self.context();
         let Some(rule) = self.program.rule_for(&self.target.resource, &self.parent) else {
-            return ended(release(self).await);
+            return Box::pin(release(context)).await.into();
         };
-        if self.parent.deleting && !self.has_finalizer(&self.parent) {
-            return ended(Ending::Released);
+        if self.parent.deleting && !context.has_finalizer(&self.parent) {
+            return Ending::Released.into();
         }
         if self.parent.deleting
-            && let Err(halt) = Box::pin(self.store_orphaning()).await
+            && let Err(halt) = Box::pin(cleanup::store_orphaning(context, self.cascade)).await
         {
-            return ended(halt.into());
+            return Ending::from(halt).into();
         }
         let must_call = !self.parent.deleting || rule.finalize;
         if parent::is_paused(&self.parent) || (must_call && self.program.module.is_none()) {
-            return ended(Box::pin(self.skip()).await);
+            return Box::pin(skip(context)).await.into();
         }
-        let known_idle = std::mem::take(&mut memory.idle_requests);
+        let known_idle = std::mem::take(&mut state.idle_requests);
         let proposal = match self.program.module.as_ref().filter(|_| must_call) {
-            Some(module) => Some(self.propose_entries(module, &memory.rewrites).await),
+            Some(module) => Some(call::propose(context, module, &state.rewrites).await),
             None => None,
         };
-        for line in proposal
-            .iter()
-            .flat_map(|proposal| proposal.output.trim().splitn(LOG_LINES, '\n'))
-            .filter(|line| !line.is_empty())
-        {
-            tracing::info!(plugin = self.program.plugin.name, object = %self.target, output = line, "the plugin printed");
+        let proposal = proposal.as_ref();
+        if let Some(proposal) = proposal {
+            log_output(context, &proposal.output);
         }
 
-        let confirmation = Confirmation {
-            reads: proposal.as_ref().map(|proposal| &proposal.reads),
-            wanted_before: std::mem::take(&mut memory.deletions).into_iter().collect(),
-            has_fetched_parent: false,
-        };
-        let mut writer = Writer::new(self, &known_idle, confirmation);
-        let checked = proposal.as_ref().and_then(|proposal| proposal.result.as_ref().ok());
-        memory.rewrites = checked.iter().flat_map(|checked| &checked.rewrites).copied().collect();
-        let verdict = match (self.write(&mut writer, proposal.as_ref(), rule).await, checked) {
+        let wanted_before = std::mem::take(&mut state.deletions).into_iter().collect();
+        let confirmation = Confirmation::new(proposal.map(|proposal| &proposal.record), wanted_before);
+        let mut writer = Writer::new(context, &known_idle, confirmation);
+        let checked = proposal.and_then(|proposal| proposal.result.as_ref().ok());
+        state.rewrites = checked.iter().flat_map(|checked| &checked.rewrites).copied().collect();
+        let verdict = match (sequence::write_all(&mut writer, proposal, rule, self.cascade).await, checked) {
             (Err(Halt::Stale), _) => {
-                memory.deletions = writer.deletions.into();
-                return ended(Ending::Stale);
+                state.deletions = writer.deletions.into();
+                return Ending::Stale.into();
             }
             (Err(Halt::Failed(fault)), _) => Verdict::Host(fault),
-            (Ok(()), Some(checked)) if !self.may_go(proposal.as_ref()) => {
+            (Ok(()), Some(checked)) if !sequence::may_go(&self.parent, proposal) => {
                 Verdict::Plugin(checked.intent.outcome.clone())
             }
             (Ok(()), _) => {
-                let ending = if self.has_finalizer(&writer.parent) { Ending::Skipped } else { Ending::Released };
-                return Finished { writes: writer.written.len(), ..ended(ending) };
+                let ending = if context.has_finalizer(&writer.parent) { Ending::Skipped } else { Ending::Released };
+                return Finished { writes: writer.written.len(), ..ending.into() };
             }
         };
-        self.report(writer, proposal.as_ref(), verdict, rule, memory).await
-    }
-
-    /// Notes on a parent that is being deleted that its children are to stay, if anything shows that and it is not
-    /// noted yet. That makes the run stale: the next one, on this host or another, needs only the note.
-    async fn store_orphaning(&self) -> Progress {
-        let is_orphaning = match parent::cascade(&self.parent).or(self.cascade) {
-            _ if parent::has_orphan_mark(&self.parent) => return Ok(()),
-            Some(cascade) => cascade == Cascade::Orphan,
-            None => self.has_orphaned_child().await?,
-        };
-        if !is_orphaning {
-            return Ok(());
-        }
-        let mut writer = Writer::new(self, &[], Confirmation::default());
-        let noted = writer.patch_parent(Verb::Merge, parent::orphan_patch(), true).await;
-        noted.map_err(|stop| stop.during(format_args!("annotate {}", self.target)))?;
-        Err(Halt::Stale)
-    }
-
-    /// The plugin is not called, but a person who pauses an object to hand its children over must not lose them.
-    async fn skip(&self) -> Ending {
-        if !parent::has_orphan_mark(&self.parent) {
-            return Ending::Skipped;
-        }
-        let mut writer = Writer::new(self, &[], Confirmation::default());
-        self.repair_owners(&mut writer).await.map_or_else(Ending::from, |()| Ending::Skipped)
+        conclude(&mut writer, proposal, verdict, rule, state).await
     }
 
     /// Reports by an Event that the object cannot be run at all.
-    pub async fn refuse(&self, fault: Fault, memory: &mut Memory) -> Finished {
+    pub async fn refuse(&self, fault: Fault, state: &mut RunState) -> Finished {
         let verdict = Verdict::Host(fault);
-        let owes_event = self.announce(&verdict, None, memory).await;
-        Finished { ending: Ending::Judged(verdict), owes_event, ..Finished::default() }
+        let owes_event = events::announce(&self.context(), &verdict, None, &mut state.announced).await;
+        Finished { owes_event, ..Ending::Judged(verdict).into() }
     }
 
-    /// Whether the parent is being deleted and the plugin has nothing against it.
-    fn may_go(&self, proposal: Option<&Proposal>) -> bool {
-        self.parent.deleting && proposal.is_none_or(|proposal| proposal.verdict().is_ready())
+    /// Lets an object that an earlier host found to be flapping stay so, until it has been seen to be calm.
+    pub fn resume_flapping(&self, state: &mut RunState) {
+        slowdown::resume(&self.context(), state);
+    }
+
+    /// Calls the plugin and works out what would be written and pruned. It sends nothing but dry runs.
+    pub async fn propose(&self, module: &Module) -> Proposal {
+        let context = &self.context();
+        let mut proposal = call::propose(context, module, &[]).await;
+        if let Ok(checked) = &mut proposal.result {
+            checked.pruning = prune::find(context, checked).await;
+        }
+        proposal
+    }
+
+    /// The patch to the status that would follow if every write of the proposal went through.
+    pub async fn status_patch(&self, proposal: &Proposal) -> Result<Option<Value>, Fault> {
+        status::proposed_patch(&self.context(), proposal).await
+    }
+}
+
+/// Takes the plugin's finalizer off an object that it no longer reconciles. Its children stay.
+async fn release(context: &Context<'_>) -> Ending {
+    match Writer::without_plan(context).set_finalizer(false).await {
+        Ok(()) => Ending::Released,
+        Err(stop) => stop.during(format_args!("release {}", context.target)).into(),
+    }
+}
+
+/// The plugin is not called, but a person who pauses an object to hand its children over must not lose them.
+async fn skip(context: &Context<'_>) -> Ending {
+    if !parent::has_orphan_annotation(context.parent) {
+        return Ending::Skipped;
+    }
+    cleanup::repair_owners(&mut Writer::without_plan(context)).await.map_or_else(Ending::from, |()| Ending::Skipped)
+}
+
+fn log_output(context: &Context, output: &str) {
+    for line in output.trim().splitn(LOG_LINES, '\n').filter(|line| !line.is_empty()) {
+        tracing::info!(plugin = context.program.plugin.name, object = %context.target, output = line, "the plugin printed");
     }
 }

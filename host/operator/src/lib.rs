@@ -1,40 +1,29 @@
 //! The host against a real cluster.
 //!
-//! ```text
-//! host -> one supervisor for each Plugin -> its worker -> queue -> a run, through a view
-//!                  |                           ^                        |
-//!               rollout                        +------ watches <--------+  (shared; each read subscribes)
-//! ```
+//! Each folder uses only those above it in this list:
+//!
+//! | Folder | Job |
+//! |---|---|
+//! | [`kube`] | Requests to the API server, discovery and Events |
+//! | `cache` | Shared watches, and who is subscribed to what in them |
+//! | `leader` | The Lease, the deadline for writes, and shards |
+//! | [`modules`] | Where modules come from, and where accepted revisions are stored |
+//! | [`runner`] | Queues and runs one plugin's objects |
+//! | `rollout` | Decides which revision a plugin runs |
+//! | [`plugin`] | Supervises one Plugin, and writes its status |
+//! | [`host`] | Start-up, probes and metrics |
 
-pub mod api;
-pub mod bundle;
-pub mod connect;
-pub mod direct;
-pub mod discovery;
-mod events;
-mod final_cleanup;
+mod backoff;
+mod cache;
 pub mod heap;
-pub mod holds;
 pub mod host;
-pub mod install;
-mod lane;
-mod lease;
-mod lifeline;
-mod metrics;
-mod plugin_status;
-mod queue;
-pub mod registry;
-mod revisions;
+pub mod kube;
+mod leader;
+pub mod modules;
+mod panics;
+pub mod plugin;
 mod rollout;
-mod server;
-mod shard;
-pub mod source;
-mod standby;
-mod store;
-mod supervisor;
-mod view;
-mod watch;
-mod worker;
+pub mod runner;
 
-pub use api::Api;
-pub use host::{Ended, Settings, run};
+pub use self::host::{Ended, Settings, run};
+pub use self::kube::Api;

@@ -17,6 +17,13 @@ use crate::limits::CACHE_BYTES;
 
 const TAG_BYTES: u64 = 32;
 
+/// Where this user's compiled modules are kept unless a flag says otherwise.
+pub fn user_cache() -> Option<PathBuf> {
+    let stated = std::env::var_os("XDG_CACHE_HOME").filter(|folder| !folder.is_empty()).map(Into::into);
+    Some(stated.or_else(|| std::env::home_dir().map(|home| home.join(".cache")))?.join("tenon"))
+}
+
+/// One folder of compiled modules.
 pub struct Cache {
     folder: PathBuf,
     key: hmac::Key,

@@ -13,20 +13,26 @@ use tenon_core::units::show_bytes;
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
-use crate::{InvalidModule, Wasm, tuning};
+use crate::tuning;
+use crate::wasm::{InvalidModule, Wasm};
 
 /// The subcommand of [`Compiler::Child`]'s program that calls [`serve`], with the two caps as its arguments.
 pub const SUBCOMMAND: &str = "compile-module";
 
-/// The child's exit status for a module that is not valid. Any other failure is a cap.
+/// The child's exit status for a module that is not valid. Any other failure says nothing of the module.
 const REFUSED: u8 = 65;
 
+/// Where modules are compiled.
 pub enum Compiler {
     /// For short-lived commands that run the caller's own module.
     InProcess,
+    /// For the host, which must outlive a compiler that runs out of memory.
     Child {
+        /// The program that has [`SUBCOMMAND`].
         program: PathBuf,
+        /// The cap on the child's memory, in bytes.
         memory: usize,
+        /// The cap on the child's time.
         timeout: Duration,
     },
 }
@@ -36,11 +42,11 @@ impl Compiler {
         let Self::Child { program, memory, timeout } = self else {
             return tokio::task::spawn_blocking(move || machine_code(&wasm.bytes))
                 .await
-                .map_err(|error| InvalidModule::new(format!("compiling it failed: {error}")))?;
+                .map_err(|error| InvalidModule::transient(format!("compiling it failed: {error}")))?;
         };
         let broke = |error: &std::io::Error| {
             let advice = format!("see that the host may start {} as a process", program.display());
-            InvalidModule::for_now(format!("the compiler could not be run ({error}): {advice}"))
+            InvalidModule::transient(format!("the compiler could not be run ({error}): {advice}"))
         };
         let mut child = Command::new(program)
             .args([SUBCOMMAND, &memory.to_string(), &(timeout.as_secs() + 1).to_string()])
@@ -59,7 +65,7 @@ impl Compiler {
             child.wait_with_output().await
         };
         let too_slow = |_| {
-            InvalidModule::new(format!(
+            InvalidModule::transient(format!(
                 "it takes over {timeout:?} to compile: make it smaller, or raise --compile-timeout"
             ))
         };
@@ -70,8 +76,8 @@ impl Compiler {
             Some(code) if code == i32::from(REFUSED) => {
                 Err(InvalidModule::new(String::from_utf8_lossy(&output.stderr)))
             }
-            _ => Err(InvalidModule::new(format!(
-                "the compiler stopped ({}), most likely for want of more than {} of memory: build without LTO, or raise --compile-memory",
+            _ => Err(InvalidModule::transient(format!(
+                "the compiler stopped ({}), most likely for want of more than {} of memory: build without LTO, or raise --compile-memory and any memory limit of the container",
                 output.status,
                 show_bytes(*memory)
             ))),

@@ -1,11 +1,8 @@
 //! The host's side of one call: the imports, and the count of what the guest has used.
 
-use std::sync::Arc;
-
-use async_trait::async_trait;
+use tenon_core::Reason;
 use tenon_core::plan::{Condition, Entry, Event, ObjectRef, Plan};
 use tenon_core::units::show_bytes;
-use tenon_core::{Fault, Object, Reason};
 use wasmtime::component::ResourceTable;
 use wasmtime::{ResourceLimiter, Result};
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
@@ -13,20 +10,7 @@ use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 use crate::bindings::{cluster, planning, types};
 use crate::limits;
 use crate::pace::{Activity, Signal};
-
-/// Answers a guest's reads. A fault ends the call.
-#[async_trait]
-pub trait Reader: Send + Sync {
-    async fn get(&self, target: ObjectRef) -> Result<Option<Arc<Object>>, Fault>;
-    async fn list(
-        &self,
-        api_version: &str,
-        kind: &str,
-        namespace: Option<&str>,
-        selector: &str,
-    ) -> Result<Vec<Arc<Object>>, Fault>;
-    async fn serves(&self, api_version: &str, kind: &str) -> Result<bool, Fault>;
-}
+use crate::reads::{Answer, Question, ReadLog};
 
 #[derive(Default)]
 struct Used {
@@ -36,9 +20,11 @@ struct Used {
     plan_bytes: usize,
 }
 
-pub struct Guest {
+/// The state of one instance, which wasmtime hands to each import.
+pub(crate) struct Guest {
     pub plan: Plan,
-    reader: Option<Arc<dyn Reader>>,
+    /// `None` in the instance that only shows whether the module starts.
+    pub reads: Option<ReadLog>,
     wasi: WasiCtx,
     handles: ResourceTable,
     signal: Signal,
@@ -51,28 +37,27 @@ fn within(used: usize, limit: usize, describe: impl FnOnce() -> String) -> Resul
 }
 
 impl Guest {
-    pub fn new(reader: Option<Arc<dyn Reader>>, wasi: WasiCtx, signal: Signal, memory_limit: usize) -> Self {
+    pub fn new(reads: Option<ReadLog>, wasi: WasiCtx, signal: Signal, memory_limit: usize) -> Self {
         let mut handles = ResourceTable::new();
         handles.set_max_capacity(limits::HANDLES);
-        Self { plan: Plan::default(), reader, wasi, handles, signal, memory_limit, used: Used::default() }
+        Self { plan: Plan::default(), reads, wasi, handles, signal, memory_limit, used: Used::default() }
     }
 
-    fn start_read(&mut self) -> Result<Arc<dyn Reader>> {
+    async fn read(&mut self, question: Question) -> Result<&Answer> {
         self.used.reads += 1;
         within(self.used.reads, limits::READS, || {
             format!("the plugin made more than {} reads: use one list for many gets", limits::READS)
         })?;
+        let reads =
+            self.reads.as_mut().ok_or_else(|| Reason::Trapped.because("it reads the cluster before it is called"))?;
         self.signal.set(Activity::Reading);
-        self.reader.clone().ok_or_else(|| Reason::Trapped.because("it reads the cluster before it is called").into())
-    }
-
-    fn finish_read<'a>(&mut self, answer: impl IntoIterator<Item = &'a Arc<Object>>) -> Result<()> {
+        let answer = reads.answer(question).await?;
         self.signal.set(Activity::Running);
-        self.used.read_bytes += answer.into_iter().map(|object| object.json().len()).sum::<usize>();
-        let describe = || {
+        self.used.read_bytes += answer.objects().iter().map(|object| object.json().len()).sum::<usize>();
+        within(self.used.read_bytes, limits::READ_BYTES, || {
             format!("the plugin read more than {}: narrow its lists with a selector", show_bytes(limits::READ_BYTES))
-        };
-        within(self.used.read_bytes, limits::READ_BYTES, describe)
+        })?;
+        Ok(answer)
     }
 
     fn count_planned<'a>(&mut self, texts: impl IntoIterator<Item = &'a String>) -> Result<()> {
@@ -110,9 +95,8 @@ impl types::Host for Guest {}
 
 impl cluster::Host for Guest {
     async fn get(&mut self, target: types::ObjectRef) -> Result<Option<String>> {
-        let found = self.start_read()?.get(target.into()).await?;
-        self.finish_read(&found)?;
-        Ok(found.map(|object| object.json().to_owned()))
+        let answer = self.read(Question::Get(target.into())).await?;
+        Ok(answer.objects().first().map(|object| object.json().to_owned()))
     }
 
     async fn list(
@@ -122,15 +106,12 @@ impl cluster::Host for Guest {
         namespace: Option<String>,
         selector: String,
     ) -> Result<Vec<String>> {
-        let found = self.start_read()?.list(&api_version, &kind, namespace.as_deref(), &selector).await?;
-        self.finish_read(&found)?;
-        Ok(found.iter().map(|object| object.json().to_owned()).collect())
+        let answer = self.read(Question::List { api_version, kind, namespace, selector }).await?;
+        Ok(answer.objects().iter().map(|object| object.json().to_owned()).collect())
     }
 
     async fn serves(&mut self, api_version: String, kind: String) -> Result<bool> {
-        let is_served = self.start_read()?.serves(&api_version, &kind).await?;
-        self.finish_read([])?;
-        Ok(is_served)
+        Ok(matches!(self.read(Question::Serves { api_version, kind }).await?, Answer::Served(true)))
     }
 }
 

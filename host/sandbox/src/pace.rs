@@ -10,7 +10,6 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use rustix::time::{ClockId, clock_gettime};
-
 use wasmtime::Engine;
 
 const TICK: Duration = Duration::from_millis(10);
@@ -68,7 +67,6 @@ impl Pacer {
         &self,
         call: impl Future<Output = T>,
         signal: &Signal,
-
         limit: Duration,
     ) -> (Option<T>, Duration) {
         self.calls.fetch_add(1, Ordering::SeqCst);
@@ -113,7 +111,7 @@ impl Drop for Pacer {
     }
 }
 
-/// Processor time, so that a busy or throttled machine does not time a plugin out.
+/// The processor time that this thread has used. Unlike the wall clock, it times no plugin out on a busy machine.
 pub fn thread_time() -> Duration {
     Duration::try_from(clock_gettime(ClockId::ThreadCPUTime)).unwrap_or_default()
 }

@@ -1,6 +1,6 @@
 //! How wasmtime is set up, with a reason for each number.
 
-use tenon_core::plugin::MAX_MEMORY;
+use tenon_core::spec::MAX_MEMORY;
 use wasmtime::{Config, Enabled, Engine, InstanceAllocationStrategy, PoolingAllocationConfig};
 
 use crate::limits::{CALLS_AT_ONCE, CORE_INSTANCES, MEMORIES, TABLE_ELEMENTS, TABLES};

@@ -14,7 +14,7 @@ use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
 use wasmtime_wasi::p2::{OutputStream, Pollable, StreamError};
 use wasmtime_wasi::{HostMonotonicClock, HostWallClock, WasiCtx};
 
-use crate::Moment;
+use crate::call::Moment;
 use crate::limits::{OUTPUT_BYTES, RANDOM_BYTES_AT_ONCE};
 
 pub fn context(moment: &Moment, output: &Output) -> WasiCtx {
@@ -22,8 +22,8 @@ pub fn context(moment: &Moment, output: &Output) -> WasiCtx {
     WasiCtx::builder()
         .stdout(output.clone())
         .stderr(output.clone())
-        .wall_clock(Still(moment.since_epoch))
-        .monotonic_clock(Still(moment.since_epoch))
+        .wall_clock(FrozenClock(moment.since_epoch))
+        .monotonic_clock(FrozenClock(moment.since_epoch))
         .insecure_random_seed(secure.random())
         .insecure_random(StdRng::from_rng(&mut secure))
         .secure_random(secure)
@@ -34,9 +34,9 @@ pub fn context(moment: &Moment, output: &Output) -> WasiCtx {
         .build()
 }
 
-struct Still(Duration);
+struct FrozenClock(Duration);
 
-impl HostWallClock for Still {
+impl HostWallClock for FrozenClock {
     fn resolution(&self) -> Duration {
         Duration::from_nanos(1)
     }
@@ -46,7 +46,7 @@ impl HostWallClock for Still {
     }
 }
 
-impl HostMonotonicClock for Still {
+impl HostMonotonicClock for FrozenClock {
     fn resolution(&self) -> u64 {
         1
     }

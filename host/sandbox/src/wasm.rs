@@ -2,8 +2,8 @@
 
 use std::io::{Read, Write};
 
-use tenon_core::fault::clip;
 use tenon_core::hash;
+use tenon_core::message::clip;
 use tenon_core::units::show_bytes;
 
 use crate::limits::MODULE_BYTES;
@@ -14,23 +14,27 @@ use crate::limits::MODULE_BYTES;
 pub struct InvalidModule {
     cause: String,
     /// Whether the cause lies with this machine rather than the module, so that trying again could help.
-    pub may_pass: bool,
+    pub is_transient: bool,
 }
 
 impl InvalidModule {
+    /// A verdict on the module itself, which is final.
     pub fn new(cause: impl AsRef<str>) -> Self {
-        Self { cause: clip(&cause.as_ref().split_whitespace().collect::<Vec<_>>().join(" "), 700), may_pass: false }
+        Self { cause: clip(&cause.as_ref().split_whitespace().collect::<Vec<_>>().join(" "), 700), is_transient: false }
     }
 
-    pub(crate) fn for_now(cause: impl AsRef<str>) -> Self {
-        Self { may_pass: true, ..Self::new(cause) }
+    /// A failure of the compiler or the machine, which is worth another try.
+    pub(crate) fn transient(cause: impl AsRef<str>) -> Self {
+        Self { is_transient: true, ..Self::new(cause) }
     }
 }
 
 /// An uncompressed component.
 #[derive(Clone)]
 pub struct Wasm {
+    /// The component.
     pub bytes: Vec<u8>,
+    /// `sha256:` and the hash of those bytes.
     pub digest: String,
 }
 
@@ -55,6 +59,7 @@ impl Wasm {
         }
     }
 
+    /// Reads a component from a file, which may be compressed.
     pub fn read(file: &std::path::Path) -> Result<Self, InvalidModule> {
         let opened = std::fs::File::open(file).map_err(|error| InvalidModule::new(error.to_string()));
         let unpacked = opened.and_then(|opened| read_limited(opened, "plain")).and_then(|packed| Self::unpack(&packed));
@@ -66,6 +71,7 @@ impl Wasm {
         self.compress_at(19)
     }
 
+    /// Compresses it well enough to keep in memory and to store.
     pub fn compress_quickly(&self) -> std::io::Result<Vec<u8>> {
         self.compress_at(3)
     }

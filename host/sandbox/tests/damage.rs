@@ -40,8 +40,8 @@ async fn a_damaged_module_is_refused_with_a_cause() {
 async fn a_compiler_that_cannot_be_started_is_no_fault_of_the_module() {
     let wasm = Wasm::unpack(&wat::parse_str(COMPONENT).unwrap()).unwrap();
     let missing = Compiler::Child { program: "/no/such/program".into(), memory: 1, timeout: Default::default() };
-    for (compiler, may_pass) in [(missing, true), (Compiler::InProcess, false)] {
+    for (compiler, is_transient) in [(missing, true), (Compiler::InProcess, false)] {
         let refusal = Sandbox::new(compiler, None).unwrap().load(wasm.clone()).await.err().unwrap();
-        assert_eq!(refusal.may_pass, may_pass, "{refusal}");
+        assert_eq!(refusal.is_transient, is_transient, "{refusal}");
     }
 }

@@ -8,64 +8,85 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 use serde_saphyr::Spanned;
-use tenon_core::manifest;
+use tenon_core::{Plugin, manifest};
 
-/// One YAML document.
+use crate::kinds::creation_order;
+
+/// One test case, which is one YAML document.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Case {
+    /// The file that the case was read from.
     #[serde(skip)]
     pub file: PathBuf,
+    /// The case's name in reports and for `--filter`.
     pub name: Spanned<String>,
-    /// Of objects and references that name none.
+    /// The namespace of objects and references that name none.
     #[serde(default = "default_namespace")]
     pub namespace: String,
+    /// The time at which the case begins.
     #[serde(default = "default_time")]
     pub now: Timestamp,
-    /// Another Plugin than that of `plugin.yaml`: a file, or the object itself.
+    /// A Plugin to use in place of that in `plugin.yaml`: a file name, or the object itself.
     pub plugin: Option<Value>,
     /// A merge patch to the Plugin's `spec.config`.
     pub config: Option<Value>,
-    /// Added to the Plugin's.
+    /// Grants that are added to the Plugin's own.
     #[serde(default)]
     pub grants: Vec<Value>,
     /// Kinds whose CRD is not installed.
     #[serde(default)]
     pub unserved: Vec<String>,
-    /// Objects, and files of objects.
+    /// The objects that exist when the case begins. An entry may also name a file of objects.
     #[serde(default)]
     pub given: Vec<Spanned<Value>>,
+    /// What happens and what is expected, in order.
     pub steps: Vec<Spanned<Step>>,
 }
 
-/// Changes something, reconciles until all is settled, and then checks.
+/// One step of a case. It changes something, reconciles until the cluster has settled, and then checks.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Step {
+    /// A label for the step in a failure's message.
     pub name: Option<String>,
 
+    /// A duration by which the clock moves forward.
     pub advance: Option<String>,
+    /// A merge patch to the Plugin's `spec.config`.
     pub config: Option<Value>,
+    /// References to objects to delete.
     pub delete: Vec<String>,
+    /// Objects to create or replace, or files of them.
     pub apply: Vec<Spanned<Value>>,
+    /// A merge patch for each referenced object.
     pub patch: BTreeMap<String, Value>,
 
+    /// How the latest run of each referenced object must have ended.
     pub outcome: BTreeMap<String, Spanned<Value>>,
+    /// What each referenced object must contain, in the notation of [`crate::matching`].
     pub expect: BTreeMap<String, Spanned<Value>>,
+    /// References to objects that must not exist.
     pub absent: Vec<String>,
+    /// References to objects that the plugin must change in this step.
     pub changed: Vec<String>,
+    /// References to objects that the plugin must leave as they are.
     pub unchanged: Vec<String>,
+    /// The Events that must be sent in this step.
     pub events: Option<Spanned<Value>>,
+    /// The exact number of writes that the plugin must make in this step.
     pub writes: Option<usize>,
     /// A file that holds every object that the step leaves changed. `--update` writes it.
     pub snapshot: Option<PathBuf>,
 }
 
 impl Step {
+    /// Whether the step changes an object or the config. Moving the clock does not count.
     pub fn changes_cluster(&self) -> bool {
         self.config.is_some() || !self.delete.is_empty() || !self.apply.is_empty() || !self.patch.is_empty()
     }
 
+    /// Whether the step states any expectation.
     pub fn checks_something(&self) -> bool {
         let named =
             self.outcome.len() + self.expect.len() + self.absent.len() + self.changed.len() + self.unchanged.len();
@@ -81,6 +102,7 @@ fn default_time() -> Timestamp {
     Timestamp::constant(1_893_456_000, 0)
 }
 
+/// Reads a text file of bounded size. `-` is standard input.
 pub fn read_text(file: &Path) -> Result<String> {
     use std::io::Read;
     let mut bytes = Vec::new();
@@ -90,10 +112,11 @@ pub fn read_text(file: &Path) -> Result<String> {
     manifest::decode(&bytes).map_err(anyhow::Error::msg).with_context(|| file.display().to_string())
 }
 
-/// The YAML and JSON files directly in a folder, by name. None if there is no such folder.
+/// Lists the YAML and JSON files directly in a folder, sorted by name. A missing folder has none.
 pub(crate) fn data_files(folder: &Path) -> Vec<PathBuf> {
     let is_data = |file: &PathBuf| {
-        file.extension().is_some_and(|extension| ["yaml", "yml", "json"].iter().any(|known| extension == *known))
+        file.extension()
+            .is_some_and(|extension| ["yaml", "yml", "json"].iter().any(|known| extension.eq_ignore_ascii_case(known)))
     };
     let mut files: Vec<_> =
         std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).filter(is_data).collect();
@@ -101,7 +124,7 @@ pub(crate) fn data_files(folder: &Path) -> Vec<PathBuf> {
     files
 }
 
-/// A folder stands for its files, as with kubectl.
+/// Reads the objects in a file, or in all the files of a folder, as kubectl does.
 pub fn read_objects(file: &Path) -> Result<Vec<Value>> {
     if file.is_dir() {
         return Ok(data_files(file).iter().map(|file| read_objects(file)).collect::<Result<Vec<_>>>()?.concat());
@@ -109,27 +132,38 @@ pub fn read_objects(file: &Path) -> Result<Vec<Value>> {
     manifest::objects(&read_text(file)?).map_err(anyhow::Error::msg).with_context(|| file.display().to_string())
 }
 
+/// Reads the first Plugin object in a file, and checks it.
+pub(crate) fn read_plugin(file: &Path) -> Result<Value> {
+    let found = read_objects(file)?.into_iter().find(|object| object["kind"] == "Plugin");
+    let manifest = found.with_context(|| format!("{} holds no object of kind Plugin", file.display()))?;
+    Plugin::from_manifest(&manifest).map_err(anyhow::Error::msg).with_context(|| file.display().to_string())?;
+    Ok(manifest)
+}
+
 impl Case {
+    /// Reads the cases in a file.
     pub fn read_all(file: &Path) -> Result<Vec<Self>> {
         Self::parse_all(&read_text(file)?, file)
     }
 
+    /// Parses the cases in `text`. Their messages and relative paths refer to `file`.
     pub fn parse_all(text: &str, file: &Path) -> Result<Vec<Self>> {
         let cases: Vec<Self> =
             manifest::documents(text).map_err(anyhow::Error::msg).with_context(|| file.display().to_string())?;
         Ok(cases.into_iter().map(|case| Self { file: file.into(), ..case }).collect())
     }
 
-    /// `FILE:LINE`.
+    /// Says where a part of the case is written, as `FILE:LINE`.
     pub fn place<T>(&self, of: &Spanned<T>) -> String {
         format!("{}:{}", self.file.display(), of.referenced.line())
     }
 
+    /// Resolves a path that is relative to the case's file.
     pub fn beside(&self, file: &Path) -> PathBuf {
         self.file.parent().unwrap_or(Path::new("")).join(file)
     }
 
-    /// Each object of `given` or `apply`, with the place where it was named.
+    /// Reads each object of `given` or `apply`, with the place where it was named.
     pub fn objects(&self, entries: &[Spanned<Value>]) -> Result<Vec<(String, Value)>> {
         let mut objects = Vec::new();
         for entry in entries {
@@ -141,7 +175,7 @@ impl Case {
                 found.with_context(|| self.place(entry))?.into_iter().map(|object| (self.place(entry), object)),
             );
         }
-        objects.sort_by_key(|(_, object)| crate::stage::turn_of(object));
+        objects.sort_by_key(|(_, object)| creation_order(object));
         Ok(objects)
     }
 

@@ -1,37 +1,22 @@
-//! What is checked after every step, with nothing for the author to write.
+//! The checks that follow every step of every case, with nothing for the author to write.
 
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
-use tenon_core::json;
 
-use crate::diff::essence;
 use crate::memory::MemoryCluster;
-use crate::stage::{Snapshot, Stage};
+use crate::stage::{Checkpoints, Stage, differences};
 
-/// Each field that differs, as `Kind namespace/name: path`.
-pub fn differences(one: &Snapshot, other: &Snapshot) -> Vec<String> {
-    let mut found = Vec::new();
-    for target in one.keys().chain(other.keys().filter(|target| !one.contains_key(target))) {
-        match (one.get(target), other.get(target)) {
-            (Some(one), Some(other)) => found.extend(
-                json::differences(&essence(one), &essence(other)).iter().map(|path| format!("  {target}: {path}")),
-            ),
-            _ => found.push(format!("  {target}: whether it exists")),
-        }
-    }
-    found
-}
-
-fn understudy(stage: &Stage, cluster: &MemoryCluster, seed: u8) -> Stage {
-    let mut copy = Stage::new(Arc::new(cluster.fork()), stage.kinds.clone(), stage.program.clone(), stage.now);
+/// Makes a stage with the same plugin and time as `stage`, on another cluster.
+fn replica(stage: &Stage, cluster: Arc<MemoryCluster>, seed: u8) -> Stage {
+    let mut copy = Stage::new(cluster, stage.kinds.clone(), stage.program.clone(), stage.now);
     copy.seed = seed;
     copy
 }
 
-/// A host that restarts a moment later must find nothing to write.
+/// Checks that a host which restarts a second later finds nothing to write.
 pub async fn settled_run_writes_nothing(stage: &Stage, settled: &MemoryCluster) -> Result<()> {
-    let mut later = understudy(stage, settled, 1);
+    let mut later = replica(stage, Arc::new(settled.fork()), 1);
     later.now = stage.now.checked_add(jiff::SignedDuration::from_secs(1))?;
     let mut parents = later.parents().await?;
     parents.retain(|parent| stage.timers.get(parent).is_none_or(|due| *due > later.now));
@@ -45,28 +30,35 @@ pub async fn settled_run_writes_nothing(stage: &Stage, settled: &MemoryCluster) 
     Ok(())
 }
 
-/// Stops the host after each single write in turn, lets a new one go on, and compares the end with the undisturbed one.
+/// Checks that the host may crash after any one write: a new host must reach the same end as an undisturbed one.
 pub async fn any_write_may_be_the_last(stage: &Stage, unsettled: &MemoryCluster) -> Result<()> {
-    let writes = stage.journal.lock().writes.clone();
-    if writes.len() < 2 {
+    let writes = stage.journal.lock().writes.len();
+    if writes < 2 {
         return Ok(());
     }
     let end = stage.snapshot().await?;
-    let end_after = async |seed, stop_after| {
-        let mut replay = understudy(stage, unsettled, seed);
-        replay.journal.lock().stop_after = stop_after;
-        replay.settle(false).await?;
-        replay.journal.lock().stop_after = None;
-        replay.forget();
+    let differences_at_end = async |mut replay: Stage| {
         replay.settle(false).await?;
         anyhow::Ok(differences(&end, &replay.snapshot().await?))
     };
-    // What differs under other random seeds alone is generated, and cannot be compared.
+
+    // A crash leaves the cluster as it was after the last write, so one replay yields the state after every crash.
+    let cluster = Arc::new(unsettled.fork());
+    let mut crashing = replica(stage, cluster.clone(), stage.seed);
+    crashing.journal.lock().stop_after = Some(writes - 1);
+    crashing.journal.lock().checkpoints = Some(Checkpoints { cluster, copies: Vec::new() });
+    crashing.settle(false).await?;
+    let journal = std::mem::take(&mut *crashing.journal.lock());
+    let crashes = journal.writes.iter().zip(journal.checkpoints.into_iter().flat_map(|taken| taken.copies));
+
+    // A field that differs between undisturbed replays with other random seeds is generated, and cannot be compared.
     let mut generated = Vec::new();
-    for (index, written) in writes.iter().enumerate().take(writes.len() - 1) {
-        let mut changed = end_after(stage.seed, Some(index + 1)).await?;
+    for (index, (written, cluster)) in crashes.enumerate() {
+        let mut changed = differences_at_end(crashing.restarted_on(Arc::new(cluster))).await?;
         if !changed.is_empty() && generated.is_empty() {
-            generated = [end_after(2, None).await?, end_after(3, None).await?].concat();
+            for seed in [2, 3] {
+                generated.extend(differences_at_end(replica(stage, Arc::new(unsettled.fork()), seed)).await?);
+            }
         }
         changed.retain(|field| !generated.contains(field));
         if !changed.is_empty() {

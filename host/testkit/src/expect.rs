@@ -1,27 +1,29 @@
-//! Holds the settled cluster against what a step expects.
+//! Compares the settled cluster with what a step expects.
 
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
-use tenon_core::json;
-use tenon_core::manifest;
-use tenon_core::status::Verdict;
+use tenon_core::decide::status::Verdict;
+use tenon_core::{json, manifest};
 use tenon_engine::describe;
 
 use crate::case::{self, Case, Step};
 use crate::stage::{Snapshot, Stage};
 use crate::{diff, matching};
 
-pub struct Judge<'a> {
+/// What is needed to check one step's expectations.
+pub struct StepCheck<'a> {
+    /// The case that the step belongs to.
     pub case: &'a Case,
+    /// The stage, once it has settled.
     pub stage: &'a Stage,
-    /// From after the step's own changes, and before the plugin ran.
+    /// The cluster after the step's own changes, and before the plugin ran.
     pub before: &'a Snapshot,
     /// Whether to write snapshots rather than compare them.
     pub update: bool,
 }
 
-impl Judge<'_> {
-    /// One text for each expectation that does not hold.
+impl StepCheck<'_> {
+    /// Returns one message for each expectation that is not met.
     pub async fn failures(&self, step: &Step) -> Result<Vec<String>> {
         let Self { case, stage, before, .. } = self;
         let target = |reference: &str| stage.kinds.parse_reference(reference, &case.namespace);
@@ -30,13 +32,13 @@ impl Judge<'_> {
         for (reference, expected) in &step.outcome {
             let actual = stage.verdicts.get(&target(reference)?).map(outcome).unwrap_or_default();
             let subject = format!("{}: the outcome of {reference}", case.place(expected));
-            let told = format!(
+            let in_full = format!(
                 "in full: {}",
                 if actual.is_null() { "it was not reconciled".into() } else { actual.to_string() }
             );
             failures.extend(
                 compare(&subject, &expand_outcome(&expected.value), &actual)?
-                    .map(|failure| format!("{failure}{told}\n")),
+                    .map(|failure| format!("{failure}{in_full}\n")),
             );
         }
         for (reference, expected) in &step.expect {
@@ -133,7 +135,8 @@ impl Judge<'_> {
         self.stage.kinds.reference_to(target, &self.case.namespace)
     }
 
-    /// Most often, an object is missing because a run ended otherwise than its author thinks.
+    /// Lists the objects that are not ready. A child is most often missing because its parent's run ended otherwise
+    /// than the author thinks.
     fn outcomes(&self) -> String {
         let unready = self.stage.verdicts.iter().filter(|(_, verdict)| !verdict.is_ready());
         unready

@@ -7,7 +7,7 @@ use serde_json::Value;
 use tenon_core::json::{self, text};
 use tenon_core::{Kind, Resource, Target};
 
-/// For each apiVersion, its kinds. `*` marks a cluster-scoped one, and `+` one with a status subresource.
+/// For each apiVersion, its kinds. `*` follows a cluster-scoped one, and `+` one with a status subresource.
 const BUILT_IN: [(&str, &str); 14] = [
     (
         "v1",
@@ -28,6 +28,7 @@ const BUILT_IN: [(&str, &str); 14] = [
     ("storage.k8s.io/v1", "CSIDriver* StorageClass*"),
 ];
 
+/// The kinds that a test's cluster serves, each with its CRD if it has one.
 #[derive(Clone)]
 pub struct Kinds(Vec<(Arc<Resource>, Option<Arc<Value>>)>);
 
@@ -42,12 +43,18 @@ pub fn plural_of(kind: &str) -> String {
     }
 }
 
+/// Whether the object is a CustomResourceDefinition.
 pub fn is_crd(object: &Value) -> bool {
     object["kind"] == "CustomResourceDefinition"
 }
 
+/// A sort key that puts Namespaces first. Otherwise an object in one would have it created, with another uid.
+pub(crate) fn creation_order(object: &Value) -> u8 {
+    (object["kind"] != "Namespace").into()
+}
+
 impl Kinds {
-    /// Of two CRDs for one kind, the later counts.
+    /// Starts from Kubernetes' own kinds, and adds those of the CRDs. Of two CRDs for one kind, the later one counts.
     pub fn new<'a>(crds: impl IntoIterator<Item = &'a Value>) -> Self {
         let built_in = BUILT_IN.iter().flat_map(|(api_version, kinds)| {
             kinds.split(' ').map(|entry| {
@@ -70,6 +77,7 @@ impl Kinds {
         kinds
     }
 
+    /// Adds the served versions of a CRD, in place of any earlier definition of its kind.
     pub fn define(&mut self, crd: &Value) {
         let (spec, shared) = (&crd["spec"], Arc::new(crd.clone()));
         self.0.retain(|(resource, _)| !resource.is(text(&spec["group"]), text(&spec["names"]["kind"])));
@@ -85,7 +93,7 @@ impl Kinds {
         }
     }
 
-    /// `name` is `Kind` or `Kind.group`. With its group, it need not be known.
+    /// Stops serving a kind. `name` is `Kind` or `Kind.group`, and in the second form it need not be known.
     pub fn remove(&mut self, name: &str) -> Result<()> {
         match self.named(name) {
             Ok(gone) => self.0.retain(|(resource, _)| !resource.is(gone.group(), &gone.kind)),
@@ -95,17 +103,19 @@ impl Kinds {
         Ok(())
     }
 
+    /// Every served version of every kind.
     pub fn resources(&self) -> impl Iterator<Item = &Arc<Resource>> {
         self.0.iter().map(|(resource, _)| resource)
     }
 
+    /// Looks a kind up. If it names no version, the first served one is returned.
     pub fn find(&self, kind: &Kind) -> Option<Arc<Resource>> {
         let is_version =
             |resource: &Resource| kind.version.as_deref().is_none_or(|version| version == resource.version());
         self.resources().find(|resource| resource.is(&kind.group, &kind.kind) && is_version(resource)).cloned()
     }
 
-    /// Null for a built-in kind.
+    /// The CRD that defines the resource, or null for a built-in kind.
     pub fn crd_of(&self, resource: &Resource) -> &Value {
         self.0
             .iter()
@@ -147,6 +157,7 @@ impl Kinds {
         format!("{}{group}/{scope}{name}", resource.kind)
     }
 
+    /// Says where an object belongs. It goes into `namespace` if it names none.
     pub fn target_of(&self, object: &Value, namespace: &str) -> Result<Target> {
         let kind = Kind::parse(text(&object["apiVersion"]), text(&object["kind"])).map_err(anyhow::Error::msg)?;
         let resource = self.find(&kind).ok_or_else(|| unknown(&kind.to_string()))?;

@@ -7,7 +7,7 @@ use tenon_core::json::{self, text};
 
 const MATCHERS: [&str; 4] = ["$any", "$contains", "$exactly", "$not"];
 
-/// Refuses a misspelt matcher, which under `$not` would pass for ever.
+/// Refuses a misspelt matcher, which under `$not` would always pass.
 pub fn validate(expected: &Value) -> Result<()> {
     for (key, inner) in json::fields(expected).filter(|(key, _)| *key != "$exactly") {
         if key.starts_with('$') && !MATCHERS.contains(&key.as_str()) {
@@ -23,7 +23,7 @@ pub fn validate(expected: &Value) -> Result<()> {
 pub fn project(expected: &Value, actual: &Value) -> Value {
     match (expected, actual) {
         (Value::Object(fields), _) if fields.keys().any(|key| key.starts_with('$')) => {
-            if fields.iter().all(|(matcher, argument)| holds(matcher, argument, actual)) {
+            if fields.iter().all(|(matcher, argument)| satisfies(matcher, argument, actual)) {
                 expected.clone()
             } else {
                 actual.clone()
@@ -52,7 +52,7 @@ pub fn project(expected: &Value, actual: &Value) -> Value {
     }
 }
 
-/// Conditions are found by type, and those that the case does not name are let be.
+/// Pairs conditions by type, and ignores those that the case does not name.
 fn project_conditions(wanted: &[Value], actual: &Value) -> Value {
     if wanted.is_empty() {
         return json::items(actual).into();
@@ -66,11 +66,12 @@ fn project_conditions(wanted: &[Value], actual: &Value) -> Value {
     wanted.iter().filter_map(of_type).collect()
 }
 
+/// Whether the actual value meets the expectation.
 pub fn matches(expected: &Value, actual: &Value) -> bool {
     project(expected, actual) == *expected
 }
 
-fn holds(matcher: &str, argument: &Value, actual: &Value) -> bool {
+fn satisfies(matcher: &str, argument: &Value, actual: &Value) -> bool {
     let contains = |part: &Value| match (actual, part) {
         (Value::String(text), Value::String(part)) => text.contains(part),
         _ => json::items(actual).iter().any(|item| matches(part, item)),
@@ -84,7 +85,7 @@ fn holds(matcher: &str, argument: &Value, actual: &Value) -> bool {
     }
 }
 
-/// Lets a case read a Secret's values as text.
+/// Adds `stringData` to a Secret, so that a case can expect its values as text.
 pub fn with_string_data(mut object: Value) -> Value {
     if object["apiVersion"] == "v1" && object["kind"] == "Secret" {
         let decode = |encoded: &Value| {
@@ -103,9 +104,9 @@ mod tests {
     use super::*;
 
     #[test]
-    fn each_kind_of_expectation_can_hold_and_can_fail() {
+    fn each_kind_of_expectation_can_pass_and_can_fail() {
         let actual = json!({"text": "one two", "list": [{"a": 1, "b": 2}, {"a": 3}], "conditions": [{"type": "A", "status": "True"}, {"type": "B"}]});
-        for (holds, fails) in [
+        for (passes, fails) in [
             (json!({"gone": null}), json!({"text": null})),
             (json!({"gone": {"too": null}}), json!({"gone": {}})),
             (json!({"list": [{"a": 1}, {}]}), json!({"list": [{"a": 1}]})),
@@ -115,7 +116,7 @@ mod tests {
             (json!({"text": {"$any": true}}), json!({"gone": {"$any": true}})),
             (json!({"conditions": [{"type": "B"}]}), json!({"conditions": [{"type": "C"}]})),
         ] {
-            assert!(matches(&holds, &actual), "{holds}");
+            assert!(matches(&passes, &actual), "{passes}");
             assert!(!matches(&fails, &actual), "{fails}");
         }
         assert!(validate(&json!({"a": {"$not": {"$contain": "x"}}})).is_err());

@@ -4,59 +4,82 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
-use tenon_core::{json, units};
-use tenon_engine::Cluster;
+use tenon_core::{Plugin, json, units};
+use tenon_engine::{Cluster, Program};
+use tenon_sandbox::Module;
 
-use crate::case::{Case, Step};
-use crate::expect::Judge;
+use crate::case::{Case, Step, read_plugin};
+use crate::checks;
+use crate::expect::StepCheck;
 use crate::kinds::{Kinds, is_crd};
 use crate::memory::MemoryCluster;
 use crate::stage::Stage;
-use crate::{Project, checks};
 
+const HOST_NAMESPACE: &str = "tenon-system";
+
+/// What all the cases of one plugin share.
+pub struct PluginUnderTest<'a> {
+    /// The Plugin object for cases that name no other.
+    pub manifest: &'a Value,
+    /// The CRDs that are installed before a case begins.
+    pub crds: &'a [Value],
+    /// The compiled plugin.
+    pub module: &'a Arc<Module>,
+    /// Whether snapshot files are written rather than compared.
+    pub update: bool,
+}
+
+impl PluginUnderTest<'_> {
+    /// Pairs the module with a Plugin object.
+    pub fn program(&self, manifest: &Value) -> Result<Arc<Program>> {
+        let program = Plugin::from_manifest(manifest)
+            .and_then(|plugin| Program::new(plugin, Some(self.module.clone()), HOST_NAMESPACE));
+        program.map(Arc::new).map_err(anyhow::Error::msg)
+    }
+}
+
+/// One case while it is being played.
 struct Play<'a> {
-    project: &'a Project,
+    plugin: PluginUnderTest<'a>,
     case: &'a Case,
     manifest: Value,
     stage: Stage,
-    /// Only a cluster in memory can be copied, as the further checks need.
+    /// The cluster, if it is in memory. Only then can it be copied, which the automatic checks need.
     memory: Option<Arc<MemoryCluster>>,
 }
 
-impl Project {
-    /// Plays a case in memory, or on `cluster`, which must already serve the case's kinds. An error is the case's failure.
-    pub async fn play(&self, case: &Case, cluster: Option<Arc<dyn Cluster>>) -> Result<()> {
-        let here = || case.place(&case.name);
-        ensure!(
-            case.steps.iter().any(|step| step.value.checks_something()),
-            "{}: the case checks nothing: add expect or outcome to a step",
-            here()
-        );
-        let given = case.objects(&case.given)?;
-        let mut kinds =
-            Kinds::new(self.crds.iter().chain(given.iter().map(|(_, object)| object).filter(|object| is_crd(object))));
-        case.unserved.iter().try_for_each(|kind| kinds.remove(kind)).with_context(here)?;
+/// Plays a case on `cluster`, or else in memory. An error is the case's failure.
+pub async fn play(plugin: PluginUnderTest<'_>, case: &Case, cluster: Option<Arc<dyn Cluster>>) -> Result<()> {
+    let here = || case.place(&case.name);
+    ensure!(
+        case.steps.iter().any(|step| step.value.checks_something()),
+        "{}: the case checks nothing: add expect or outcome to a step",
+        here()
+    );
+    let given = case.objects(&case.given)?;
+    let mut kinds =
+        Kinds::new(plugin.crds.iter().chain(given.iter().map(|(_, object)| object).filter(|object| is_crd(object))));
+    case.unserved.iter().try_for_each(|kind| kinds.remove(kind)).with_context(here)?;
 
-        let mut manifest = match &case.plugin {
-            Some(Value::String(file)) => crate::project::read_plugin(&case.beside(file.as_ref()))?,
-            stated => stated.as_ref().unwrap_or(&self.manifest).clone(),
-        };
-        let grants = [json::items(&manifest["spec"]["grants"]), &case.grants].concat();
-        json::merge(
-            &mut manifest,
-            &json!({"spec": {"grants": grants, "config": case.config.as_ref().unwrap_or(&json!({}))}}),
-        );
+    let mut manifest = match &case.plugin {
+        Some(Value::String(file)) => read_plugin(&case.beside(file.as_ref()))?,
+        stated => stated.as_ref().unwrap_or(plugin.manifest).clone(),
+    };
+    let grants = [json::items(&manifest["spec"]["grants"]), &case.grants].concat();
+    json::merge(
+        &mut manifest,
+        &json!({"spec": {"grants": grants, "config": case.config.as_ref().unwrap_or(&json!({}))}}),
+    );
 
-        let in_memory = Arc::new(MemoryCluster::new(kinds.clone()));
-        in_memory.set_time(case.now);
-        let memory = cluster.is_none().then(|| in_memory.clone());
-        let stage =
-            Stage::new(cluster.unwrap_or(in_memory), kinds, self.program(&manifest).with_context(here)?, case.now);
-        for (place, object) in given.into_iter().filter(|(_, object)| !is_crd(object)) {
-            stage.put(object, &case.namespace).await.context(place)?;
-        }
-        Play { project: self, case, manifest, stage, memory }.steps().await
+    let in_memory = Arc::new(MemoryCluster::new(kinds.clone()));
+    in_memory.set_time(case.now);
+    let memory = cluster.is_none().then(|| in_memory.clone());
+    let stage =
+        Stage::new(cluster.unwrap_or(in_memory), kinds, plugin.program(&manifest).with_context(here)?, case.now);
+    for (place, object) in given.into_iter().filter(|(_, object)| !is_crd(object)) {
+        stage.put(object, &case.namespace).await.context(place)?;
     }
+    Play { plugin, case, manifest, stage, memory }.steps().await
 }
 
 impl Play<'_> {
@@ -84,7 +107,7 @@ impl Play<'_> {
         let only_timers = step.advance.is_some() && !step.changes_cluster();
         self.stage.settle(only_timers).await?;
 
-        let failures = Judge { case: self.case, stage: &self.stage, before: &before, update: self.project.update }
+        let failures = StepCheck { case: self.case, stage: &self.stage, before: &before, update: self.plugin.update }
             .failures(step)
             .await?;
         if !failures.is_empty() {
@@ -98,14 +121,14 @@ impl Play<'_> {
     }
 
     async fn change(&mut self, step: &Step) -> Result<()> {
-        let Self { project, case, manifest, stage, memory } = self;
+        let Self { plugin, case, manifest, stage, memory } = self;
         if let Some(span) = &step.advance {
             stage.now = stage.now.checked_add(units::duration(span).map_err(anyhow::Error::msg)?)?;
             memory.iter().for_each(|memory| memory.set_time(stage.now));
         }
         if let Some(config) = &step.config {
             json::merge(manifest, &json!({"spec": {"config": config}}));
-            stage.program = project.program(manifest)?;
+            stage.program = plugin.program(manifest)?;
         }
         for reference in &step.delete {
             let target = stage.kinds.parse_reference(reference, &case.namespace)?;

@@ -10,21 +10,22 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
-use tenon_core::change::Change;
-use tenon_core::child::APPLIED_MARK;
+use tenon_core::decide::change::Change;
+use tenon_core::decide::child::APPLIED_ANNOTATION;
+use tenon_core::decide::parent::PAUSED_ANNOTATION;
+use tenon_core::decide::status::Verdict;
 use tenon_core::json::{self, text};
-use tenon_core::parent::PAUSED_MARK;
-use tenon_core::plugin::API_VERSION;
 use tenon_core::redact::Scrubber;
-use tenon_core::status::Verdict;
+use tenon_core::spec::API_VERSION;
 use tenon_core::{Resource, Target};
 use tenon_engine::{Program, Read, Run};
 use tenon_sandbox::Module;
 
-use crate::kinds::Kinds;
+use crate::kinds::{Kinds, creation_order};
 use crate::memory::MemoryCluster;
-use crate::stage::{Snapshot, Stage, turn_of};
+use crate::stage::{Snapshot, Stage};
 
+/// One live run, with every object that it read or would change.
 pub struct Recording {
     program: Arc<Program>,
     module: Arc<Module>,
@@ -37,7 +38,7 @@ pub struct Recording {
     unserved: Vec<tenon_core::Kind>,
 }
 
-/// In the order in which a person reads a case.
+/// A test case that is ready to be serialized. Its fields are in the order in which a person reads a case.
 #[derive(Serialize)]
 pub struct RecordedCase {
     name: String,
@@ -50,8 +51,11 @@ pub struct RecordedCase {
     steps: [Value; 1],
 }
 
+/// The result of a recording.
 pub struct Recorded {
+    /// The case that repeats the run.
     pub case: RecordedCase,
+    /// What the user should check before trusting or sharing the case.
     pub warnings: Vec<String>,
 }
 
@@ -68,7 +72,7 @@ impl Recording {
                     resources.push(resource.clone());
                     targets.extend(found.iter().map(|object| resource.target(&object.namespace, &object.name)));
                 }
-                Read::Serves { kind, .. } => match run.cluster.resource(kind).await? {
+                Read::Serves { kind, .. } => match run.environment.cluster.resource(kind).await? {
                     Some(resource) => resources.push(resource),
                     None => unserved.push(kind.clone()),
                 },
@@ -76,17 +80,17 @@ impl Recording {
         }
         if let Ok(checked) = &proposal.result {
             targets.extend(
-                checked.decisions.iter().map(|decision| decision.target.clone()).chain(checked.intent.owners.clone()),
+                checked.objects().map(|decision| decision.target.clone()).chain(checked.intent.owners().cloned()),
             );
             let dropped = checked.pruning.due.iter().chain(&checked.pruning.over_limit);
             targets.extend(dropped.map(|(target, _)| target.clone()));
             // A case makes only the namespaces of the objects that it gives.
-            let homes = checked.decisions.iter().filter(|decision| {
+            let creations = checked.objects().filter(|decision| {
                 matches!(decision.change, Ok(Some(Change::Create(_)))) && !decision.target.namespace.is_empty()
             });
             let namespaces = Kinds::new([]).parse_reference("Namespace/any", "")?.resource;
             targets.extend(
-                homes
+                creations
                     .filter(|decision| decision.target.namespace != run.target.namespace)
                     .map(|decision| namespaces.target("", &decision.target.namespace)),
             );
@@ -94,14 +98,14 @@ impl Recording {
         let mut objects = Snapshot::new();
         for target in targets {
             resources.push(target.resource.clone());
-            objects.extend(run.cluster.get(&target).await?.map(|object| (target, object.value())));
+            objects.extend(run.environment.cluster.get(&target).await?.map(|object| (target, object.value())));
         }
-        let now = Timestamp::from_second(run.moment.since_epoch.as_secs().try_into()?)?;
+        let now = Timestamp::from_second(run.environment.moment.since_epoch.as_secs().try_into()?)?;
         let (program, parent, verdict) = (run.program.clone(), run.target.clone(), proposal.verdict());
         Ok(Self { program, module, parent, now, verdict, objects, resources, crds: Vec::new(), unserved })
     }
 
-    /// Those that the case must bring a CRD for.
+    /// The kinds that the case must bring a CRD for.
     pub fn custom_kinds(&self) -> Vec<Arc<Resource>> {
         let known = Kinds::new([]);
         let unknown = self.resources.iter().filter(|resource| {
@@ -114,9 +118,10 @@ impl Recording {
             .collect()
     }
 
+    /// Gives the case a CRD for a kind: a reduced copy of `crd`, or else one that keeps every field.
     pub fn add_kind(&mut self, resource: &Resource, crd: Option<Value>) {
         let open = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
-        let mut schema = crd.map_or(open, |crd| tenon_core::schema::of_version(&crd, resource.version()).clone());
+        let mut schema = crd.map_or(open, |crd| tenon_core::k8s::schema::of_version(&crd, resource.version()).clone());
         drop_descriptions(&mut schema);
         let subresources = if resource.has_status { json!({"status": {}}) } else { json!({}) };
         let version =
@@ -133,21 +138,25 @@ impl Recording {
         }));
     }
 
+    /// Replays the run in memory, and makes a case that expects the result. The values of Secrets are replaced first,
+    /// unless `keep_secrets` is set.
     pub async fn into_case(mut self, keep_secrets: bool) -> Result<Recorded> {
         let live = self.verdict.clone();
         for object in self.objects.values_mut() {
             json::merge(object, &json!({"metadata": {"resourceVersion": null}}));
-            // It is a hash of the real values, against which guesses could be checked.
+            // This annotation is a hash of the real values, against which guesses could be checked.
             object
                 .pointer_mut("/metadata/annotations")
                 .and_then(Value::as_object_mut)
-                .map(|marks| marks.remove(APPLIED_MARK));
+                .map(|annotations| annotations.remove(APPLIED_ANNOTATION));
         }
         let scrubber = if keep_secrets { Scrubber::default() } else { secrets::replace(&mut self.objects) };
         let mut warnings = Vec::new();
-        let marks = self.objects.get_mut(&self.parent).and_then(|parent| parent.pointer_mut("/metadata/annotations"));
-        if marks.and_then(|marks| marks.as_object_mut()?.remove(PAUSED_MARK)).is_some() {
-            warnings.push(format!("{PAUSED_MARK} is left out, so the case shows what it does once it is resumed"));
+        let annotations =
+            self.objects.get_mut(&self.parent).and_then(|parent| parent.pointer_mut("/metadata/annotations"));
+        if annotations.and_then(|annotations| annotations.as_object_mut()?.remove(PAUSED_ANNOTATION)).is_some() {
+            warnings
+                .push(format!("{PAUSED_ANNOTATION} is left out, so the case shows what it does once it is resumed"));
         }
         let mut stage = self.stage(0).await?;
         let run = stage.prepare(&self.parent).await?.ok_or_else(|| anyhow!("{} is gone", self.parent))?;
@@ -162,14 +171,17 @@ impl Recording {
             ));
         }
 
-        let (end, other_end) = (self.end(0, &mut warnings).await?, self.end(1, &mut Vec::new()).await?);
+        let (end, other_end) =
+            (self.settled_stage(0, &mut warnings).await?, self.settled_stage(1, &mut Vec::new()).await?);
         let namespace = if self.parent.namespace.is_empty() { "default" } else { &self.parent.namespace };
         let name = |target: &Target| stage.kinds.reference_to(target, namespace);
         let (after, others) = (end.snapshot().await?, other_end.snapshot().await?);
         let written = end.journal.lock().writes.clone();
         let expected = after.iter().filter(|(target, _)| written.contains(target));
         let expect: Map<_, _> = expected
-            .filter_map(|(target, object)| Some((name(target), lasting(&stated(object), &stated(others.get(target)?)))))
+            .filter_map(|(target, object)| {
+                Some((name(target), stable_expectation(&content_of(object), &content_of(others.get(target)?))))
+            })
             .collect();
         let absent: Vec<_> = self
             .objects
@@ -206,7 +218,7 @@ impl Recording {
         };
         let places = self.objects.iter().map(|(target, object)| (target.to_string(), object));
         for (subject, value) in places.chain([("the Plugin".into(), &case.plugin)]) {
-            let paths = secrets::remains(value, &scrubber).join(", ");
+            let paths = secrets::leaks(value, &scrubber).join(", ");
             let warning =
                 || format!("{subject} has a Secret's value in {paths}: look at that before you share the case");
             warnings.extend((!paths.is_empty()).then(warning));
@@ -221,14 +233,14 @@ impl Recording {
         let mut stage = Stage::new(Arc::new(cluster), kinds, self.program.clone(), self.now);
         stage.seed = seed;
         let mut objects: Vec<_> = self.objects.values().collect();
-        objects.sort_by_key(|object| turn_of(object));
+        objects.sort_by_key(|object| creation_order(object));
         for object in objects {
             stage.put(object.clone(), "default").await?;
         }
         Ok(stage)
     }
 
-    async fn end(&self, seed: u8, warnings: &mut Vec<String>) -> Result<Stage> {
+    async fn settled_stage(&self, seed: u8, warnings: &mut Vec<String>) -> Result<Stage> {
         let mut stage = self.stage(seed).await?;
         warnings.extend(stage.settle(false).await.err().map(|error| format!("the case fails as it stands: {error}")));
         Ok(stage)
@@ -236,27 +248,27 @@ impl Recording {
 }
 
 /// What a person would expect of an object: its content, and not its bookkeeping.
-fn stated(object: &Value) -> Value {
-    let mut stated = json::merged(object, &json!({"apiVersion": null, "kind": null, "metadata": null}));
+fn content_of(object: &Value) -> Value {
+    let mut content = json::merged(object, &json!({"apiVersion": null, "kind": null, "metadata": null}));
     for field in ["labels", "annotations"] {
         let own = json::fields(&object["metadata"][field]).filter(|(key, _)| !key.starts_with(tenon_core::HOST_PREFIX));
-        own.for_each(|(key, value)| json::section(json::section(&mut stated, "metadata"), field)[key] = value.clone());
+        own.for_each(|(key, value)| json::section(json::section(&mut content, "metadata"), field)[key] = value.clone());
     }
     if object["kind"] == "Secret" {
         for (key, value) in json::fields(&object["data"]) {
             if let Some(plain) =
                 BASE64_STANDARD.decode(text(value)).ok().and_then(|bytes| String::from_utf8(bytes).ok())
             {
-                json::merge(&mut stated, &json!({"data": {key: null}, "stringData": {key: plain}}));
+                json::merge(&mut content, &json!({"data": {key: null}, "stringData": {key: plain}}));
             }
         }
-        json::object_mut(&mut stated).retain(|_, value| *value != json!({}));
+        json::object_mut(&mut content).retain(|_, value| *value != json!({}));
     }
-    stated
+    content
 }
 
-/// An expectation of what two replays agree on. Whatever is generated need only be there.
-fn lasting(one: &Value, other: &Value) -> Value {
+/// Expects what two replays with different seeds agree on. A generated value need only be present.
+fn stable_expectation(one: &Value, other: &Value) -> Value {
     match (one, other) {
         (Value::Object(fields), _) if fields.keys().any(|key| key.starts_with('$')) => {
             if one == other {
@@ -265,11 +277,11 @@ fn lasting(one: &Value, other: &Value) -> Value {
                 json!({"$any": true})
             }
         }
-        (Value::Object(fields), _) => {
-            Value::Object(fields.iter().map(|(key, field)| (key.clone(), lasting(field, &other[key]))).collect())
-        }
+        (Value::Object(fields), _) => Value::Object(
+            fields.iter().map(|(key, field)| (key.clone(), stable_expectation(field, &other[key]))).collect(),
+        ),
         (Value::Array(items), Value::Array(others)) if items.len() == others.len() => {
-            items.iter().zip(others).map(|(one, other)| lasting(one, other)).collect()
+            items.iter().zip(others).map(|(one, other)| stable_expectation(one, other)).collect()
         }
         _ if one == other => one.clone(),
         _ => json!({"$any": true}),

@@ -5,19 +5,26 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
+/// How one case ended.
 pub struct CaseResult {
+    /// The name that the case gives itself.
     pub name: String,
+    /// The file that contains it.
     pub file: PathBuf,
+    /// How long it ran.
     pub time: Duration,
+    /// Why it failed, or `None` if it passed.
     pub failure: Option<String>,
 }
 
 impl CaseResult {
+    /// One line of progress: `ok` or `FAIL`, and the name.
     pub fn line(&self) -> String {
         format!("{} {}\n", if self.failure.is_none() { "ok  " } else { "FAIL" }, self.name)
     }
 }
 
+/// The results of all the cases that were run, in the order of their files.
 pub struct Report(pub Vec<CaseResult>);
 
 impl Report {
@@ -25,6 +32,7 @@ impl Report {
         self.0.iter().filter_map(|result| Some((result, result.failure.as_ref()?)))
     }
 
+    /// Whether no case failed.
     pub fn passed(&self) -> bool {
         self.failures().next().is_none()
     }
@@ -37,11 +45,13 @@ impl Report {
         format!("{details}\n{} passed, {failed} failed\n", self.0.len() - failed)
     }
 
+    /// The report that `tenon test --output json` prints.
     pub fn json(&self) -> Value {
         let case = |result: &CaseResult| json!({"name": result.name, "file": result.file.to_string_lossy(), "passed": result.failure.is_none(), "failure": result.failure});
         json!({"passed": self.passed(), "cases": self.0.iter().map(case).collect::<Vec<_>>()})
     }
 
+    /// The report as JUnit XML, with one test suite of this name.
     pub fn junit(&self, suite: &str) -> String {
         let case = |CaseResult { name, file, time, failure }: &CaseResult| {
             let failure =

@@ -1,6 +1,7 @@
-//! Where a case is played: a cluster, a plugin, a clock, and the loop that reconciles until all is settled.
+//! Reconciles a test's cluster until it has settled, under a clock that the test moves.
 
 mod journal;
+mod snapshot;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -10,52 +11,63 @@ use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
-use tenon_core::api::{Verb, Write};
-use tenon_core::child::{KIND_MARK, NAME_MARK, PLUGIN_LABEL};
-use tenon_core::intent::encode_string_data;
+use tenon_core::decide::child::{KIND_ANNOTATION, NAME_ANNOTATION};
+use tenon_core::decide::status::Verdict;
 use tenon_core::json::{self, text};
-use tenon_core::status::Verdict;
+use tenon_core::k8s::write::{Verb, Write};
+use tenon_core::names::PLUGIN_LABEL;
+use tenon_core::plan::intent::encode_string_data;
 use tenon_core::{Kind, Resource, Target, field_manager};
-use tenon_engine::{Cluster, Ending, Memory, Program, Query, Run};
+use tenon_engine::{Cluster, Ending, Environment, Program, Query, Run, RunState};
 use tenon_sandbox::Moment;
 
+pub(crate) use self::journal::Checkpoints;
 pub use self::journal::Journal;
 use self::journal::Journalled;
+pub use self::snapshot::Snapshot;
+pub(crate) use self::snapshot::differences;
 use crate::kinds::Kinds;
 
 /// The field manager of what a case itself writes.
-const AUTHOR: &str = "case";
+const CASE_MANAGER: &str = "case";
 const MAX_ROUNDS: usize = 25;
 
-/// Every object, as a guest would see it.
-pub type Snapshot = BTreeMap<Target, Value>;
-
+/// A small host for tests: one cluster, one plugin and a clock. It runs objects one at a time.
 pub struct Stage {
+    /// The cluster that the plugin and the case read and write.
     pub cluster: Arc<dyn Cluster>,
+    /// The kinds that the cluster serves.
     pub kinds: Kinds,
+    /// The Plugin and its module.
     pub program: Arc<Program>,
+    /// The time that the plugin sees.
     pub now: Timestamp,
     /// Each call's random seed is drawn from this and a count of calls.
     pub seed: u8,
+    /// The plugin's writes and Events.
     pub journal: Arc<Mutex<Journal>>,
+    /// How each object's latest run ended.
     pub verdicts: BTreeMap<Target, Verdict>,
     /// When each object asked to run again.
     pub timers: BTreeMap<Target, Timestamp>,
     calls: u64,
-    memories: BTreeMap<Box<str>, Memory>,
-}
-
-/// Given Namespaces go first. Otherwise an object in one would have it made, under another uid.
-pub(crate) fn turn_of(object: &Value) -> u8 {
-    (object["kind"] != "Namespace").into()
+    run_states: BTreeMap<Box<str>, RunState>,
 }
 
 impl Stage {
+    /// Makes a stage on which nothing has run yet.
     pub fn new(cluster: Arc<dyn Cluster>, kinds: Kinds, program: Arc<Program>, now: Timestamp) -> Self {
-        let (journal, verdicts, timers, memories) = Default::default();
-        Self { cluster, kinds, program, now, seed: 0, journal, verdicts, timers, calls: 0, memories }
+        let (journal, verdicts, timers, run_states) = Default::default();
+        Self { cluster, kinds, program, now, seed: 0, journal, verdicts, timers, calls: 0, run_states }
     }
 
+    /// Makes the stage of a new host on `cluster`. It remembers no run, and repeats none of this stage's random seeds.
+    pub(crate) fn restarted_on(&self, cluster: Arc<dyn Cluster>) -> Self {
+        let fresh = Self::new(cluster, self.kinds.clone(), self.program.clone(), self.now);
+        Self { seed: self.seed, calls: self.calls, ..fresh }
+    }
+
+    /// Reads an object, or returns `None` if it does not exist.
     pub async fn get(&self, target: &Target) -> Result<Option<Value>> {
         Ok(self.cluster.get(target).await?.map(|object| object.value()))
     }
@@ -81,27 +93,28 @@ impl Stage {
                 json::object_mut(&mut live).retain(|key, _| !["metadata", "status", "type"].contains(&key.as_str()));
                 let mut patch = json::patch_between(&live, &object);
                 patch["metadata"] = json::merged(&metadata, &json!({"uid": null, "creationTimestamp": null}));
-                self.send(AUTHOR, &target, Verb::Merge(patch)).await
+                self.send(CASE_MANAGER, &target, Verb::Merge(patch)).await
             }
         };
         written.with_context(|| format!("{target} is refused"))?;
         self.patch(&target, &json!({"status": status.unwrap_or_else(|| json!({}))})).await.map(|()| target)
     }
 
-    /// A child that was saved from a cluster becomes the plugin's, so that its plan can take fields away again.
+    /// Creates an object. A child that was saved from a cluster gets the plugin as its field manager, so that a later
+    /// plan can remove fields from it.
     async fn create(&self, target: &Target, mut object: Value) -> Result<()> {
         let plugin = &self.program.plugin.name;
         let is_child = object["metadata"]["labels"][PLUGIN_LABEL] == **plugin;
-        // One that release 0.1.0 saved lacks this mark, and the write that adds it would count against the case.
-        if is_child && object["metadata"]["annotations"][NAME_MARK].is_string() {
-            let marks = json::object_mut(&mut object["metadata"]["annotations"]);
-            marks.entry(KIND_MARK).or_insert_with(|| target.resource.qualified_kind().into());
+        // A child that release 0.1.0 saved lacks this annotation, and adding it would count as the plugin's write.
+        if is_child && object["metadata"]["annotations"][NAME_ANNOTATION].is_string() {
+            let annotations = json::object_mut(&mut object["metadata"]["annotations"]);
+            annotations.entry(KIND_ANNOTATION).or_insert_with(|| target.resource.qualified_kind().into());
         }
-        self.send(AUTHOR, target, Verb::Create(object)).await?;
+        self.send(CASE_MANAGER, target, Verb::Create(object)).await?;
         if let Some(live) = self.cluster.fetch(target).await?.filter(|_| is_child) {
             let applied = json!({"manager": field_manager(plugin), "operation": "Apply"});
             let entries: Vec<_> = live.managed_fields().iter().map(|entry| json::merged(entry, &applied)).collect();
-            self.send(AUTHOR, target, Verb::Merge(json!({"metadata": {"managedFields": entries}}))).await?;
+            self.send(CASE_MANAGER, target, Verb::Merge(json!({"metadata": {"managedFields": entries}}))).await?;
         }
         Ok(())
     }
@@ -110,7 +123,9 @@ impl Stage {
         let object = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}});
         let target = self.kinds.target_of(&object, "")?;
         if !name.is_empty() && self.get(&target).await?.is_none() {
-            self.send(AUTHOR, &target, Verb::Create(object)).await.with_context(|| format!("{target} is refused"))?;
+            self.send(CASE_MANAGER, &target, Verb::Create(object))
+                .await
+                .with_context(|| format!("{target} is refused"))?;
         }
         Ok(())
     }
@@ -131,7 +146,7 @@ impl Stage {
         Ok(())
     }
 
-    /// A merge patch that may reach the status too.
+    /// Sends a merge patch, which may include the status.
     pub async fn patch(&self, target: &Target, patch: &Value) -> Result<()> {
         let mut patch = patch.clone();
         if !patch.is_object() {
@@ -143,21 +158,22 @@ impl Stage {
         let status = json::object_mut(&mut patch).remove("status").filter(|status| *status != json!({}));
         let status = status.map(|status| if target.resource.has_status { Verb::MergeStatus } else { Verb::Merge }(json!({"status": status})));
         for verb in (patch != json!({})).then_some(Verb::Merge(patch)).into_iter().chain(status) {
-            self.send(AUTHOR, target, verb).await.with_context(|| format!("cannot patch {target}"))?;
+            self.send(CASE_MANAGER, target, verb).await.with_context(|| format!("cannot patch {target}"))?;
         }
         Ok(())
     }
 
+    /// Deletes an object, and fails if it does not exist.
     pub async fn delete(&self, target: &Target) -> Result<()> {
         let live = self.get(target).await?.with_context(|| format!("cannot delete {target}: it does not exist"))?;
-        self.send(AUTHOR, target, Verb::delete(text(&live["metadata"]["uid"]))).await
+        self.send(CASE_MANAGER, target, Verb::delete(text(&live["metadata"]["uid"]))).await
     }
 
     async fn send(&self, manager: &str, target: &Target, verb: Verb) -> Result<()> {
         Ok(self.cluster.write(manager, Write { target: target.clone(), verb, dry_run: false }).await.map(drop)?)
     }
 
-    /// Of the kinds that the plugin reconciles or has a grant on.
+    /// Reads every object of the kinds that the plugin reconciles or has a grant on.
     pub async fn snapshot(&self) -> Result<Snapshot> {
         let spec = &self.program.plugin.spec;
         let is_named = |resource: &&Arc<Resource>| {
@@ -175,7 +191,7 @@ impl Stage {
         Ok(snapshot)
     }
 
-    /// Every object of the kinds in `reconciles`, selected or not.
+    /// Lists every object of the kinds in `reconciles`, whether or not the Plugin selects it.
     pub async fn parents(&self) -> Result<Vec<Target>> {
         let mut parents = Vec::new();
         for rule in &self.program.plugin.spec.reconciles {
@@ -190,6 +206,7 @@ impl Stage {
         Ok(parents)
     }
 
+    /// Sets up a run of one object, with a random seed of its own. Returns `None` if the object is gone.
     pub async fn prepare(&mut self, target: &Target) -> Result<Option<Run>> {
         self.calls += 1;
         let mut seed = [self.seed; 32];
@@ -198,21 +215,22 @@ impl Stage {
         let Some(parent) = self.cluster.get(target).await? else { return Ok(None) };
         let (inner, journal) = (self.cluster.clone(), self.journal.clone());
         let cluster = Arc::new(Journalled { inner, journal, parent_uid: parent.uid.clone() });
-        Ok(Some(Run { program: self.program.clone(), cluster, target: target.clone(), parent, moment, cascade: None }))
+        let environment = Environment { cluster, moment };
+        Ok(Some(Run { program: self.program.clone(), environment, target: target.clone(), parent, cascade: None }))
     }
 
-    /// As a restarted host would.
+    /// Drops what the host remembers between runs, as a restart would.
     pub fn forget(&mut self) {
-        self.memories.clear();
+        self.run_states.clear();
     }
 
-    /// Runs each of these once. Returns whether anything was written, or must be repeated.
+    /// Runs each of these objects once. Returns whether anything was written, or a run must be repeated.
     pub async fn round(&mut self, parents: &[Target]) -> Result<bool> {
         let (writes, mut is_stale) = (self.journal.lock().writes.len(), false);
         for target in parents {
             self.timers.remove(target);
             let Some(run) = self.prepare(target).await? else { continue };
-            let finished = run.execute(self.memories.entry(run.parent.uid.clone()).or_default()).await;
+            let finished = run.execute(self.run_states.entry(run.parent.uid.clone()).or_default()).await;
             let retry =
                 matches!(&finished.ending, Ending::Judged(verdict) if verdict.retries()).then_some(Duration::ZERO);
             self.timers.extend(
@@ -233,9 +251,10 @@ impl Stage {
         Ok(is_stale || self.journal.lock().writes.len() > writes)
     }
 
-    /// If only the clock has moved, only those run whose timer is due: a plugin that asks for none is not woken.
+    /// Runs rounds until one writes nothing. With `only_timers`, the first round runs only the objects whose timer is
+    /// due, because the passing of time does not wake a plugin that asked for no timer.
     pub async fn settle(&mut self, only_timers: bool) -> Result<()> {
-        self.memories.values_mut().for_each(Memory::calm_down);
+        self.run_states.values_mut().for_each(RunState::calm_down);
         let mut parents = self.parents().await?;
         parents.retain(|parent| !only_timers || self.timers.get(parent).is_some_and(|due| *due <= self.now));
         for _ in 0..MAX_ROUNDS {
@@ -246,7 +265,7 @@ impl Stage {
         }
         let before = self.snapshot().await?;
         self.round(&parents).await?;
-        let changing = crate::checks::differences(&before, &self.snapshot().await?).join("\n");
+        let changing = differences(&before, &self.snapshot().await?).join("\n");
         bail!(
             "the plugin does not settle in {MAX_ROUNDS} rounds. Make its plan the same for the same input. These keep changing:\n{changing}"
         )

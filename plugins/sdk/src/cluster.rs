@@ -1,31 +1,36 @@
-//! Reads. Each one, of a missing object too, has the plugin called again when its answer changes.
+//! Reads objects from the cluster.
 //!
-//! A read that the grants deny, or that the cluster cannot answer, ends the call. So `None` always means absent.
+//! Every read is also a watch: the host calls the plugin again when the answer changes, which includes the creation of
+//! an object that was missing.
+//!
+//! A read that the grants deny, or that the cluster cannot answer, ends the call. So `None` always means that the
+//! object does not exist.
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use crate::glue::cluster;
+use crate::wit::cluster;
 use crate::{Kind, Metadata, Ref, Result, decode, invalid};
 
-/// Where to list. It is ignored for a cluster-scoped kind.
+/// The namespaces that [`list`] looks in. It is ignored for a cluster-scoped kind.
 #[derive(Clone, Copy, Debug)]
 pub enum Scope<'a> {
     /// The reconciled object's namespace.
     Own,
-    /// One namespace.
+    /// The namespace of this name.
     In(&'a str),
     /// Every namespace that the grants cover.
     All,
 }
 
-/// One object. If it does not fit `T`, the error is `invalid`, as `Unreadable`, and names the field.
+/// Reads one object as a `T`, or returns `None` if it does not exist. If the object does not fit `T`, the error is
+/// [`invalid`] with the reason `Unreadable`, and names the field.
 pub fn get<T: DeserializeOwned>(target: &Ref) -> Result<Option<T>> {
     let unreadable = |cause| invalid("Unreadable", format!("{target} is not as the plugin expects: {cause}"));
     cluster::get(&target.to_wit()).map(|json| decode::json(&json).map_err(unreadable)).transpose()
 }
 
-/// The `metadata` of one object, of any kind.
+/// Reads only the `metadata` of one object, of any kind.
 pub fn metadata(target: &Ref) -> Result<Option<Metadata>> {
     #[derive(Deserialize)]
     struct Found {
@@ -34,12 +39,13 @@ pub fn metadata(target: &Ref) -> Result<Option<Metadata>> {
     Ok(get::<Found>(target)?.map(|found| found.metadata))
 }
 
-/// Whether the object is there.
+/// Returns whether the object exists.
 pub fn exists(target: &Ref) -> bool {
     cluster::get(&target.to_wit()).is_some()
 }
 
-/// The objects that match a label selector, by namespace and then name. An empty selector matches all.
+/// Lists the objects that match a label selector such as `tier=gold`, sorted by namespace and then by name. An empty
+/// selector matches every object. An object that does not fit `T` is an error, as in [`get`].
 pub fn list<T: DeserializeOwned>(kind: &Kind, scope: Scope, selector: &str) -> Result<Vec<T>> {
     let namespace = match scope {
         Scope::Own => None,
@@ -54,7 +60,7 @@ pub fn list<T: DeserializeOwned>(kind: &Kind, scope: Scope, selector: &str) -> R
     cluster::list(kind.api_version(), kind.kind(), namespace, selector).iter().map(read).collect()
 }
 
-/// Whether the cluster has this kind. It needs no grant.
+/// Returns whether the cluster has this kind, for example whether an optional CRD is installed. It needs no grant.
 pub fn serves(kind: &Kind) -> bool {
     cluster::serves(kind.api_version(), kind.kind())
 }

@@ -2,17 +2,19 @@
 
 use serde::de::DeserializeOwned;
 
+/// Deserialises `text`. An error leaves the value out, since it may be secret and the message goes into a status.
 pub fn json<T: DeserializeOwned>(text: &str) -> Result<T, String> {
     serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(text)).map_err(|error| explain(&error))
 }
 
 fn explain(error: &serde_path_to_error::Error<serde_json::Error>) -> String {
-    let told = error.inner().to_string();
-    let told = told.rsplit_once(" at line ").map_or(told.as_str(), |(told, _)| told);
-    let quotes_value = ["invalid type", "invalid value", "unknown variant"].iter().any(|lead| told.starts_with(lead));
-    let cause = match told.rsplit_once(", expected ") {
+    let message = error.inner().to_string();
+    let message = message.rsplit_once(" at line ").map_or(message.as_str(), |(message, _)| message);
+    let quotes_value =
+        ["invalid type", "invalid value", "unknown variant"].iter().any(|lead| message.starts_with(lead));
+    let cause = match message.rsplit_once(", expected ") {
         Some((_, expected)) if quotes_value => format!("expected {expected}"),
-        _ => told.to_owned(),
+        _ => message.to_owned(),
     };
     if error.path().iter().next().is_some() { format!("{}: {cause}", error.path()) } else { cause }
 }

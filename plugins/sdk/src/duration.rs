@@ -1,6 +1,7 @@
-//! Durations as Go and Kubernetes write them.
+//! Parses durations as Go and Kubernetes write them.
 
-/// Reads text such as `1m30s` or `-1.5h` as Go's `time.ParseDuration` does. So it takes no days, and no spaces.
+/// Parses text such as `1m30s` or `-1.5h` into nanoseconds, as Go's `time.ParseDuration` does. Returns `None` for
+/// anything else, which includes days and spaces.
 pub fn nanoseconds(text: &str) -> Option<i64> {
     let sign = if text.starts_with('-') { -1 } else { 1 };
     let mut rest = text.strip_prefix(['-', '+']).unwrap_or(text);

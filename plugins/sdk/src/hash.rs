@@ -1,13 +1,14 @@
-//! Content hashes, for names and for annotations that roll pods.
+//! Hashes content, to build a name or an annotation that restarts pods when the content changes.
 
 use sha2::{Digest, Sha256};
 
-/// The SHA-256 of some bytes.
+/// Returns the SHA-256 of some bytes.
 pub fn sha256(bytes: impl AsRef<[u8]>) -> [u8; 32] {
     Sha256::digest(bytes).into()
 }
 
-/// 64 hex digits that change when any part does, or when bytes move from one part to the next.
+/// Hashes a sequence of parts into 64 hex digits. The hash changes when any part does, or when bytes move from one part
+/// to the next. It is the same in every release, so an upgrade restarts no pod.
 pub fn content_hash<P: AsRef<[u8]>>(parts: impl IntoIterator<Item = P>) -> String {
     let mut hasher = Sha256::new();
     for part in parts {

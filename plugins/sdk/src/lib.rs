@@ -1,7 +1,11 @@
 //! Write a Tenon plugin: one trait, one macro, typed reads and writes.
 //!
-//! A plugin is a pure function. It is given an object, [reads](cluster) what else it needs, and states in a [plan]
-//! what should exist. The host watches all that it read, and calls it again when any of that changes.
+//! Tenon is a Kubernetes operator whose controllers are WebAssembly modules, called plugins. The operator process is
+//! called the host. It does the watching, queueing, writing and retrying, so a plugin is only a function: it is given
+//! one object, [reads](cluster) what else it needs, and states in a [plan] what should exist. The host watches
+//! everything that the plugin read, and calls the plugin again when any of it changes.
+//!
+//! This plugin keeps a ConfigMap for each object that it reconciles:
 //!
 //! ```no_run
 //! use tenon_sdk::prelude::*;
@@ -30,6 +34,14 @@
 //!
 //! tenon_sdk::export!(Greeter);
 //! ```
+//!
+//! # Terms
+//!
+//! - The **Plugin object** is the custom resource that installs a plugin. It names the kinds to reconcile, and holds
+//!   the plugin's config.
+//! - The **grants** are the part of the Plugin object that says which kinds the plugin may read, patch or write.
+//! - A **child** is an object that the plugin applies. The reconciled object is its **parent**.
+//! - To **prune** is to delete the children that a complete plan no longer names. See [`Outcome`] and [`Error`].
 #![warn(missing_docs)]
 
 pub mod cluster;
@@ -42,9 +54,11 @@ pub mod names;
 mod object;
 mod outcome;
 pub mod plan;
+mod plugin;
 pub mod random;
 mod reference;
 pub mod secret;
+mod wit;
 pub mod workload;
 
 pub use jiff;
@@ -52,11 +66,11 @@ pub use jiff;
 pub use k8s_openapi;
 pub use object::{Metadata, Object, OwnerReference};
 pub use outcome::{Error, Outcome, Result, failed, invalid, waiting};
+pub use plugin::{NoConfig, Plugin};
 pub use reference::{Kind, Ref};
-use serde::de::DeserializeOwned;
 pub use serde_json;
 
-/// What nearly every plugin uses.
+/// The names that nearly every plugin uses. Start a file with `use tenon_sdk::prelude::*`.
 pub mod prelude {
     pub use serde_json::{Value, json};
 
@@ -64,32 +78,13 @@ pub mod prelude {
     pub use crate::{Kind, NoConfig, Object, Outcome, Plugin, Ref, Result, cluster, failed, invalid, plan, waiting};
 }
 
-/// One behaviour. Hand the type to [`export!`].
-pub trait Plugin {
-    /// The reconciled object, most often an [`Object`]. One that does not fit is `invalid`, as `InvalidSpec`.
-    type Object: DeserializeOwned;
-    /// The Plugin's `spec.config`. One that does not fit is `invalid`, as `InvalidConfig`.
-    type Config: DeserializeOwned;
-
-    /// States all that should exist for `object`. An `Ok` prunes the children that it did not name; an `Err` never does.
-    fn reconcile(object: Self::Object, config: Self::Config) -> Result<Outcome>;
-
-    /// Runs on deletion where the Plugin says `finalize: true`. [`Outcome::ready`] lets the object go.
-    fn finalize(_object: Self::Object, _config: Self::Config) -> Result<Outcome> {
-        Ok(Outcome::ready())
-    }
-}
-
-/// The config of a plugin that has none. Whatever is set is ignored.
-#[derive(Clone, Copy, Debug, serde::Deserialize)]
-pub struct NoConfig {}
-
-/// The time of this call. It stands still until the call ends; [`plan::requeue_after`] asks for a later one.
+/// Returns the time at which this call began. The clock does not advance during a call, so use [`plan::requeue_after`]
+/// to act at a later time.
 pub fn now() -> jiff::Timestamp {
     jiff::Timestamp::try_from(std::time::SystemTime::now()).unwrap_or_default()
 }
 
-/// Makes a [`Plugin`] the one that this component exports.
+/// Exports a type that implements [`Plugin`], so that the host can call it. Use it once in a crate.
 #[macro_export]
 macro_rules! export {
     ($plugin:ty) => {

@@ -2,42 +2,46 @@
 
 use crate::hash::content_hash;
 
-/// Up to 63 of `a-z`, `0-9` and `-`, with no `-` at either end: a namespace, a Service, one label of a host.
+/// Checks a name for a namespace, a Service or one label of a host name: 1 to 63 of `a-z`, `0-9` and `-`, with no `-`
+/// at either end.
 pub fn is_dns_label(text: &str) -> bool {
     (1..=63).contains(&text.len()) && is_segment(text)
 }
 
-/// DNS labels joined by dots, up to 253 in all: a host.
+/// Checks a host name: DNS labels joined by dots, with up to 253 characters in all.
 pub fn is_dns_name(text: &str) -> bool {
     text.len() <= 253 && text.split('.').all(is_dns_label)
 }
 
-/// The name of a Secret, a Deployment or a custom object. As [`is_dns_name`], but its labels may be of any length.
+/// Checks a name for a Secret, a Deployment or a custom object. The rule is that of [`is_dns_name`], except that a
+/// label may be longer than 63 characters.
 pub fn is_object_name(text: &str) -> bool {
     text.len() <= 253 && text.split('.').all(is_segment)
 }
 
-/// Empty, or up to 63 letters, digits, `-`, `_` and `.`, with a letter or digit at each end.
+/// Checks a label's value: it is empty, or has up to 63 letters, digits, `-`, `_` and `.`, with a letter or digit at
+/// each end.
 pub fn is_label_value(text: &str) -> bool {
-    let is_mark = |character: char| "-_.".contains(character);
+    let is_punctuation = |character: char| "-_.".contains(character);
     text.len() <= 63
-        && text.chars().all(|character| character.is_ascii_alphanumeric() || is_mark(character))
-        && !text.starts_with(is_mark)
-        && !text.ends_with(is_mark)
+        && text.chars().all(|character| character.is_ascii_alphanumeric() || is_punctuation(character))
+        && !text.starts_with(is_punctuation)
+        && !text.ends_with(is_punctuation)
 }
 
-/// A label's key: a name such as `tier`, with an optional prefix such as `example.com/`.
+/// Checks a label's key: a name such as `tier`, with an optional prefix such as `example.com/`.
 pub fn is_label_key(text: &str) -> bool {
     let (prefix, name) = text.split_once('/').map_or((None, text), |(prefix, name)| (Some(prefix), name));
     prefix.is_none_or(is_object_name) && !name.is_empty() && is_label_value(name)
 }
 
-/// As [`is_label_key`], but its prefix may have capitals.
+/// Checks an annotation's key. The rule is that of [`is_label_key`], except that the prefix may have capitals.
 pub fn is_annotation_key(text: &str) -> bool {
     is_label_key(&text.to_ascii_lowercase())
 }
 
-/// A DNS label for any text: the text itself if it is one, and otherwise what can be kept of it and a hash.
+/// Turns any text into a DNS label. A valid label is returned as it is. Other text is cleaned, shortened and given a
+/// hash, so that different texts give different labels.
 pub fn safe_label(text: &str) -> String {
     if is_dns_label(text) {
         return text.to_owned();

@@ -1,113 +1,126 @@
-//! Writes. These calls only add to the plan: the host checks all of it, and writes after the call returns.
+//! States what the host should write.
+//!
+//! These functions change nothing by themselves: each adds to the call's plan. After the call returns, the host checks
+//! the whole plan against the grants, and then writes its entries in order. A plan may name each object only once.
 
 use std::time::Duration;
 
 use serde::Serialize;
 
-use crate::glue::{cause, plan};
+use crate::wit::{cause, plan};
 use crate::{Ref, Result};
 
-/// How a child is applied, such as `Options::new().retain().if_absent()`.
+/// Changes how [`apply_with`] treats a child, as in `Options::new().retain().if_absent()`.
 #[derive(Clone, Copy, Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Options {
     retain: bool,
     recreate: bool,
     if_absent: bool,
-    // Left out while it is unset, since a host of release 0.1.0 refuses an option that it does not know.
+    // This option is left out while it is unset, since a host of release 0.1.0 refuses one that it does not know.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     verbatim: bool,
 }
 
 impl Options {
-    /// No option set.
+    /// Returns options with nothing set, which behave as [`apply`] does.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// It is never pruned, and outlives the parent.
+    /// Keeps the child for good: the host never prunes it, and it outlives its parent.
     pub fn retain(self) -> Self {
         Self { retain: true, ..self }
     }
 
-    /// If an immutable field changed, it is deleted and created again.
+    /// Lets the host delete the child and create it again when the plan changes an immutable field.
     pub fn recreate(self) -> Self {
         Self { recreate: true, ..self }
     }
 
-    /// It is created if it is missing. An existing one, whoever made it, is left as it is.
+    /// Only creates the child if it is missing. An existing object is left as it is, whoever made it.
     pub fn if_absent(self) -> Self {
         Self { if_absent: true, ..self }
     }
 
-    /// Its null values and its `metadata.finalizers` are applied too. Otherwise both count as left out.
+    /// Applies the child's null values and its `metadata.finalizers` too. Without this option the host drops both.
     pub fn verbatim(self) -> Self {
         Self { verbatim: true, ..self }
     }
 }
 
-/// States the whole of one child: a k8s-openapi type or a `json!`. Null fields count as left out.
+/// Plans a child, which the host creates or updates by server-side apply. It needs a `write` grant.
+///
+/// `object` is the whole manifest, as a `json!` or a k8s-openapi type. Null fields count as left out, and the namespace
+/// defaults to that of the reconciled object. The only error is that `object` cannot be serialised.
 pub fn apply(object: &impl Serialize) -> Result<()> {
     plan::apply(&serde_json::to_string(object)?, None);
     Ok(())
 }
 
-/// As [`apply`], with options.
+/// Plans a child as [`apply`] does, with [`Options`].
 pub fn apply_with(object: &impl Serialize, options: Options) -> Result<()> {
     plan::apply(&serde_json::to_string(object)?, Some(&serde_json::to_string(&options)?));
     Ok(())
 }
 
-/// Leaves a child as it is, and does not prune it.
+/// Leaves an existing child as it is, and keeps it from being pruned. It needs a `write` grant.
 pub fn keep(target: &Ref) {
     plan::keep(&target.to_wit());
 }
 
-/// A JSON merge patch to an existing object, which stays its owner's. It is never undone.
+/// Plans a JSON merge patch to an existing object that is not a child. The object does not become a child, and the host
+/// never undoes the patch. It needs a `patch` grant.
 pub fn patch(target: &Ref, fields: &impl Serialize) -> Result<()> {
     plan::patch(&target.to_wit(), &serde_json::to_string(fields)?);
     Ok(())
 }
 
-/// Deletes a child, or an object that could be adopted. One that is already gone is no error.
+/// Plans the deletion of a child, or of an object that the plugin would be allowed to adopt as one. It needs a `write`
+/// grant. An object that is already gone is not an error.
 pub fn delete(target: &Ref) {
     plan::delete(&target.to_wit());
 }
 
-/// Later entries are written only if all earlier ones were.
+/// Makes the later entries wait for the earlier ones: they are written only if every earlier write succeeded. Without a
+/// barrier, a failed write does not stop the others.
 pub fn barrier() {
     plan::barrier();
 }
 
-/// Has Kubernetes delete the reconciled object when `owner` goes. It needs `write` on the reconciled kind.
+/// Adds an owner reference to the reconciled object, so that Kubernetes deletes it when `owner` is deleted. It needs a
+/// `write` grant on the reconciled kind, and a `read` grant on the owner's.
 pub fn owned_by(owner: &Ref) {
     plan::owned_by(&owner.to_wit());
 }
 
-/// The plugin's own status fields. The last call wins.
+/// Sets the plugin's own fields in the reconciled object's `status`. The last call wins. The host adds `conditions` and
+/// `observedGeneration` itself.
 pub fn set_status(status: &impl Serialize) -> Result<()> {
     plan::set_status(&serde_json::to_string(status)?);
     Ok(())
 }
 
-/// A condition of the plugin's own. `status` is `true`, `false`, or `None` for Unknown.
+/// Sets a condition of the type `kind` on the reconciled object, beside the host's `Ready` and `Stalled`. `status` is
+/// `true`, `false`, or `None` for Unknown.
 pub fn set_condition(kind: &str, status: impl Into<Option<bool>>, reason: &str, message: impl Into<String>) {
     let status =
         status.into().map_or(plan::Truth::Unknown, |holds| if holds { plan::Truth::Yes } else { plan::Truth::No });
     plan::set_condition(kind, status, &cause(reason, message));
 }
 
-/// A Normal Event. It is sent once, however many runs in a row state it.
+/// Records a Normal Event on the reconciled object. It is sent once, however many calls in a row plan it.
 pub fn event(reason: &str, message: impl Into<String>) {
     plan::emit_event(plan::Severity::Normal, &cause(reason, message));
 }
 
-/// A Warning Event. It is sent once, however many runs in a row state it.
+/// Records a Warning Event on the reconciled object. It is sent once, however many calls in a row plan it.
 pub fn warning(reason: &str, message: impl Into<String>) {
     plan::emit_event(plan::Severity::Warning, &cause(reason, message));
 }
 
-/// Has the plugin called again after this long, rounded up to seconds. The smallest wins.
+/// Asks the host to call the plugin again after `delay`, rounded up to seconds, even if nothing changes. If a call asks
+/// more than once, the shortest delay wins.
 pub fn requeue_after(delay: Duration) {
     plan::requeue_after(u32::try_from(delay.as_millis().div_ceil(1000)).unwrap_or(u32::MAX));
 }

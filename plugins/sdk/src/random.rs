@@ -1,16 +1,16 @@
-//! Secure random values.
+//! Generates cryptographically secure random values.
 //!
-//! Each call of a plugin gets new ones. So read the Secret first, and generate only if it is absent: the host never
-//! lets a create overwrite, and the value is made once.
+//! Each call of a plugin gets different values. To make a password once, read its Secret first, and generate one only
+//! if the Secret is absent. That is free of races, because the host never lets a create overwrite an object.
 
 use crate::{Result, failed};
 
-/// Fills `buffer`.
+/// Fills `buffer` with random bytes.
 pub fn fill(buffer: &mut [u8]) -> Result<()> {
     getrandom::fill(buffer).map_err(|error| failed("NoRandomness", error.to_string()))
 }
 
-/// `length` letters and digits, each equally likely.
+/// Returns `length` random ASCII letters and digits, each equally likely.
 pub fn password(length: usize) -> Result<String> {
     let mut password = String::new();
     while password.len() < length {

@@ -1,62 +1,68 @@
-//! Names of kinds and of objects.
+//! Names the kinds and the objects that a plugin reads or plans.
 
 use std::borrow::Cow;
 use std::fmt;
 
-use crate::glue::types;
+use crate::wit::types;
 
-/// An `apiVersion` and a `kind`.
+/// A Kubernetes kind, named by its `apiVersion` and `kind`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Kind {
     api_version: Cow<'static, str>,
     kind: Cow<'static, str>,
 }
 
-#[allow(missing_docs)]
 impl Kind {
+    /// ConfigMap, in `v1`.
     pub const CONFIG_MAP: Self = Self::new("v1", "ConfigMap");
+    /// Deployment, in `apps/v1`.
     pub const DEPLOYMENT: Self = Self::new("apps/v1", "Deployment");
+    /// Job, in `batch/v1`.
     pub const JOB: Self = Self::new("batch/v1", "Job");
+    /// Namespace, in `v1`.
     pub const NAMESPACE: Self = Self::new("v1", "Namespace");
+    /// PodDisruptionBudget, in `policy/v1`.
     pub const POD_DISRUPTION_BUDGET: Self = Self::new("policy/v1", "PodDisruptionBudget");
+    /// Secret, in `v1`.
     pub const SECRET: Self = Self::new("v1", "Secret");
+    /// Service, in `v1`.
     pub const SERVICE: Self = Self::new("v1", "Service");
-}
 
-impl Kind {
-    /// For a constant.
+    /// Names a kind in a constant: `const WIDGET: Kind = Kind::new("example.com/v1", "Widget")`.
     pub const fn new(api_version: &'static str, kind: &'static str) -> Self {
         Self { api_version: Cow::Borrowed(api_version), kind: Cow::Borrowed(kind) }
     }
 
-    /// For a kind that is known only at run time.
+    /// Names a kind that is known only at run time.
     pub fn owned(api_version: impl Into<String>, kind: impl Into<String>) -> Self {
         Self { api_version: api_version.into().into(), kind: kind.into().into() }
     }
 
-    /// The kind of a k8s-openapi type.
+    /// Returns the kind of a k8s-openapi type.
     #[cfg(feature = "k8s-openapi")]
     pub const fn of<R: k8s_openapi::Resource>() -> Self {
         Self::new(R::API_VERSION, R::KIND)
     }
 
-    /// Such as `apps/v1`.
+    /// Returns the group and version, such as `apps/v1`.
     pub fn api_version(&self) -> &str {
         &self.api_version
     }
 
-    /// Such as `Deployment`.
+    /// Returns the kind's name, such as `Deployment`.
     pub fn kind(&self) -> &str {
         &self.kind
     }
 
-    /// The object of this name, in the reconciled object's namespace.
+    /// Refers to the object of this kind and name in the reconciled object's namespace. Use [`Ref::in_namespace`] for
+    /// another namespace.
     pub fn named(&self, name: impl Into<String>) -> Ref {
         Ref { kind: self.clone(), namespace: None, name: name.into() }
     }
 }
 
-/// One object, such as `Kind::SECRET.named("db").in_namespace("shop")`. It displays as `Secret shop/db`.
+/// A reference to one object, such as `Kind::SECRET.named("db").in_namespace("shop")`, which displays as
+/// `Secret shop/db`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Ref {
     kind: Kind,
@@ -65,17 +71,17 @@ pub struct Ref {
 }
 
 impl Ref {
-    /// The same name in this namespace.
+    /// Refers to the object of the same kind and name in this namespace. A cluster-scoped kind ignores it.
     pub fn in_namespace(self, namespace: impl Into<String>) -> Self {
         Self { namespace: Some(namespace.into()), ..self }
     }
 
-    /// The object's kind.
+    /// Returns the object's kind.
     pub fn kind(&self) -> &Kind {
         &self.kind
     }
 
-    /// The object's name.
+    /// Returns the object's name.
     pub fn name(&self) -> &str {
         &self.name
     }

@@ -1,4 +1,4 @@
-//! Secrets as bytes, with the base64 out of sight.
+//! Reads and plans Secrets, and takes care of their base64 encoding.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -9,12 +9,13 @@ use serde_json::{Value, json};
 
 use crate::{Metadata, Ref, Result, cluster};
 
-/// A Secret that was read. It has no `Debug`, so that it cannot slip into a message.
+/// A live Secret, as `cluster::get::<Secret>` returns it. It has no `Debug`, so that its values cannot slip into a
+/// message.
 #[derive(Clone, Deserialize)]
 pub struct Secret {
-    #[allow(missing_docs)]
+    /// The Secret's name, labels, owners and other metadata.
     pub metadata: Metadata,
-    /// Such as `Opaque`.
+    /// The Secret's type, such as `Opaque`.
     #[serde(default)]
     pub r#type: String,
     #[serde(default)]
@@ -22,22 +23,23 @@ pub struct Secret {
 }
 
 impl Secret {
-    /// One key's bytes.
+    /// Returns the decoded value of one key, or `None` if the Secret lacks the key.
     pub fn bytes(&self, key: &str) -> Option<Vec<u8>> {
         BASE64_STANDARD.decode(self.data.get(key)?.as_deref().unwrap_or_default()).ok()
     }
 
-    /// One key's text, if it is UTF-8.
+    /// Returns the value of one key as text, or `None` if the key is missing or its value is not UTF-8.
     pub fn text(&self, key: &str) -> Option<String> {
         String::from_utf8(self.bytes(key)?).ok()
     }
 
-    /// Each key with its bytes, in order.
+    /// Returns each key with its decoded value, sorted by key.
     pub fn entries(&self) -> impl Iterator<Item = (&str, Vec<u8>)> {
         self.data.keys().filter_map(|key| Some((key.as_str(), self.bytes(key)?)))
     }
 
-    /// A Secret to [apply](crate::plan::apply). Set more on it as on any JSON: `secret["metadata"]["namespace"] = ...`.
+    /// Builds a Secret to [apply](crate::plan::apply) from plain values. The result is ordinary JSON, so you can set
+    /// more on it: `secret["metadata"]["namespace"] = "shop".into()`.
     pub fn manifest<K: AsRef<str>, V: AsRef<[u8]>>(name: &str, data: impl IntoIterator<Item = (K, V)>) -> Value {
         let data =
             data.into_iter().map(|(key, value)| (key.as_ref().to_owned(), Value::from(BASE64_STANDARD.encode(value))));
@@ -45,13 +47,30 @@ impl Secret {
     }
 }
 
-/// Why a key has no value. It displays as a message that names the Secret, the key and the cure.
+/// Why [`read_key`] found no value. It displays as a message that names the Secret and the key, and says what to do.
 #[derive(Clone, Debug, PartialEq)]
-#[allow(missing_docs)]
 pub enum Missing {
-    Secret { secret: Ref, key: String },
-    Key { secret: Ref, key: String },
-    Empty { secret: Ref, key: String },
+    /// The Secret does not exist.
+    Secret {
+        /// The Secret that was read.
+        secret: Ref,
+        /// The key that was asked for.
+        key: String,
+    },
+    /// The Secret exists, but lacks the key.
+    Key {
+        /// The Secret that was read.
+        secret: Ref,
+        /// The key that was asked for.
+        key: String,
+    },
+    /// The key exists, but its value is empty.
+    Empty {
+        /// The Secret that was read.
+        secret: Ref,
+        /// The key that was asked for.
+        key: String,
+    },
 }
 
 impl fmt::Display for Missing {
@@ -64,15 +83,16 @@ impl fmt::Display for Missing {
     }
 }
 
-/// A value that is not empty, and the Secret that held it.
+/// The value that [`read_key`] found.
 pub struct Found {
-    #[allow(missing_docs)]
+    /// The decoded value, which is never empty.
     pub bytes: Vec<u8>,
-    /// The Secret's.
+    /// The metadata of the Secret that holds the value.
     pub metadata: Metadata,
 }
 
-/// Reads one key: `read_key(&secret, "token")?.map_err(|missing| waiting("NoToken", missing.to_string()))?`.
+/// Reads one key of a Secret. The inner `Err` says why there is no value, which a plugin most often waits for:
+/// `read_key(&secret, "token")?.map_err(|missing| waiting("NoToken", missing.to_string()))?`.
 pub fn read_key(secret: &Ref, key: &str) -> Result<Result<Found, Missing>> {
     let found = cluster::get::<Secret>(secret)?.map(|found| (found.bytes(key), found.metadata));
     let (secret, key) = (secret.clone(), key.to_owned());

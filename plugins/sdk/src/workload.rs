@@ -1,4 +1,4 @@
-//! What plugins that run pods have in common.
+//! Helpers for plugins that run pods: security contexts, and the progress of a Deployment's rollout.
 
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -7,12 +7,13 @@ use crate::{Metadata, Object, Ref, Result, cluster};
 
 const NOT_OBSERVED: &str = "the latest change is not observed yet";
 
-/// A pod's `securityContext` that passes the restricted Pod Security profile.
+/// Returns a pod's `securityContext` that passes the restricted Pod Security profile.
 pub fn hardened_pod() -> Value {
     json!({"runAsNonRoot": true, "seccompProfile": {"type": "RuntimeDefault"}})
 }
 
-/// A container's `securityContext` that passes the restricted Pod Security profile, with a read-only root.
+/// Returns a container's `securityContext` that passes the restricted Pod Security profile, and makes the root file
+/// system read-only.
 pub fn hardened_container() -> Value {
     json!({
         "allowPrivilegeEscalation": false,
@@ -23,7 +24,8 @@ pub fn hardened_container() -> Value {
     })
 }
 
-/// Text for an `env` value or an argument that the kubelet must not expand: it turns `$(X)` into X's value, and `$$` into `$`.
+/// Escapes an `env` value or an argument, so that the container gets exactly `text`. Otherwise the kubelet turns `$(X)`
+/// into the value of X, and `$$` into `$`.
 pub fn literal(text: &str) -> String {
     text.replace('$', "$$")
 }
@@ -44,28 +46,30 @@ struct Status {
     available_replicas: i64,
 }
 
-/// A live Deployment, as far as its rollout goes.
+/// The parts of a live Deployment that show how far its rollout has come.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(transparent)]
 pub struct Rollout(Object<Spec, Status>);
 
 impl Rollout {
-    /// Reads a Deployment.
+    /// Reads a Deployment, or returns `None` if it does not exist.
     pub fn read(deployment: &Ref) -> Result<Option<Self>> {
         cluster::get(deployment)
     }
 
-    /// The Deployment's.
+    /// Returns the Deployment's metadata.
     pub fn metadata(&self) -> &Metadata {
         &self.0.metadata
     }
 
-    /// Its pod template. Compare it with the planned one: until that is written, the rollout is the old template's.
+    /// Returns the live pod template. Compare it with the planned one: until the host has written that, the status
+    /// describes the rollout of the old template.
     pub fn template(&self) -> &Value {
         &self.0.spec.template
     }
 
-    /// What the rollout still waits for, by the checks of `kubectl rollout status`. `None` once it is available.
+    /// Says what the rollout still waits for, by the checks of `kubectl rollout status`. Returns `None` once every
+    /// replica is updated and available.
     pub fn pending(&self) -> Option<String> {
         let Status { observed_generation, replicas, updated_replicas: updated, available_replicas: available } =
             self.0.status.clone().unwrap_or_default();
@@ -83,8 +87,10 @@ impl Rollout {
         }
     }
 
-    /// As [`pending`](Self::pending), for a planned Deployment that has a `hash` of its spec in an `annotation`.
-    /// Until that is written, the live status tells of the spec before it, and does not count.
+    /// Works as [`pending`](Self::pending) does, but also waits until the live Deployment is the planned one. Before
+    /// that, its status describes the previous spec.
+    ///
+    /// Plan the Deployment with a `hash` of its spec in an `annotation`, and pass the same two values here.
     pub fn pending_for(live: Option<&Self>, annotation: &str, hash: &str) -> Option<String> {
         let current = live.filter(|live| live.metadata().annotation(annotation) == Some(hash));
         current.map_or_else(|| Some(NOT_OBSERVED.into()), Self::pending)

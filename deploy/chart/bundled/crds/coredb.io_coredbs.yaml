@@ -47,6 +47,14 @@ spec:
                 disableIngress:
                   description: Deletes every route. Hosts under earlier base domains do not return afterwards.
                   type: boolean
+                connectionPooler:
+                  description: The database's PgBouncer, which is the Service NAME-pooler.
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                  properties:
+                    enabled:
+                      description: Serves NAME-pooler.BASE_DOMAIN too, if the Plugin has the setting readOnlyAndPooler.
+                      type: boolean
             status:
               description: Written by the database's operator, if there is one.
               type: object

@@ -22,6 +22,8 @@ spec:
         - {name: Stack, type: string, jsonPath: .spec.stack}
         - {name: ID, type: string, jsonPath: .spec.id}
         - {name: Public, type: boolean, jsonPath: .spec.public}
+        - {name: Ready, type: boolean, jsonPath: .status.ready}
+        - {name: Info, type: string, jsonPath: .status.info}
         - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
       schema:
         openAPIV3Schema:
@@ -76,6 +78,35 @@ spec:
                       description: Ignored. A missing secret is always waited for.
                       type: boolean
             status:
-              description: Written by Formance's operator, if that runs too.
+              description: What the auth-module plugin last saw.
               type: object
               x-kubernetes-preserve-unknown-fields: true
+              properties:
+                ready:
+                  description: Whether the Secret auth-client-NAME is written.
+                  type: boolean
+                info:
+                  description: What it waits for, or what is wrong.
+                  type: string
+                hash:
+                  description: Changes with the value that secretFromSecret names.
+                  type: string
+                observedGeneration:
+                  description: The generation that this status is about.
+                  type: integer
+                  format: int64
+                conditions:
+                  description: The state of each part.
+                  type: array
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys: [type]
+                  items:
+                    type: object
+                    required: [type, status]
+                    properties:
+                      type: {type: string}
+                      status: {type: string, enum: ["True", "False", Unknown]}
+                      reason: {type: string}
+                      message: {type: string}
+                      lastTransitionTime: {type: string, format: date-time}
+                      observedGeneration: {type: integer, format: int64}

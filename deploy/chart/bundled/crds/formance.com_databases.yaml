@@ -55,7 +55,7 @@ spec:
                   description: The database's name on that server.
                   type: string
                 outOfSync:
-                  description: Whether Formance's operator found the setting to name another server than uri.
+                  description: Whether the setting names another server than uri, and the Database does not move.
                   type: boolean
                 ready:
                   description: Whether it is as its spec asks.

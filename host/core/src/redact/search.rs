@@ -5,23 +5,26 @@
 
 use std::ops::Range;
 
+/// The index that stands for no state or no edge.
 const NONE: u32 = u32::MAX;
-/// What a message ends with where it was cut short.
+/// A text that was cut short ends with these bytes.
 const CUT: &[u8] = b"...";
 
-/// Stands for the substrings that end at the same places in the text.
+/// A state of the automaton. It represents all substrings that end at the same set of positions in the text.
 #[derive(Clone, Copy, Default)]
 struct State {
-    /// The length of the longest of them.
+    /// The length of the longest of those substrings.
     length: u32,
-    /// The state of their longest suffix that also ends elsewhere.
+    /// The suffix link: the state of their longest suffix that also ends at other positions.
     suffix: u32,
     first_edge: u32,
-    /// The length of the longest value that ends here, and of the longest start of one.
+    /// The length of the longest whole value that ends in this state.
     whole: u32,
+    /// The length of the longest prefix of a value that ends in this state.
     start: u32,
 }
 
+/// A transition. The transitions out of one state form a linked list through `next`.
 #[derive(Clone, Copy)]
 struct Edge {
     byte: u8,
@@ -29,6 +32,7 @@ struct Edge {
     next: u32,
 }
 
+/// An index of one text, and the matches that have been found in it so far.
 pub struct Search<'a> {
     text: &'a [u8],
     states: Vec<State>,
@@ -38,6 +42,7 @@ pub struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
+    /// Indexes the text.
     pub fn new(text: &'a [u8]) -> Self {
         let root = State { suffix: NONE, first_edge: NONE, ..State::default() };
         let mut search = Self { text, states: vec![root], edges: Vec::new(), prefixes: Vec::with_capacity(text.len()) };
@@ -87,7 +92,7 @@ impl<'a> Search<'a> {
             self.states[whole as usize].suffix = known;
             return;
         }
-        // Only the shorter substrings of that state end here too, so they get a state of their own.
+        // Only the shorter substrings of `known` also end at the new position, so they get a state of their own.
         let split = self.add_state(length, self.states[known as usize].suffix);
         for Edge { byte, to, .. } in self.edges_of(known).map(|at| self.edges[at]).collect::<Vec<_>>() {
             self.add_edge(split, byte, to);
@@ -102,7 +107,7 @@ impl<'a> Search<'a> {
         self.states[whole as usize].suffix = split;
     }
 
-    /// Notes where the text holds this value or a start of it.
+    /// Records where the text contains this value, or a prefix of it.
     pub fn look_for(&mut self, value: impl Iterator<Item = u8>) {
         let (mut state, mut length) = (0, 0);
         for byte in value {
@@ -116,8 +121,8 @@ impl<'a> Search<'a> {
         reached.whole = reached.whole.max(length);
     }
 
-    /// Where the values stand, and their starts where the text was cut short, if at least `shortest` bytes match.
-    /// The ranges are in order, and do not overlap.
+    /// Returns the ranges that hold a value, or a prefix of one at which the text was cut short. Matches of fewer than
+    /// `shortest` bytes are left out. The ranges are in order, and do not overlap.
     pub fn found(mut self, shortest: usize) -> Vec<Range<usize>> {
         let mut by_length: Vec<_> = (1..self.states.len()).collect();
         by_length.sort_by_key(|state| self.states[*state].length);

@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::process::Command;
 
-use tenon_core::json::{items, text};
+use tenon_core::json::{items, merged, text};
 use tenon_e2e::{Host, Postgres, Ran, Value, World, eventually, json, repository, tools, upstream_crds};
 use tenon_testkit::case::read_objects;
 
 const EXAMPLE: &str = "plugins/auth-module/examples/stack.yaml";
 const AUTH: &str = "Auth/shop";
+const CLIENT_SECRET: &str = "Secret/shop/auth-client-shop-backend";
 const DATABASE: &str = "Database/shop-auth";
 const DEPLOYMENT: &str = "Deployment/shop/auth";
 const ENTRY: &str = "GatewayHTTPAPI/shop-auth";
@@ -29,6 +30,13 @@ fn formance(kind: &str, name: &str, spec: Value) -> Value {
 
 fn set(world: &World, name: &str, key: &str, value: &str) {
     world.apply(formance("Settings", name, json!({"stacks": ["shop"], "key": key, "value": value})));
+}
+
+/// Offers an object to every stack, from a namespace of its own.
+fn share(world: &World, kind: &str, name: &str, fields: Value) {
+    world.add_namespace("vault");
+    let metadata = json!({"name": name, "namespace": "vault", "labels": {"formance.com/stack": "any"}});
+    world.apply(merged(&fields, &json!({"apiVersion": "v1", "kind": kind, "metadata": metadata})));
 }
 
 fn container(workload: &Value) -> &Value {
@@ -124,9 +132,9 @@ fn assert_nowhere_in_clear(world: &World, host: &Host, secrets: &[&str]) {
     }
 }
 
-fn assert_restart_writes_nothing(world: &World, host: Host) {
-    world.wait("Plugin/auth-module", json!({"status": {"objects": {"total": 2, "ready": 2}}}));
-    world.assert_restart_writes_nothing(host, 2);
+fn assert_restart_writes_nothing(world: &World, host: Host) -> Host {
+    world.wait("Plugin/auth-module", json!({"status": {"objects": {"total": 3, "ready": 3}}}));
+    world.assert_restart_writes_nothing(host, 3)
 }
 
 #[test]
@@ -205,6 +213,9 @@ fn a_stack_comes_up_in_order_and_is_upgraded_safely() {
 
     // A new service account changes the Job's immutable template, so it is made again.
     set(&world, "account", "aws.service-account", "rds");
+    assert!(world.wait_reason(AUTH, "MissingServiceAccount").contains("ServiceAccount shop/rds"));
+    share(&world, "ServiceAccount", "rds", json!({"automountServiceAccountToken": false}));
+    world.wait("ServiceAccount/shop/rds", json!({"automountServiceAccountToken": false}));
     world.wait(
         &failing,
         json!({"spec": {"template": {"spec": {"serviceAccountName": "rds"}}}, "status": {"failed": null}}),
@@ -212,12 +223,15 @@ fn a_stack_comes_up_in_order_and_is_upgraded_safely() {
     world.patch_status(&failing, json!({"succeeded": 1}));
     world.wait(DEPLOYMENT, running("v2.6.0"));
     assert_rolls_the_pods(&world, || world.delete("Settings/account"));
+    world.wait_absent("ServiceAccount/shop/rds");
     assert_eq!(world.get(DEPLOYMENT)["spec"]["template"]["spec"]["serviceAccountName"], Value::Null);
 
     // Changed clients.
     for spec in [json!({"scopes": ["ledger:write"]}), json!({"secret": "second-client-secret"})] {
         assert_rolls_the_pods(&world, || drop(world.patch("AuthClient/shop-backend", json!({"spec": spec}))));
     }
+    world.wait("AuthClient/shop-backend", json!({"status": {"ready": true}}));
+    world.wait(CLIENT_SECRET, json!({"stringData": {"id": "backend", "secret": "second-client-secret"}}));
     let delegation =
         json!({"issuer": "https://sso.example.test", "clientID": "$(STACK)$$", "clientSecret": "delegated-secret"});
     assert_rolls_the_pods(&world, || drop(world.patch(AUTH, json!({"spec": {"delegatedOIDCServer": delegation}}))));
@@ -262,6 +276,15 @@ fn the_originals_objects_are_adopted_in_place() {
     set(&world, "budget", "deployments.*.pod-disruption-budget", "maxUnavailable=50%");
     set(&world, "limits", "deployments.*.containers.*.resource-requirements.limits", "cpu=0.5");
     leave_the_originals_objects(&world);
+    let licence = json!([
+        {"name": "LICENCE_TOKEN", "valueFrom": {"secretKeyRef": {"name": "licence", "key": "token"}}},
+        {"name": "LICENCE_ISSUER", "value": "https://licence.test"},
+    ]);
+    let patch = with_container(json!({"name": "auth", "env": licence})).to_string();
+    world.kubectl(&["-n", "shop", "patch", "deployment/auth", "--field-manager=manager", "-p", &patch]).ok();
+    share(&world, "Secret", "licence", json!({"stringData": {"token": "a-licence"}}));
+    world.patch("Stack/shop", json!({"metadata": {"finalizers": ["delete"]}}));
+    world.patch(DATABASE, json!({"metadata": {"finalizers": ["delete-database"]}}));
     let budget = "PodDisruptionBudget/shop/auth";
     let uids = || {
         [DATABASE, DEPLOYMENT, ENTRY, budget, "ConfigMap/shop/auth-configuration", "Service/shop/auth"]
@@ -294,6 +317,8 @@ fn the_originals_objects_are_adopted_in_place() {
     let uri = "postgresql://formance:change-me@postgres.example.test:5432/shop-auth?sslmode=require";
     assert_eq!(variables["POSTGRES_URI"], uri);
     assert!(!variables.contains_key("POSTGRES_CONN_MAX_OPEN_CONNS"));
+    assert!(world.wait_event(AUTH, "VariablesDropped").contains("POSTGRES_CONN_MAX_OPEN_CONNS"));
+    assert_eq!([&variables["LICENCE_TOKEN"], &variables["LICENCE_ISSUER"]], ["a-licence", "https://licence.test"]);
     assert_nowhere_in_clear(&world, &host, &["change-me", "first-client-secret"]);
 
     // A Gateway is watched. Its variables are new, and must not upset the order that `$(NAME)` depends on.
@@ -307,7 +332,54 @@ fn the_originals_objects_are_adopted_in_place() {
     assert_rolls_the_pods(&world, || {
         world.kubectl(&["-n", "shop", "--warnings-as-errors", "rollout", "restart", "deployment/auth"]).ok();
     });
-    assert_restart_writes_nothing(&world, host);
+    let _host = assert_restart_writes_nothing(&world, host);
+
+    // Another server in the setting does not move the data.
+    let serving = world.get(DEPLOYMENT);
+    set(&world, "shop-postgres", "postgres.*.uri", "postgresql://other:other-password@new.test");
+    world.wait(DATABASE, json!({"status": {"ready": true, "outOfSync": true}}));
+    world.wait_event(AUTH, "OutOfSync");
+    assert_eq!((world.get(DEPLOYMENT), world.list("Job", "shop")), (serving, Vec::new()));
+
+    // The commands in the message end the Stack's deletion.
+    world.delete("Stack/shop");
+    for command in world.wait_reason(AUTH, "StackDeleting").split('`').skip(1).step_by(2) {
+        let arguments: Vec<_> = command.split(' ').skip(1).map(|word| word.trim_matches('\'')).collect();
+        world.kubectl(&arguments).ok();
+    }
+    world.wait_absent("Stack/shop");
+    assert!(world.find(DATABASE).is_none_or(|database| database["metadata"]["finalizers"].is_null()));
+}
+
+#[test]
+fn under_the_first_releases_plugin_the_message_leads_to_a_shared_login_that_is_followed() {
+    let world = installed(&[]);
+    let fixtures = repository().join("plugins/auth-module/tests/fixtures");
+    let old_spec = read_objects(&fixtures.join("plugin-0.1.0.yaml")).unwrap().remove(0)["spec"].take();
+    world.patch("Plugin/auth-module", json!({"spec": old_spec}));
+    world.patch("Plugin/auth-module", json!({"spec": {"config": null}}));
+    world.apply_file(EXAMPLE);
+    set(&world, "shop-postgres", "postgres.*.uri", "postgresql://postgres.example.test?secret=login");
+    share(&world, "Secret", "login", json!({"stringData": {"username": "me", "password": "first-password"}}));
+    let host = world.start_host();
+
+    // The message has two grants, an entry of `reconciles` and a config, each in braces.
+    let message = world.wait_reason(AUTH, "MissingSecret");
+    let parts = message.split('{').skip(1).filter_map(|part| part.split_once('}'));
+    let paths = ["grants/-", "grants/-", "reconciles/-", "config"];
+    let add = |((value, _), path)| format!("- {{op: add, path: /spec/{path}, value: {{{value}}}}}\n");
+    let patch: String = parts.zip(paths).map(add).collect();
+    assert_eq!(world.find(CLIENT_SECRET), None);
+    world.kubectl(&["patch", "plugins.tenon.dev/auth-module", "--type=json", "-p", &patch]).ok();
+
+    world.wait(CLIENT_SECRET, json!({"stringData": {"id": "backend", "secret": "first-client-secret"}}));
+    world.patch_status(&wait_migration(&world, "v2.3.0"), json!({"succeeded": 1}));
+    world.wait(DEPLOYMENT, running("v2.3.0"));
+    finish_rollout(&world);
+    let rotation = json!({"stringData": {"password": "second-password"}});
+    assert_rolls_the_pods(&world, || drop(world.patch("Secret/vault/login", rotation)));
+    assert_eq!(environment(&world, DEPLOYMENT)["POSTGRES_PASSWORD"], "second-password");
+    assert_nowhere_in_clear(&world, &host, &["first-password", "second-password"]);
 }
 
 #[test]

@@ -86,6 +86,10 @@ fn a_failing_or_malformed_case_is_shown_with_its_line() {
     test("snapshot: expected/c.yaml", &["--update", "--filter=the case"]).ok();
     test("snapshot: expected/c.yaml", &[]).ok();
     test_case(folder.path(), &case(json!([child("c")]), "snapshot: expected/c.yaml"), &[]).says(1, &["-    k: one"]);
+
+    test_case(folder.path(), "name:\nsteps: []", &[]).says(2, &["tests/case.yaml", "line 1", "the value is missing"]);
+    std::fs::write(folder.path().join("tests/bad.YAML"), case(json!([]), "writes: 7")).unwrap();
+    test("writes: 2", &[]).says(1, &["tests/bad.YAML", "1 passed"]);
 }
 
 #[test]
@@ -104,6 +108,22 @@ fn render_reads_what_kubectl_prints_however_it_is_saved() {
         local(folder.path(), &["render", "-f", crds.to_str().unwrap(), file.to_str().unwrap()])
             .says(0, &["/a: ready", "kind: ConfigMap", "k: dg=="]);
     }
+}
+
+#[test]
+fn yes_and_no_are_read_as_kubectl_reads_them() {
+    let (world, folder) = (World::shared(), puppet_folder());
+    let plugin = folder.path().join("plugin.yaml");
+    let with_yes = std::fs::read_to_string(&plugin).unwrap().replace("status: true", "status: yes");
+    std::fs::write(&plugin, with_yes).unwrap();
+    let object = to_yaml(&puppet_object(json!([["status", {"seen": "$self/spec/words"}]])));
+    let file = world.file("a.yaml", format!("{object}  words: [no, 'no', Yes, off, y, nope, 010]\n"));
+    world.kubectl(&["apply", "-f", file.to_str().unwrap()]).ok();
+    let stored = world.get("Puppet/a")["spec"]["words"].take();
+    assert_eq!(stored[0], false);
+    let crds = repository().join("host/e2e/crds/puppets.yaml");
+    let steps = json!([{"expect": {"Puppet/a": {"status": {"seen": {"$exactly": stored}}}}}]);
+    test_case(folder.path(), &json!({"name": "words", "given": [crds, file], "steps": steps}).to_string(), &[]).ok();
 }
 
 #[test]
@@ -161,8 +181,8 @@ fn explain_shows_a_live_run_and_record_makes_it_a_case_with_no_secret_in_it() {
     .ok();
     assert_eq!(world.find("ConfigMap/c"), None);
 
-    let marks = json!({"tenon.dev/paused": "true", "note": "marked-value"});
-    world.patch("Puppet/a", json!({"metadata": {"annotations": marks, "finalizers": ["a.test/hold"]}}));
+    let annotations = json!({"tenon.dev/paused": "true", "note": "marked-value"});
+    world.patch("Puppet/a", json!({"metadata": {"annotations": annotations, "finalizers": ["a.test/hold"]}}));
     world.tenon(&["explain", "puppet/a", "--plugin", &world.name]).says(0, &["Once resumed, it would:\n  create"]);
     let paused =
         record(&["puppet/a"]).says(0, &["once it is resumed", "/a has a Secret's value in metadata.annotations.note"]);

@@ -5,21 +5,22 @@ use std::process::Command;
 use tenon_core::json::{items, text};
 use tenon_core::manifest;
 use tenon_e2e::puppet::{self, config_map, with_metadata};
-use tenon_e2e::{Ran, Value, World, chart, helm, json, repository, tenon_binary};
+use tenon_e2e::{Host, Ran, Value, World, chart, helm, json, repository, tenon_binary};
 
 const PLUGIN_CRD: &str = "CustomResourceDefinition/plugins.tenon.dev";
 const COREDB_CRD: &str = "CustomResourceDefinition/coredbs.coredb.io";
 const AUTHENTIK_CRD: &str = "CustomResourceDefinition/authentikconnections.homelab.mortenolsen.pro";
 const RELEASE_JOB: &str = "Job/tenon-system/tenon-release";
+const KUSTOMIZED: &str = "example.test/kustomized";
 const ENFORCE: &str = "pod-security.kubernetes.io/enforce";
 
-fn template(values: Value, flags: &[&str]) -> Ran {
+pub fn template(values: Value, flags: &[&str]) -> Ran {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, values.to_string()).unwrap();
     Ran::of(helm().args(["template", "tenon"]).arg(chart()).arg("--values").arg(file.path()).args(flags))
 }
 
-fn of_kind(yaml: &str, kind: &str) -> Vec<Value> {
+pub fn of_kind(yaml: &str, kind: &str) -> Vec<Value> {
     manifest::objects(yaml).unwrap().into_iter().filter(|object| object["kind"] == kind).collect()
 }
 
@@ -47,12 +48,31 @@ fn admit(world: &World, workload: &Value, change: Value) -> Result<Value, String
     world.try_apply(pod).map_err(|error| error.to_string())
 }
 
+/// Gives `helm` with `kubectl kustomize` as its post-renderer, which is how Flux runs it.
+fn helm_as_flux(world: &World) -> Command {
+    let folder = world.folder.path().join("helm-plugins/kustomize");
+    std::fs::create_dir_all(&folder).unwrap();
+    let kustomization = json!({"resources": ["all.yaml"], "labels": [{"pairs": {KUSTOMIZED: "true"}}]});
+    std::fs::write(folder.join("kustomization.yaml"), kustomization.to_string()).unwrap();
+    std::fs::write(folder.join("render.sh"), r#"cat > "$1/all.yaml" && "$2" kustomize "$1""#).unwrap();
+    let command = json!({"command": "sh", "args": [folder.join("render.sh"), folder, world.plane.kubectl]});
+    let plugin = json!({
+        "apiVersion": "v1", "type": "postrenderer/v1", "name": "kustomize", "version": "1.0.0",
+        "runtime": "subprocess", "runtimeConfig": {"platformCommand": [command]},
+    });
+    std::fs::write(folder.join("plugin.yaml"), plugin.to_string()).unwrap();
+    let mut helm = world.helm();
+    helm.env("HELM_PLUGINS", folder.parent().unwrap());
+    helm.args(["upgrade", "--install", "tenon", "--post-renderer=kustomize"]).arg(chart());
+    helm
+}
+
 /// Gives a CRD another schema, as its own project's installer would.
 fn rewrite(world: &World, file: &str, manager: &str) {
     let mut crd = manifest::objects(&std::fs::read_to_string(repository().join(file)).unwrap()).unwrap().remove(0);
     crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["description"] = "theirs".into();
     let target = world.target(&format!("CustomResourceDefinition/{}", name(&crd)));
-    world.write_as(manager, target, tenon_core::api::Verb::Apply(crd)).unwrap();
+    world.write_as(manager, target, tenon_core::k8s::write::Verb::Apply(crd)).unwrap();
 }
 
 fn description(world: &World, crd: &str) -> Value {
@@ -61,7 +81,9 @@ fn description(world: &World, crd: &str) -> Value {
 
 #[test]
 fn the_generated_files_are_fresh_and_the_chart_has_the_binarys_version() {
-    Ran::of(Command::new("python3").arg(repository().join("deploy/local/generate.py")).arg("--check")).ok();
+    let mut generate = Command::new("python3");
+    generate.current_dir(repository()).env("PYTHONPATH", "tools/cluster");
+    Ran::of(generate.args(["tools/generate.py", "--check"])).ok();
     Ran::of(helm().args(["lint", "--strict"]).arg(chart())).ok();
     let versions = ["version", "appVersion"].map(|field| format!("{field}: {}\n", env!("CARGO_PKG_VERSION")));
     Ran::of(helm().args(["show", "chart"]).arg(chart())).says(0, &[&versions[0], &versions[1]]);
@@ -112,6 +134,65 @@ fn mistaken_values_are_refused_with_what_to_do() {
     }
 }
 
+#[test]
+fn the_chart_can_be_a_dependency_with_a_condition() {
+    let parent = tempfile::tempdir().unwrap();
+    std::fs::create_dir(parent.path().join("charts")).unwrap();
+    Ran::of(Command::new("cp").arg("-r").arg(chart()).arg(parent.path().join("charts/tenon"))).ok();
+    let dependency = json!({"name": "tenon", "version": "*", "alias": "operator", "condition": "operator.enabled"});
+    let description = json!({"apiVersion": "v2", "name": "platform", "version": "1.0.0", "dependencies": [dependency]});
+    std::fs::write(parent.path().join("Chart.yaml"), description.to_string()).unwrap();
+    for (enabled, expected) in [(true, vec![json!(3)]), (false, vec![])] {
+        let values = format!("--set=operator.enabled={enabled},operator.replicas=3,global.team=a");
+        let rendered = Ran::of(helm().args(["template", "platform", &values]).arg(parent.path())).ok();
+        let hosts = of_kind(&rendered, "Deployment");
+        assert_eq!(hosts.iter().map(|host| host["spec"]["replicas"].clone()).collect::<Vec<_>>(), expected);
+    }
+}
+
+#[test]
+fn the_pod_answers_its_probes_in_each_ip_family_and_extra_args_override_the_charts() {
+    let folder = tempfile::tempdir().unwrap();
+    let kubeconfig = json!({
+        "current-context": "a",
+        "clusters": [{"name": "a", "cluster": {"server": "http://127.0.0.1:6443"}}],
+        "contexts": [{"name": "a", "context": {"cluster": "a"}}],
+    });
+    std::fs::write(folder.path().join("kubeconfig"), kubeconfig.to_string()).unwrap();
+    let own_cache = format!("--cache-dir={}/cache", folder.path().display());
+    for (ipv6, extra, expected) in [
+        ("on", vec![], "127.0.0.1 ::1"),
+        ("off", vec![], "127.0.0.1"),
+        ("absent", vec![], "127.0.0.1"),
+        ("on", vec!["--listen", "0.0.0.0:9090", "--log-level=debug"], "127.0.0.1"),
+    ] {
+        let extra = [vec![own_cache.as_str()], extra].concat();
+        let host = of_kind(&template(json!({"extraArgs": extra}), &[]).ok(), "Deployment").remove(0);
+        let port = &host["spec"]["template"]["spec"]["containers"][0]["ports"][0]["containerPort"];
+        let mut pod = Command::new("unshare");
+        pod.args(["--map-root-user", "--net", "python3"]).arg(repository().join("host/e2e/probe_pod.py"));
+        pod.args([ipv6, &port.to_string()]).arg(tenon_binary()).args(arguments(&host));
+        let ran = Ran::of(pod.env("KUBECONFIG", folder.path().join("kubeconfig")));
+        assert_eq!(ran.stdout.trim(), expected, "IPv6 {ipv6}, {extra:?}: {}", ran.stderr);
+    }
+}
+
+#[test]
+fn the_compilers_cap_follows_the_containers_memory_limit() {
+    let deployment = of_kind(&template(json!({}), &[]).ok(), "Deployment").remove(0);
+    let variable = &deployment["spec"]["template"]["spec"]["containers"][0]["env"][0];
+    assert_eq!(variable["valueFrom"], json!({"resourceFieldRef": {"resource": "limits.memory", "divisor": "1"}}));
+
+    let world = World::shared();
+    world.add_puppet_plugin(&world.name, json!({}));
+    let mut command = world.tenon_as(&world.host_kubeconfig());
+    command.args(["run", "--shard", &world.name, "--cache-dir"]).arg(world.folder.path().join("empty"));
+    command.env(text(&variable["name"]), (12 << 20).to_string());
+    let host = Host::start(command);
+    assert!(world.wait_reason(&world.plugin(), "InvalidModule").contains("4 MiB of memory"));
+    assert!(host.log().contains("raise the limit"));
+}
+
 /// This is how Argo CD renders a chart.
 #[test]
 fn with_no_lookup_a_served_kinds_crd_and_every_hook_are_left_out() {
@@ -141,7 +222,7 @@ fn the_chart_installs_on_an_empty_cluster_and_upgrades_its_own_crds_and_no_one_e
         world.wait_reason(&format!("Plugin/{plugin}"), "Running");
     }
 
-    // Helm keeps the marks of this release on it, since they are not the other project's to remove.
+    // Helm keeps the labels and annotations of this release on it, since they are not the other project's to remove.
     rewrite(&world, "crds/coredb.io_coredbs.yaml", "their-installer");
     let uid = world.get(PLUGIN_CRD)["metadata"]["uid"].take();
     let plugins = json!({
@@ -171,8 +252,9 @@ fn the_chart_installs_on_an_empty_cluster_and_upgrades_its_own_crds_and_no_one_e
     world.wait("Plugin/ingress-tcp", json!({"spec": spec, "status": {"lease": "tenon-databases"}}));
     world.wait_condition("Plugin/ingress-tcp", "UpToDate", "Current");
 
-    let held = json!({"finalizers": ["a.test/hold"], "annotations": {"tenon.dev/held-kinds": "CoreDB.coredb.io"}});
-    world.patch("Plugin/ingress-tcp", json!({"metadata": held}));
+    let with_finalizer =
+        json!({"finalizers": ["a.test/hold"], "annotations": {"tenon.dev/held-kinds": "CoreDB.coredb.io"}});
+    world.patch("Plugin/ingress-tcp", json!({"metadata": with_finalizer}));
     let upgrade = |flag| Ran::of(world.helm().args(["upgrade", "tenon", "--reset-values", flag]).arg(chart()));
     upgrade("--set=plugins.ingress-tcp.enabled=false").says(1, &["shards.databases in a later upgrade"]);
     world.delete("Plugin/ingress-tcp");
@@ -180,7 +262,7 @@ fn the_chart_installs_on_an_empty_cluster_and_upgrades_its_own_crds_and_no_one_e
 }
 
 #[test]
-fn the_pods_are_restricted_and_uninstalling_deletes_no_users_object_and_strands_no_finalizer() {
+fn as_flux_installs_it_the_pods_are_restricted_and_uninstalling_deletes_no_users_object_and_strands_no_finalizer() {
     let world = World::alone(&[repository().join("host/e2e/crds")]);
     // Under Helm's own name as the field manager, an apply would overwrite it with no conflict.
     rewrite(&world, "crds/coredb.io_coredbs.yaml", "helm");
@@ -190,7 +272,11 @@ fn the_pods_are_restricted_and_uninstalling_deletes_no_users_object_and_strands_
     let grants = json!([{"kind": "ConfigMap", "access": "write", "namespaces": ["far"]}]);
     let spec = json!({"reconciles": [world.reconciles("Puppet")], "grants": grants});
     let with_puppet = format!("--set-json=extraPlugins.puppet.spec={spec}");
-    world.install_chart(&[&with_puppet]);
+    let upgrade = |flag: &str| {
+        Ran::of(helm_as_flux(&world).arg(flag)).ok();
+        world.use_chart_account();
+    };
+    upgrade(&with_puppet);
     assert_eq!(description(&world, COREDB_CRD), "theirs");
 
     let deployment = world.wait("Deployment/tenon-system/tenon", json!({"spec": {"replicas": 2}}));
@@ -202,15 +288,11 @@ fn the_pods_are_restricted_and_uninstalling_deletes_no_users_object_and_strands_
     let host = world.start_host();
     let child = with_metadata(config_map("child", json!({})), json!({"namespace": "far"}));
     world.play("a", json!([["apply", child]]), "Reconciled");
-    let held = json!({"metadata": {"finalizers": ["tenon.dev/puppet"]}});
-    world.wait("Puppet/a", held.clone());
+    let with_finalizer = json!({"metadata": {"finalizers": ["tenon.dev/puppet"]}});
+    world.wait("Puppet/a", with_finalizer.clone());
 
     // With no host running, the plugin's role is surely gone before anything is released.
     drop(host);
-    let upgrade = |flag: &str| {
-        Ran::of(world.helm().args(["upgrade", "tenon", flag]).arg(chart())).ok();
-        world.use_chart_account();
-    };
     upgrade("--reset-values");
     world.wait_absent("ClusterRole/tenon-plugin-puppet");
     let _host = world.start_host();
@@ -218,7 +300,7 @@ fn the_pods_are_restricted_and_uninstalling_deletes_no_users_object_and_strands_
     assert_eq!(world.get("Puppet/a")["metadata"]["finalizers"], Value::Null);
     upgrade(&with_puppet);
     world.wait_absent("ClusterRole/tenon-releasing");
-    world.wait("Puppet/a", held);
+    world.wait("Puppet/a", with_finalizer);
     world.apply_file("plugins/authentik-secret/examples/connection.yaml");
     world.wait_ready("AuthentikConnection/main");
 
@@ -228,14 +310,15 @@ fn the_pods_are_restricted_and_uninstalling_deletes_no_users_object_and_strands_
     );
 
     std::thread::scope(|scope| {
-        // With --wait, as Flux does it, a held Plugin would fail the uninstall.
+        // With --wait, as Flux does it, a Plugin with a finalizer would fail the uninstall.
         let uninstall = scope.spawn(|| Ran::of(world.helm().args(["uninstall", "tenon", "--wait", "--timeout=90s"])));
-        let job = world.wait(RELEASE_JOB, json!({}));
+        let job = world.wait(RELEASE_JOB, json!({"metadata": {"labels": {KUSTOMIZED: "true"}}}));
         admit(&world, &job, json!({})).unwrap();
         world.use_chart_account();
         let account = text(&job["spec"]["template"]["spec"]["serviceAccountName"]);
         let kubeconfig = world.file("release", world.kubeconfig_of(&world.host_namespace, account));
         Ran::of(world.tenon_as(&kubeconfig).args(arguments(&job))).says(0, &["aaa is skipped", "/a: released"]);
+        assert_eq!((world.find("ClusterRoleBinding/tenon"), world.find("ClusterRole/tenon")), (None, None));
         let now = &job["metadata"]["creationTimestamp"];
         let conditions = ["SuccessCriteriaMet", "Complete"].map(|kind| json!({"type": kind, "status": "True"}));
         world.patch_status(

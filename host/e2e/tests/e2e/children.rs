@@ -1,21 +1,21 @@
-//! Whose an object is: marks, owners, finalizers and adoption.
+//! Who owns an object: labels, annotations, owners, finalizers and adoption.
 
-use tenon_core::api::Verb;
+use tenon_core::k8s::write::Verb;
 use tenon_e2e::puppet::{child, config_map, deployment, with_metadata, write};
 use tenon_e2e::{Host, Value, World, json};
 
 #[test]
-fn a_child_is_marked_and_goes_with_its_parent_unless_it_is_retained() {
+fn a_child_is_labelled_and_goes_with_its_parent_unless_it_is_retained() {
     let world = World::shared();
     let _host = world.run_puppet(json!({}));
     world.play("a", json!([child("b"), ["apply", config_map("retained", json!({})), {"retain": true}]]), "Reconciled");
     let parent = world.get("Puppet/a")["metadata"].clone();
-    let marks = json!({
+    let tracking_metadata = json!({
         "labels": {"tenon.dev/plugin": world.name, "tenon.dev/parent": parent["uid"]},
         "annotations": {"tenon.dev/parent-ref": format!("Puppet.test.tenon.dev/{}/a", world.name)},
         "ownerReferences": [{"kind": "Puppet", "name": "a", "uid": parent["uid"], "controller": true}],
     });
-    world.wait("ConfigMap/b", json!({"metadata": marks}));
+    world.wait("ConfigMap/b", json!({"metadata": tracking_metadata}));
     assert_eq!(parent["finalizers"], Value::Null);
     world.delete("Puppet/a");
     world.wait_absent("ConfigMap/b");
@@ -113,7 +113,7 @@ fn letting_go_of_an_object_releases_its_finalizer_and_deletes_nothing() {
 }
 
 #[test]
-fn finalize_may_write_and_holds_the_object_until_it_is_ready() {
+fn finalize_may_write_and_keeps_the_object_until_it_is_ready() {
     let world = World::shared();
     let mut rule = world.reconciles("Puppet");
     rule["finalize"] = true.into();
@@ -205,7 +205,7 @@ fn adoption_leaves_nothing_of_the_old_spec_and_keeps_the_old_metadata() {
 }
 
 #[test]
-fn a_plugin_that_is_replaced_notes_again_what_it_holds() {
+fn a_plugin_that_is_replaced_notes_again_which_kinds_have_its_finalizer() {
     let world = World::shared();
     let (_host, _) = with_far_child(&world);
     world.wait_tally(1, 1);
@@ -221,10 +221,10 @@ fn neither_a_copy_of_a_child_nor_one_that_was_retained_later_is_pruned() {
     let _host = world.run_puppet(json!({}));
     let once = |retain| json!([["apply", config_map("b", json!({})), {"ifAbsent": true, "retain": retain}]]);
     world.play("a", once(false), "Reconciled");
-    let marks = world.get("ConfigMap/b")["metadata"].clone();
+    let tracking_metadata = world.get("ConfigMap/b")["metadata"].clone();
     world.apply(with_metadata(
         config_map("copy", json!({})),
-        json!({"labels": marks["labels"], "annotations": marks["annotations"]}),
+        json!({"labels": tracking_metadata["labels"], "annotations": tracking_metadata["annotations"]}),
     ));
     world.play("a", once(true), "Reconciled");
     world.play("a", json!([]), "Reconciled");

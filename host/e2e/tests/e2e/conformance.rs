@@ -8,12 +8,12 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use base64::prelude::{BASE64_STANDARD, Engine};
-use tenon_core::api::{ApiError, Verb, Write};
+use tenon_core::k8s::write::{Verb, Write};
 use tenon_core::plan::Event;
-use tenon_core::{Kind, Object, Resource, Target};
+use tenon_core::{ApiError, Kind, Object, Resource, Target};
 use tenon_e2e::{Plane, Value, block_on, bundled_module, json, repository};
 use tenon_engine::{Cluster, Origin, Query};
-use tenon_operator::direct::Direct;
+use tenon_operator::runner::Direct;
 use tenon_testkit::Project;
 
 /// The real cluster, with two things added: a case's `unserved` kinds are hidden, and a delete waits for the collector.
@@ -38,7 +38,7 @@ impl Real {
             }
             tokio::time::sleep(Duration::from_millis(20)).await;
         }
-        Err(ApiError::new(504, "the garbage collector does not come"))
+        Err(ApiError::refusal(504, "the garbage collector does not come"))
     }
 
     fn written(&self) -> BTreeSet<Target> {
@@ -87,8 +87,8 @@ impl Cluster for Real {
         self.direct.list(resource, query).await
     }
 
-    async fn marked(&self, resource: &Arc<Resource>, mark: &str) -> Result<Vec<Arc<Object>>, ApiError> {
-        self.direct.marked(resource, mark).await
+    async fn with_parent(&self, resource: &Arc<Resource>, mark: &str) -> Result<Vec<Arc<Object>>, ApiError> {
+        self.direct.with_parent(resource, mark).await
     }
 
     async fn fetch(&self, target: &Target) -> Result<Option<Arc<Object>>, ApiError> {
@@ -110,14 +110,14 @@ impl Cluster for Real {
     }
 }
 
-fn assert_cases_hold_on_a_real_server(plugin: &str) {
+fn assert_cases_pass_on_a_real_server(plugin: &str) {
     let folder = repository().join("plugins").join(plugin);
     let crds: Vec<_> =
         [repository().join("crds"), folder.join("tests/crds")].into_iter().filter(|crds| crds.is_dir()).collect();
-    assert_hold(&block_on(Project::open(&folder, Some(&bundled_module(plugin)))).unwrap(), &crds);
+    assert_pass(&block_on(Project::open(&folder, Some(&bundled_module(plugin)))).unwrap(), &crds);
 }
 
-fn assert_hold(project: &Project, crds: &[PathBuf]) {
+fn assert_pass(project: &Project, crds: &[PathBuf]) {
     let plane = Plane::start(crds);
     let (cases, mut failures) = (project.cases().unwrap(), Vec::new());
     for case in &cases {
@@ -144,30 +144,30 @@ fn the_hosts_own_rules_hold_in_memory_and_on_a_real_server() {
     let project = block_on(Project::open(&repository().join("host/e2e/plugins/puppet"), None)).unwrap();
     let report = block_on(project.test("", |_| ())).unwrap();
     assert!(report.passed(), "{}", report.summary());
-    assert_hold(&project, &[repository().join("host/e2e/crds")]);
+    assert_pass(&project, &[repository().join("host/e2e/crds")]);
 }
 
 #[test]
 fn auth_module() {
-    assert_cases_hold_on_a_real_server("auth-module");
+    assert_cases_pass_on_a_real_server("auth-module");
 }
 
 #[test]
 fn authentik_secret() {
-    assert_cases_hold_on_a_real_server("authentik-secret");
+    assert_cases_pass_on_a_real_server("authentik-secret");
 }
 
 #[test]
 fn config_watcher() {
-    assert_cases_hold_on_a_real_server("config-watcher");
+    assert_cases_pass_on_a_real_server("config-watcher");
 }
 
 #[test]
 fn flagd_proxy() {
-    assert_cases_hold_on_a_real_server("flagd-proxy");
+    assert_cases_pass_on_a_real_server("flagd-proxy");
 }
 
 #[test]
 fn ingress_tcp() {
-    assert_cases_hold_on_a_real_server("ingress-tcp");
+    assert_cases_pass_on_a_real_server("ingress-tcp");
 }

@@ -67,7 +67,7 @@ fn a_default_strategy_gives_way_to_the_planned_one_also_after_an_edit() {
 }
 
 #[test]
-fn a_trial_does_not_hold_a_default_against_a_candidate() {
+fn a_trial_does_not_count_a_default_against_a_candidate() {
     let (world, _host) = start();
     let script = json!([[
         "if",

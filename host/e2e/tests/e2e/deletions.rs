@@ -169,8 +169,11 @@ fn the_orphan_annotation_keeps_all_children_under_a_plain_deletion_whether_or_no
 fn a_foreground_deletion_waits_for_the_children_in_every_namespace() {
     let world = World::shared();
     let (host, far_child) = with_near_and_far_child(&world);
-    let hold = |child: &str, finalizers: Value| world.patch(child, json!({"metadata": {"finalizers": finalizers}}));
-    ["ConfigMap/near", &far_child].into_iter().for_each(|child| drop(hold(child, json!(["test.tenon.dev/hold"]))));
+    let set_finalizers =
+        |child: &str, finalizers: Value| world.patch(child, json!({"metadata": {"finalizers": finalizers}}));
+    ["ConfigMap/near", &far_child]
+        .into_iter()
+        .for_each(|child| drop(set_finalizers(child, json!(["test.tenon.dev/hold"]))));
     world.kubectl(&["delete", "puppet", "a", "--cascade=foreground", "--wait=false"]).ok();
     for child in ["ConfigMap/near", &far_child] {
         world.wait(child, json!({"metadata": {"deletionTimestamp": {"$any": true}}}));
@@ -178,7 +181,7 @@ fn a_foreground_deletion_waits_for_the_children_in_every_namespace() {
         host.wait_idle(1);
         let sign = if child == far_child { format!("tenon.dev/{}", world.name) } else { "foregroundDeletion".into() };
         assert!(world.get("Puppet/a")["metadata"]["finalizers"].as_array().unwrap().contains(&sign.into()));
-        hold(child, Value::Null);
+        set_finalizers(child, Value::Null);
     }
     world.wait_absent("Puppet/a");
 }
@@ -328,7 +331,7 @@ fn a_deletion_that_a_withdrawn_grant_hid_from_the_trial_needs_approval_when_the_
 }
 
 #[test]
-fn neither_a_standing_approval_nor_a_pin_covers_what_a_later_grant_would_delete() {
+fn neither_an_earlier_approval_nor_a_pin_covers_what_a_later_grant_would_delete() {
     for field in ["approve", "pin"] {
         let world = World::shared();
         let (plugin, both) = (world.plugin(), [write("", "ConfigMap"), write("", "Secret")]);
@@ -352,7 +355,7 @@ fn neither_a_standing_approval_nor_a_pin_covers_what_a_later_grant_would_delete(
 }
 
 #[test]
-fn a_new_grant_beside_a_refused_candidate_holds_no_later_prune() {
+fn a_new_grant_beside_a_refused_candidate_blocks_no_later_prune() {
     let world = World::shared();
     let _host = world.run_puppet(json!({}));
     let fails = json!(["if", "$config/broken", true, [["failed", "Broken"]]]);

@@ -186,7 +186,7 @@ fn a_plugin_whose_last_good_revision_cannot_be_restored_yet_says_so_and_forgets_
 }
 
 #[test]
-fn a_trial_that_fails_by_the_clusters_fault_is_not_held_against_the_candidate() {
+fn a_trial_that_fails_by_the_clusters_fault_does_not_count_against_the_candidate() {
     let world = World::shared();
     let proxy = world.start_proxy();
     let mut host = world.run_puppet(json!({"config": {"word": "first"}}));
@@ -224,7 +224,7 @@ fn a_trial_that_fails_by_the_clusters_fault_does_not_excuse_the_candidate() {
 }
 
 #[test]
-fn a_trial_that_fails_by_the_clusters_fault_leaves_an_earlier_verdict_standing() {
+fn a_trial_that_fails_by_the_clusters_fault_keeps_an_earlier_verdict() {
     let world = World::shared();
     let proxy = world.start_proxy();
     let _host = world.run_puppet(json!({"config": {"script": [child("b")]}}));

@@ -131,6 +131,11 @@ fn a_strangers_proxy_is_left_alone_and_the_originals_is_adopted_in_place() {
     let ports = json!([{"containerPort": 9000}, {"containerPort": 8016}]);
     let live = world.wait(DEPLOYMENT, with_container(json!({"args": args, "ports": ports})));
     assert_eq!(live["metadata"]["generation"], 2, "adoption rolls the pods once");
+    let spread = &live["spec"]["template"]["spec"]["topologySpreadConstraints"];
+    assert_eq!(spread[0]["topologyKey"], "kubernetes.io/hostname");
+    assert_eq!(spread[0]["labelSelector"]["matchLabels"], service["spec"]["selector"]);
+    let changed = world.wait_event(PROXY, "SettingsChanged");
+    assert!(changed.contains("spec.port (was 8015); spec.replicas (was 1); spec.labels[\"team\"]"), "{changed}");
     let ports = json!([{"port": 9000, "targetPort": 9000, "appProtocol": "grpc"}]);
     let spec = json!({"clusterIP": service["spec"]["clusterIP"], "ports": ports});
     world.wait(SERVICE, json!({"metadata": adopted(&service), "spec": spec}));

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use tenon_core::api::Verb;
+use tenon_core::k8s::write::Verb;
 use tenon_e2e::{Postgres, Ran, Traefik, Value, World, eventually, json, repository, upstream_crds};
 
 const PLUGIN: &str = "Plugin/ingress-tcp";
@@ -80,7 +80,9 @@ fn psql_connects_through_traefik_by_every_published_host_and_no_other() {
     let client = Client::start(&world);
     let port = client.postgres.port;
     let service = json!({"type": "ExternalName", "externalName": "localhost", "ports": [{"port": port}]});
-    world.apply(json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "orders-rw"}, "spec": service}));
+    for name in ["orders-rw", "orders-ro", "orders-pooler"] {
+        world.apply(json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": name}, "spec": service}));
+    }
     let set = |spec: Value| world.patch(DATABASE, json!({"spec": spec}));
     let (first, second) = ("orders.db.example.test", "orders.new.example.test");
 
@@ -97,7 +99,16 @@ fn psql_connects_through_traefik_by_every_published_host_and_no_other() {
     let refusal = world.wait_event(DATABASE, "RefusedDomain");
     assert!(refusal.contains("stolen.test") && refusal.contains(r#""*""#), "{refusal}");
 
-    let hosts = [first, second, "sql.shop.test"];
+    let (replicas, pooler) = ("orders-ro.new.example.test", "orders-pooler.new.example.test");
+    set(json!({"replicas": 2, "connectionPooler": {"enabled": true}}));
+    let warning = world.wait_event(DATABASE, "RouteNotMade");
+    assert!(warning.contains(replicas) && warning.contains(pooler), "{warning}");
+    configure(&world, json!({"readOnlyAndPooler": true}));
+    client.wait(&[replicas, pooler], &[]);
+    set(json!({"connectionPooler": {"enabled": false}}));
+    client.wait(&[replicas], &[pooler]);
+
+    let hosts = [first, second, "sql.shop.test", replicas];
     // Open and closed take turns, so that no step can pass on the state of the one before.
     for (list, is_open) in [
         (json!(["10.0.0.0/8", "::1"]), false),
@@ -173,6 +184,12 @@ fn databases_whose_names_run_together_in_traefik_each_keep_their_own_allow_list(
     world.wait_absent("MiddlewareTCP.traefik.io/team/a-db");
     world.patch("CoreDB/team-a/db", json!({"spec": {"ipAllowList": [OTHERS]}}));
     world.patch("CoreDB/team/a-db", json!({"spec": {"ipAllowList": [US]}}));
+    client.wait(&second, &first);
+
+    // The routes to the replicas are still Tembo's, and follow the list all the same.
+    world.patch("CoreDB/team-a/db", json!({"spec": {"ipAllowList": []}}));
+    client.wait(&first, &[]);
+    world.patch("CoreDB/team-a/db", json!({"spec": {"ipAllowList": [OTHERS]}}));
     client.wait(&second, &first);
 
     assert_eq!(routes(), before);

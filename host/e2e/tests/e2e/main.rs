@@ -1,5 +1,7 @@
 //! The real binary against a real control plane. One test program, so that most tests can share one cluster.
 
+mod advice;
+mod approvals;
 mod auth_module;
 mod authentik_secret;
 mod authoring;
@@ -9,6 +11,7 @@ mod children;
 mod commands;
 mod config_watcher;
 mod conformance;
+mod connecting;
 mod custom_kinds;
 mod defaults;
 mod deletions;
@@ -16,14 +19,17 @@ mod examples;
 mod failover;
 mod faults;
 mod flagd_proxy;
-mod holds;
+mod git;
 mod ingress_tcp;
+mod install;
 mod monitoring;
+mod outages;
 mod ownership;
 mod plans;
 mod plugins;
 mod python;
 mod reads;
+mod recovery;
 mod registry;
 mod released;
 mod rivals;

@@ -115,12 +115,12 @@ fn the_cache_holds_no_body_of_a_secret_that_nobody_reads() {
     world.play("a", read("large-39"), "Later");
     (20..40).for_each(|index| drop(large(index)));
     world.wait_ready("Puppet/a");
-    let held = || (host.metric("tenon_cache_bytes", &["\"Secret\""]) / 133_000.0).round();
-    assert_eq!(held(), 1.0);
+    let cached = || (host.metric("tenon_cache_bytes", &["\"Secret\""]) / 133_000.0).round();
+    assert_eq!(cached(), 1.0);
     world.play("a", read("large-0"), "Reconciled");
-    eventually_equals(held, 1.0);
+    eventually_equals(cached, 1.0);
     world.delete("Puppet/a");
-    eventually_equals(held, 0.0);
+    eventually_equals(cached, 0.0);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use tenon_core::api::Verb;
+use tenon_core::k8s::write::Verb;
 use tenon_e2e::puppet::{config_map, deployment, secret, write};
 use tenon_e2e::{Value, World, eventually, json};
 
@@ -133,7 +133,7 @@ fn a_slow_rival_is_one_episode_of_flapping_that_names_the_field() {
     beside(Duration::from_millis(1500), rival, || {
         let message = world.wait_reason("Puppet/a", "Flapping");
         assert!(message.contains("data.contested") && message.contains("person"), "{message}");
-        // Among these is a run that finds nothing to repair, since the first rest is shorter than the rival's pause.
+        // Among these is a run that finds nothing to repair, since the first cool-down is shorter than the rival's pause.
         let runs = host.runs();
         eventually("three more runs", || (host.runs() >= runs + 3).then_some(()).ok_or_else(String::new));
         assert_eq!(world.event_reasons("Puppet/a"), ["Flapping"]);

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use tenon_core::api::Verb;
+use tenon_core::k8s::write::Verb;
 use tenon_e2e::puppet::{child, config_map, deployment, secret, write};
 use tenon_e2e::{World, eventually, json};
 

@@ -47,7 +47,7 @@ fn a_status_that_the_crd_cannot_hold_is_reported() {
     world.wait_tally(2, 1);
     assert_eq!(host.runs(), 2, "neither loops");
     world.puppet_with("StrictPuppet/a", json!({"script": [["status", {"note": 1}]]}));
-    assert!(world.wait_reason("StrictPuppet/a", "WriteFailed").contains("status.note"));
+    assert!(world.wait_reason("StrictPuppet/a", "WriteFailed").contains("note in body must be of type string"));
 }
 
 #[test]

@@ -2,16 +2,27 @@
 
 use std::collections::BTreeMap;
 
-use tenon_core::api::Verb;
 use tenon_core::json::{differences, text};
+use tenon_core::k8s::write::Verb;
 use tenon_e2e::{Host, Value, World, eventually, eventually_equals, json, repository};
 use tenon_testkit::diff::{essence, unified};
 use tenon_testkit::matching::matches;
 
 /// Each plugin, with the number of its objects.
 pub const PLUGINS: [(&str, u64); 5] =
-    [("auth-module", 2), ("authentik-secret", 1), ("config-watcher", 1), ("flagd-proxy", 1), ("ingress-tcp", 1)];
-pub const OBJECTS: u64 = 6;
+    [("auth-module", 3), ("authentik-secret", 1), ("config-watcher", 1), ("flagd-proxy", 1), ("ingress-tcp", 1)];
+pub const OBJECTS: u64 = 7;
+
+/// How many of a plugin's objects its active revision leaves out. Those of release 0.1.0 reconcile no AuthClient.
+pub fn left_out(world: &World, plugin: &str) -> u64 {
+    let with_clients = json!({"status": {"claims": {"$contains": {"kind": "AuthClient"}}}});
+    (plugin == "auth-module" && !matches(&with_clients, &world.get("Plugin/auth-module"))).into()
+}
+
+/// How many objects the active revisions reconcile.
+pub fn objects(world: &World) -> u64 {
+    OBJECTS - left_out(world, "auth-module")
+}
 
 pub fn begin() -> World {
     let stand_ins = ["flagd-proxy/tests/crds/featureflagsources.yaml", "ingress-tcp/tests/crds/traefik.io.yaml"];
@@ -111,6 +122,7 @@ pub fn is_settled(world: &World, changes: &[Change]) -> Result<(), String> {
         return Err("a Job or a rollout is under way".into());
     }
     let counted = PLUGINS.map(|(plugin, count)| {
+        let count = count - left_out(world, plugin);
         let status =
             json!({"objects": {"total": count, "ready": count}, "conditions": [{"type": "Ready", "status": "True"}]});
         (format!("Plugin/{plugin}"), json!({"status": status}))
@@ -133,9 +145,10 @@ pub fn settle(world: &World, changes: &[Change]) {
 pub fn writes_of_a_rerun(world: &World, host: &Host) -> Vec<String> {
     let before = world.writes().len();
     for annotation in ["touched=yes", "touched-"] {
-        let (kinds, runs) = ("auths,databases,authentikconnections,configwatches,flagdproxies,coredbs", host.runs());
+        let kinds = "auths,authclients,databases,authentikconnections,configwatches,flagdproxies,coredbs";
+        let runs = host.runs();
         world.kubectl(&["annotate", kinds, "--all", annotation]).ok();
-        host.wait_idle(runs + OBJECTS);
+        host.wait_idle(runs + objects(world));
     }
     world.writes().split_off(before)
 }

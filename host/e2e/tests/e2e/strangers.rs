@@ -1,7 +1,7 @@
 //! What is not a child is never harmed, however much it looks like one, and what is one is not lost by a restore.
 
-use tenon_core::api::Verb;
 use tenon_core::json::merged;
+use tenon_core::k8s::write::Verb;
 use tenon_e2e::puppet::{API_VERSION, child, config_map, deployment, secret, with_metadata, write};
 use tenon_e2e::{Value, World, json};
 
@@ -9,18 +9,18 @@ fn login() -> Value {
     json!({"apiVersion": API_VERSION, "kind": "PlainPuppet", "metadata": {"name": "db-login"}, "spec": {"user": "a"}})
 }
 
-/// The marks that release 0.1.0 did not write, as a merge patch that removes them.
-fn later_marks() -> Value {
+/// The labels and annotations that release 0.1.0 did not write, as a merge patch that removes them.
+fn later_annotations() -> Value {
     json!({"metadata": {"annotations": {"tenon.dev/kind": null, "tenon.dev/fields": null}}})
 }
 
 #[test]
-fn a_secret_that_a_controller_made_with_its_owners_marks_is_neither_pruned_nor_overwritten() {
-    for marks in [json!({}), later_marks()] {
+fn a_secret_that_a_controller_made_with_its_owners_annotations_is_neither_pruned_nor_overwritten() {
+    for tracking_metadata in [json!({}), later_annotations()] {
         let world = World::shared();
         let _host = world.run_puppet(json!({"grants": [write("", "Secret"), write("test.tenon.dev", "PlainPuppet")]}));
         world.play("a", json!([["apply", login()]]), "Reconciled");
-        let metadata = &merged(&world.get("PlainPuppet/db-login"), &marks)["metadata"];
+        let metadata = &merged(&world.get("PlainPuppet/db-login"), &tracking_metadata)["metadata"];
         let copied = json!({"labels": metadata["labels"], "annotations": metadata["annotations"]});
         let made = Verb::Create(with_metadata(secret("db-login", json!({"k": "theirs"})), copied));
         world.write_as("its-controller", world.target("Secret/db-login"), made).unwrap();
@@ -120,7 +120,7 @@ fn restored_children_of_the_first_release_stay_children_and_a_doubtful_one_is_na
     world.play("a", script, "Reconciled");
     drop(host);
     world.patch("ConfigMap/edited", json!({"data": {"by": "someone"}}));
-    restore(&world, &["Secret/s", "ConfigMap/s", "ConfigMap/dropped", "ConfigMap/edited"], &later_marks());
+    restore(&world, &["Secret/s", "ConfigMap/s", "ConfigMap/dropped", "ConfigMap/edited"], &later_annotations());
 
     let _host = world.start_host();
     world.play(

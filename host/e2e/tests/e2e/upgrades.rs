@@ -1,4 +1,4 @@
-//! Trials, holds, stored revisions, and the commands that steer them.
+//! Trials, approvals, stored revisions, and the commands that steer them.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -100,28 +100,28 @@ fn a_refused_candidate_is_tried_again_when_the_grants_or_its_objects_change() {
 }
 
 #[test]
-fn a_module_that_drops_children_is_held_until_that_revision_is_approved_and_rollback_brings_them_back() {
+fn a_module_that_drops_children_waits_until_that_revision_is_approved_and_rollback_brings_them_back() {
     let world = World::shared();
     let host = world.run_puppet(json!({}));
     world.play("a", json!([stamp("kept"), in_version(0, json!([child("x"), child("y")]), json!([]))]), "Reconciled");
     let first = world.wait_tally(1, 1)["status"]["active"].clone();
-    let hold = |version| {
+    let push_unapproved = |version| {
         push(&world, version).says(1, &["ApprovalNeeded", "2 objects", &format!("ConfigMap {}/x", world.name)]);
         text(&status(&world)["candidate"]["revision"]).to_owned()
     };
-    let (other, held) = (hold(2), hold(1));
-    world.tenon(&["approve", &world.name, &other]).says(1, &[&format!("the candidate is {held}")]);
+    let (other, candidate) = (push_unapproved(2), push_unapproved(1));
+    world.tenon(&["approve", &world.name, &other]).says(1, &[&format!("the candidate is {candidate}")]);
     world.wait_condition(&world.plugin(), "UpToDate", "ApprovalNeeded");
     let _host = world.assert_restart_writes_nothing(host, 1);
     assert_eq!(world.config_maps(), ["kept", "x", "y"]);
 
-    world.tenon(&["approve", &world.name, &held]).says(0, &[&held]);
+    world.tenon(&["approve", &world.name, &candidate]).says(0, &[&candidate]);
     tenon_e2e::eventually_equals(|| world.config_maps(), ["kept"]);
     world.tenon(&["rollback", &world.name]).says(0, &[text(&first["revision"])]);
     tenon_e2e::eventually_equals(|| world.config_maps(), ["kept", "x", "y"]);
     world.wait_condition(&world.plugin(), "UpToDate", "Pinned");
     world.tenon(&["rollback", &world.name]).says(2, &["no earlier stored revision"]);
-    hold(3);
+    push_unapproved(3);
     assert_eq!(
         (&status(&world)["active"], &world.get(&world.plugin())["spec"]["rollout"]["pin"]),
         (&first, &json!(null))
@@ -154,7 +154,7 @@ fn a_change_of_config_or_reconciles_is_tried_too_and_a_recreate_counts_as_a_dele
 }
 
 #[test]
-fn a_dry_run_that_fails_for_an_unwritten_entry_or_a_terminating_namespace_is_not_held_against_it() {
+fn a_dry_run_that_fails_for_an_unwritten_entry_or_a_terminating_namespace_does_not_count_against_it() {
     let world = World::shared();
     let [fresh, going] = ["fresh", "going"].map(|suffix| format!("{}-{suffix}", world.name));
     world.add_namespace(&going);
@@ -301,13 +301,16 @@ fn a_hundred_swaps_under_constant_change_lose_nothing_mix_nothing_and_keep_no_me
     // A run logs its output when it is called and "ran" when it has written, so two at once would break the alternation.
     for index in 0..OBJECTS {
         let object = format!("Puppet {}/p{index}", world.name);
-        let marks: Vec<_> = host
+        let has_output: Vec<_> = host
             .records()
             .iter()
             .filter(|record| record["object"] == object)
             .map(|record| record["output"].is_string())
             .collect();
-        assert!(marks.len() > 100 && marks.windows(2).all(|pair| pair != [true, true]), "{object}: {marks:?}");
+        assert!(
+            has_output.len() > 100 && has_output.windows(2).all(|pair| pair != [true, true]),
+            "{object}: {has_output:?}"
+        );
     }
     let grown = host.resident_bytes().saturating_sub(level);
     println!("resident after 20 swaps: {} MB, and {} kB more after 100 further ones", level / 1_000_000, grown / 1000);

@@ -3,11 +3,11 @@
 use std::cmp::Ordering;
 
 use serde_json::{Value, json};
-use tenon_core::api::ApiError;
 use tenon_core::json::{self, text};
-use tenon_core::selector::{is_label_key, is_label_value};
-use tenon_core::target::is_dns_label;
-use tenon_core::{Target, schema};
+use tenon_core::k8s::schema;
+use tenon_core::k8s::selector::{is_label_key, is_label_value};
+use tenon_core::k8s::target::is_dns_label;
+use tenon_core::{ApiError, Target};
 
 const IMMUTABLE: [(&str, &str); 7] = [
     ("DaemonSet", "/spec/selector"),
@@ -19,6 +19,7 @@ const IMMUTABLE: [(&str, &str); 7] = [
     ("StatefulSet", "/spec/volumeClaimTemplates"),
 ];
 
+/// Fills in the object's defaults, or refuses it. `live` is the stored object if this is an update.
 pub fn admit(target: &Target, object: &mut Value, live: Option<&Value>, crd: &Value) -> Result<(), ApiError> {
     check_metadata(target, &object["metadata"])?;
     json::object_mut(&mut object["metadata"]).retain(|_, value| *value != json!([]) && *value != json!({}));
@@ -42,9 +43,12 @@ pub fn admit(target: &Target, object: &mut Value, live: Option<&Value>, crd: &Va
     }
     conform_workload(target, object)?;
     let Some(live) = live else { return Ok(()) };
-    let sealed = ["/data", "/binaryData"].into_iter().filter(|_| live["immutable"] == true);
-    let mut fixed =
-        IMMUTABLE.iter().filter(|(kind, _)| *kind == target.resource.kind).map(|(_, pointer)| *pointer).chain(sealed);
+    let immutable_data = ["/data", "/binaryData"].into_iter().filter(|_| live["immutable"] == true);
+    let mut fixed = IMMUTABLE
+        .iter()
+        .filter(|(kind, _)| *kind == target.resource.kind)
+        .map(|(_, pointer)| *pointer)
+        .chain(immutable_data);
     match fixed.find(|pointer| live.pointer(pointer) != object.pointer(pointer)) {
         Some(pointer) => Err(ApiError::invalid(&pointer[1..].replace('/', "."), "field is immutable")),
         None => Ok(()),

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Value, json};
 use tenon_core::json::{self, text};
 
-/// In the notation of `managedFields`: `f:NAME` for a field and `k:KEY` for an item.
+/// A field's path, in the notation of `managedFields`: `f:NAME` for a field and `k:KEY` for an item.
 type Path = Vec<String>;
 /// The manager, the operation and the subresource.
 type Manager = (String, String, String);
@@ -87,7 +87,7 @@ fn write_owners(object: &mut Value, owners: &Owners, api_version: &Value) {
         owners.iter().filter(|(_, paths)| !paths.is_empty()).map(entry).collect();
 }
 
-/// Takes the leaves that differ between two objects from all their owners, and gives those that remain.
+/// Takes the leaves that differ between two objects from all their owners, and returns those that are in `after`.
 fn disown(owners: &mut Owners, before: &Value, after: &Value) -> Vec<Path> {
     let (old, new) = (leaves(before), leaves(after));
     let is_filled = |path: &Path| old.get(path) == Some(&&json!({})) && new.keys().any(|other| other.starts_with(path));
@@ -95,7 +95,7 @@ fn disown(owners: &mut Owners, before: &Value, after: &Value) -> Vec<Path> {
     new.iter().filter(|(path, value)| old.get(*path) != Some(value)).map(|(path, _)| path.clone()).collect()
 }
 
-/// A forced apply.
+/// Returns the object after a forced server-side apply.
 pub fn apply(live: &Value, body: &Value, manager: &str) -> Value {
     let (mut owners, mut next, stated) = (read_owners(live), live.clone(), leaves(body));
     let manager = (manager.to_owned(), "Apply".to_owned(), String::new());
@@ -110,7 +110,7 @@ pub fn apply(live: &Value, body: &Value, manager: &str) -> Value {
     next
 }
 
-/// Any other write: its manager takes what it changed.
+/// Records any other write in `managedFields`: its manager takes over the fields that it changed.
 pub fn update(live: &Value, mut next: Value, manager: &str, subresource: &str) -> Value {
     let mut owners = read_owners(&next);
     let changed = disown(&mut owners, live, &next);

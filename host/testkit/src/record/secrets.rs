@@ -8,9 +8,10 @@ use tenon_core::redact::Scrubber;
 
 use crate::stage::Snapshot;
 
-/// Equal values get equal stand-ins, so that a copy still equals its source. Gives a scrubber for the real ones.
+/// Replaces the values, and returns a scrubber for the real ones. Equal values get equal placeholders, so that a copy
+/// still equals its source.
 pub fn replace(objects: &mut Snapshot) -> Scrubber {
-    let (mut scrubber, mut stand_ins, mut hashes) = (Scrubber::default(), BTreeMap::new(), BTreeMap::new());
+    let (mut scrubber, mut placeholders, mut hashes) = (Scrubber::default(), BTreeMap::new(), BTreeMap::new());
     secrets_in(objects).for_each(|secret| scrubber.learn(&secret["data"]));
     let annotations = secrets_in(objects).flat_map(|secret| json::fields(&secret["metadata"]["annotations"]));
     let originals: Vec<_> = annotations.map(|(_, value)| text(value).to_owned()).collect();
@@ -21,9 +22,9 @@ pub fn replace(objects: &mut Snapshot) -> Scrubber {
     for secret in secrets_in(objects) {
         let data = json::object_mut(secret).remove("data").unwrap_or_default();
         for (key, value) in json::fields(&data) {
-            let next = if value == "" { String::new() } else { format!("replaced-{}", stand_ins.len() + 1) };
+            let next = if value == "" { String::new() } else { format!("replaced-{}", placeholders.len() + 1) };
             json::section(secret, "stringData")[key] =
-                stand_ins.entry(text(value).to_owned()).or_insert(next).as_str().into();
+                placeholders.entry(text(value).to_owned()).or_insert(next).as_str().into();
         }
         // Some tools keep a copy of the whole Secret in an annotation, and a hash would let guesses be checked.
         let Some(annotations) = secret.pointer_mut("/metadata/annotations").and_then(Value::as_object_mut) else {
@@ -36,13 +37,13 @@ pub fn replace(objects: &mut Snapshot) -> Scrubber {
         }
     }
     for text in objects.values_mut().flat_map(|object| json::strings_mut(object, &[])) {
-        hashes.get(text).inspect(|stand_in| text.clone_from(stand_in));
+        hashes.get(text).inspect(|placeholder| text.clone_from(placeholder));
     }
     scrubber
 }
 
-/// The paths in `value` at which a real value stands.
-pub fn remains(value: &Value, scrubber: &Scrubber) -> Vec<String> {
+/// Lists the paths in `value` that still contain a real value.
+pub fn leaks(value: &Value, scrubber: &Scrubber) -> Vec<String> {
     let mut scrubbed = value.clone();
     scrubber.scrub_all(json::strings_mut(&mut scrubbed, &[]));
     json::differences(value, &scrubbed)
@@ -52,7 +53,7 @@ fn secrets_in(objects: &mut Snapshot) -> impl Iterator<Item = &mut Value> {
     objects.iter_mut().filter(|(target, _)| target.resource.is_secret()).map(|(_, secret)| secret)
 }
 
-/// In hexadecimal, with or without the algorithm's name, or a SHA-256 in base64.
+/// Whether the text looks like a hash: hexadecimal with or without the algorithm's name, or a SHA-256 in base64.
 fn is_hash(text: &str) -> bool {
     let digits = text.rsplit(':').next().unwrap_or(text);
     (digits.len() >= 16 && digits.bytes().all(|byte| byte.is_ascii_hexdigit()))

@@ -5,38 +5,57 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use serde_json::Value;
-use tenon_core::api::{ApiError, Verb, Write};
-use tenon_core::child::{PARENT_LABEL, PLUGIN_LABEL};
+use tenon_core::k8s::write::{Verb, Write};
+use tenon_core::names::{PARENT_LABEL, PLUGIN_LABEL};
 use tenon_core::plan::Event;
-use tenon_core::{Kind, Object, Resource, Target, field_manager};
+use tenon_core::{ApiError, Kind, Object, Resource, Target, field_manager};
 use tenon_engine::{Cluster, Origin, Query};
 
-/// What the plugin has done since the journal was last taken.
+use crate::memory::MemoryCluster;
+
+/// What the plugin has done since the journal was last reset.
 #[derive(Default)]
 pub struct Journal {
+    /// The object of each write, in order. Dry runs are left out.
     pub writes: Vec<Target>,
+    /// Each Event that was sent, with the object that it is about.
     pub events: Vec<(Target, Event)>,
     /// Once there are this many writes, every further one fails, as if the host had been killed.
     pub stop_after: Option<usize>,
-    /// The indexes of the writes that only get a child ready for the apply after them. A case does not count those.
+    /// The indexes of the writes that only prepare a child for the apply after them. A case does not count those.
     pub(crate) preparations: Vec<usize>,
+    /// If this is set, the cluster is copied after each write.
+    pub(crate) checkpoints: Option<Checkpoints>,
+}
+
+/// The states that a cluster in memory has passed through, for the crash check.
+pub(crate) struct Checkpoints {
+    /// The cluster that the runs write to.
+    pub cluster: Arc<MemoryCluster>,
+    /// One copy for each entry of [`Journal::writes`].
+    pub copies: Vec<MemoryCluster>,
 }
 
 impl Journal {
+    /// Whether the limit of [`Self::stop_after`] has been reached.
     pub fn is_stopped(&self) -> bool {
         self.stop_after.is_some_and(|limit| self.writes.len() >= limit)
     }
 }
 
-/// The cluster as the plugin's runs see it.
+/// The cluster as one run sees it: it passes each request on, and records writes and Events.
 pub struct Journalled {
+    /// The cluster that serves the requests.
     pub inner: Arc<dyn Cluster>,
+    /// Where writes and Events are recorded.
     pub journal: Arc<Mutex<Journal>>,
+    /// The uid of the object that is being reconciled.
     pub parent_uid: Box<str>,
 }
 
 impl Journalled {
-    /// Whether it is a merge patch to the very content of the run's own child, which a plugin itself may not plan.
+    /// Whether the write is a merge patch to the content of the run's own child. Only the host makes those, since a
+    /// plugin may not plan one.
     async fn is_preparation(&self, manager: &str, write: &Write) -> Result<bool, ApiError> {
         let Verb::Merge(patch) = &write.verb else { return Ok(false) };
         let is_own = |live: Arc<Object>| {
@@ -66,8 +85,8 @@ impl Cluster for Journalled {
         self.inner.list(resource, query).await
     }
 
-    async fn marked(&self, resource: &Arc<Resource>, mark: &str) -> Result<Vec<Arc<Object>>, ApiError> {
-        self.inner.marked(resource, mark).await
+    async fn with_parent(&self, resource: &Arc<Resource>, mark: &str) -> Result<Vec<Arc<Object>>, ApiError> {
+        self.inner.with_parent(resource, mark).await
     }
 
     async fn fetch(&self, target: &Target) -> Result<Option<Arc<Object>>, ApiError> {
@@ -80,7 +99,7 @@ impl Cluster for Journalled {
 
     async fn write(&self, manager: &str, write: Write) -> Result<Option<Arc<Object>>, ApiError> {
         if self.journal.lock().is_stopped() {
-            return Err(ApiError::new(503, "the host has stopped"));
+            return Err(ApiError::refusal(503, "the host has stopped"));
         }
         let counted = (!write.dry_run).then(|| write.target.clone());
         let is_preparation = self.is_preparation(manager, &write).await?;
@@ -88,7 +107,12 @@ impl Cluster for Journalled {
         let mut journal = self.journal.lock();
         let index = journal.writes.len();
         journal.preparations.extend(is_preparation.then_some(index));
-        journal.writes.extend(counted);
+        if let Some(target) = counted {
+            journal.writes.push(target);
+            if let Some(Checkpoints { cluster, copies }) = &mut journal.checkpoints {
+                copies.push(cluster.fork());
+            }
+        }
         Ok(after)
     }
 

@@ -46,7 +46,7 @@ enum Expected<'a> {
     Absent,
     /// Not written at all.
     Stranger(&'a Value),
-    /// The same object with the same content. The host may bring its own marks up to date.
+    /// The same object with the same content. The host may bring its own labels and annotations up to date.
     Unchanged(&'a Child),
     UnchangedOrAbsent(&'a Child),
     /// The same object, as the entry says.
@@ -171,7 +171,7 @@ impl Model {
             let mut child = Child { seen: live.clone(), fate: Fate::Stays, ..known.cloned().unwrap_or_default() };
             match self.plan.get(slot).filter(|_| self.has_parent) {
                 None => child.origins.note_left_alone(),
-                // A refused update may or may not have got as far as the child's marks.
+                // A refused update may or may not have got as far as the child's labels and annotations.
                 Some(_) if obstacles.contains_key(slot) => {
                     child.is_retained = live["metadata"]["annotations"]["tenon.dev/retain"] == "true";
                     child.is_tied = false;

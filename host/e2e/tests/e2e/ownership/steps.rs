@@ -123,7 +123,17 @@ impl Scenario {
         for (slot, _) in self.model.obstacles().into_iter().filter(|(_, reason)| *reason == "WriteFailed") {
             writes.retain(|write| !write.contains(&self.rig.url(slot)));
         }
-        assert!(writes.is_empty(), "{who} wrote to a settled cluster: {writes:#?}");
+        let written = || {
+            let objects = self.rig.snapshot().objects.into_iter();
+            let written = objects.filter(|(slot, _)| writes.iter().any(|write| write.contains(&self.rig.url(*slot))));
+            written
+                .map(|(slot, object)| {
+                    let before = self.model.children.get(&slot).map_or(&Value::Null, |child| &child.seen);
+                    format!("\n{slot}\n  before: {before}\n  now: {object}")
+                })
+                .collect::<String>()
+        };
+        assert!(writes.is_empty(), "{who} wrote to a settled cluster: {writes:#?}{}", written());
     }
 
     /// Changes the model's plan, but not yet the parent.

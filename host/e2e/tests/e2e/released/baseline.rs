@@ -37,6 +37,13 @@ impl Baseline {
         baseline
     }
 
+    /// Replays these collections only from now on, since the API server forgets a kind's changes when its CRD changes.
+    /// Their later states are still compared with the baseline.
+    pub fn replay_from_now(&mut self, world: &World, collections: &[&'static str]) {
+        self.versions.retain(|(url, _)| !collections.contains(url));
+        self.versions.extend(Self::take(world, collections).versions);
+    }
+
     /// Every state that the objects have been in since the baseline, in order. The last is the present one.
     pub fn states(&self, world: &World) -> Vec<Objects> {
         let mut events: Vec<Value> = std::thread::scope(|scope| {
@@ -48,7 +55,7 @@ impl Baseline {
             let lines: String = replays.into_iter().map(|replay| replay.join().unwrap()).collect();
             lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
         });
-        assert!(events.iter().all(|event| event["type"] != "ERROR"), "the changes cannot be replayed: {events:?}");
+        assert_eq!(events.iter().find(|event| event["type"] == "ERROR"), None, "the changes cannot be replayed");
         events.retain(|event| belongs_to_a_user(&event["object"]));
         // All kinds are stored in one etcd, so their resourceVersions are in one order.
         events.sort_by_key(|event| text(&event["object"]["metadata"]["resourceVersion"]).parse::<u64>().unwrap());

@@ -18,7 +18,7 @@ const CORRECTIONS: &[Correction] = &[
     Correction {
         objects: "",
         path: "metadata.annotations.tenon.dev/kind",
-        why: "a child names its own kind, so that a copy of its marks on another kind is no child",
+        why: "a child names its own kind, so that a copy of its labels and annotations on another kind is no child",
     },
     Correction {
         objects: "",
@@ -29,6 +29,11 @@ const CORRECTIONS: &[Correction] = &[
         objects: "",
         path: "metadata.ownerReferences.blockOwnerDeletion",
         why: "a parent that is deleted in the foreground waits for its children",
+    },
+    Correction {
+        objects: "Secret/shop/auth-client-",
+        path: CREATED,
+        why: "an AuthClient gets the Secret that Formance's operator gives it, once the Plugin reconciles clients",
     },
     Correction {
         objects: "MiddlewareTCP/team",

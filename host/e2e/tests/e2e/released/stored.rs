@@ -1,7 +1,7 @@
 //! Today's host opens a cluster that holds the objects which release 0.1.0 stored.
 
-use tenon_core::api::Verb;
 use tenon_core::json::{merged, text};
+use tenon_core::k8s::write::Verb;
 use tenon_e2e::{Value, World, json, repository};
 use tenon_testkit::case::read_objects;
 
@@ -49,10 +49,10 @@ fn a_host_takes_over_the_objects_that_release_0_1_0_stored() {
     world.add_namespace("far");
     world.add_namespace(&world.host_namespace);
     load(&world);
-    let [relic, held] = ["Plugin/relic", "Plugin/cluster-relic"].map(|plugin| world.get(plugin)["status"].take());
+    let [relic, unapproved] = ["Plugin/relic", "Plugin/cluster-relic"].map(|plugin| world.get(plugin)["status"].take());
     let baseline = Baseline::take(&world, &COLLECTIONS);
 
-    // These two edits come before the host starts, so that it must judge the children by their old marks alone.
+    // These two edits come before the host starts, so that it must judge the children by their old labels and annotations alone.
     world.patch("Relic/shrinking", json!({"spec": {"children": []}}));
     world.delete("Relic/leaving");
 
@@ -63,7 +63,7 @@ fn a_host_takes_over_the_objects_that_release_0_1_0_stored() {
     let unwanted = ["default/dropped", "default/dropped-once", "default/left", "far/dropped", "far/left"];
     unwanted.iter().for_each(|child| world.wait_absent(&format!("ConfigMap/{child}")));
 
-    // The same module and config still give the same revision, and a candidate that was held still is.
+    // The same module and config still give the same revision, and a candidate that was unapproved still is.
     let module = std::fs::read(frozen("relic.wasm.zst")).unwrap();
     for plugin in ["relic", "cluster-relic"] {
         world.wait_condition(&format!("Plugin/{plugin}"), "UpToDate", "NoModule");
@@ -73,7 +73,7 @@ fn a_host_takes_over_the_objects_that_release_0_1_0_stored() {
     let status = json!({"active": relic["active"], "history": relic["history"], "conditions": up_to_date});
     world.wait("Plugin/relic", json!({"status": merged(&status, &json!({"objects": {"total": 2, "ready": 2}}))}));
     world.wait_condition("Plugin/cluster-relic", "UpToDate", "ApprovalNeeded");
-    let status = json!({"active": held["active"], "candidate": held["candidate"], "objects": {"ready": 1}});
+    let status = json!({"active": unapproved["active"], "candidate": unapproved["candidate"], "objects": {"ready": 1}});
     world.wait("Plugin/cluster-relic", json!({"status": status}));
 
     host.wait_idle(3);

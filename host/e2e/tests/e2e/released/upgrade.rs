@@ -10,7 +10,7 @@ use tenon_core::json::{items, text};
 use tenon_e2e::{Host, Ran, Value, World, bundled_module, chart, json};
 
 use super::baseline::{Baseline, Objects};
-use crate::story::{self, OBJECTS, PLUGINS};
+use crate::story::{self, PLUGINS};
 
 /// Every kind that a bundled plugin writes, apart from its parents.
 const COLLECTIONS: [&str; 11] = [
@@ -40,12 +40,13 @@ fn an_upgrade_from_release_0_1_0_disturbs_nothing_and_can_be_rolled_back() {
     world.patch("Plugin/authentik-secret", json!({"spec": {"suspend": true}}));
     world.wait_reason("Plugin/authentik-secret", "Suspended");
     world.patch("Plugin/authentik-secret", json!({"spec": {"suspend": null}}));
+    assert_old_host_bears_the_default_status(&world);
     change_everything(&world, 1);
     story::assert_survivor_writes_nothing(&world, &old_host);
     assert!(old_host.terminate().success());
 
     let old_histories = PLUGINS.map(|(plugin, _)| world.get(&format!("Plugin/{plugin}"))["status"]["history"].take());
-    let baseline = Baseline::take(&world, &COLLECTIONS);
+    let mut baseline = Baseline::take(&world, &COLLECTIONS);
     for expected in ["Secret/shop/auth-signing-key", "Deployment/default/web", "MiddlewareTCP/default/orders"] {
         assert!(baseline.objects.contains_key(expected), "the old release did not leave {expected}");
     }
@@ -55,6 +56,8 @@ fn an_upgrade_from_release_0_1_0_disturbs_nothing_and_can_be_rolled_back() {
 
     eprintln!("Upgrading to today's chart");
     upgrade_chart(&world, &chart(), "second");
+    baseline
+        .replay_from_now(&world, &Vec::from_iter(COLLECTIONS.into_iter().filter(|url| url.contains("formance.com"))));
     let _host = assert_undisturbed(&world, host, &baseline);
 
     eprintln!("Changing each plugin's inputs under today's host");
@@ -143,6 +146,25 @@ fn fill_with_the_old_release() -> (World, Host) {
     (world, host)
 }
 
+/// Today's CRDs give each new object the status `observedGeneration: -1`.
+fn assert_old_host_bears_the_default_status(world: &World) {
+    let copy = |mut original: Value| {
+        original["metadata"] = json!({"name": "new"});
+        original["status"].take();
+        original
+    };
+    let mut plugin = copy(world.get("Plugin/authentik-secret"));
+    plugin["spec"]["reconciles"][0]["labelSelector"] = "selects=nothing".into();
+    let mut watch = copy(world.get("ConfigWatch/web"));
+    watch["spec"] = json!({"secretName": "missing"});
+    for (reference, object) in [("Plugin/new", plugin), ("ConfigWatch/new", watch)] {
+        assert_eq!(world.apply(object)["status"], json!({"observedGeneration": -1}));
+        world.wait(reference, json!({"status": {"observedGeneration": 1, "conditions": [{"type": "Ready"}]}}));
+        world.delete(reference);
+        world.wait_absent(reference);
+    }
+}
+
 /// Each `word` gives every plugin another config, and so another revision. Only ingress-tcp reads its config.
 fn values(world: &World, word: &str) -> PathBuf {
     let mut plugins = Value::from_iter(PLUGINS.map(|(plugin, _)| (plugin, json!({"config": {"note": word}}))));
@@ -151,7 +173,10 @@ fn values(world: &World, word: &str) -> PathBuf {
 }
 
 fn upgrade_chart(world: &World, chart: &Path, word: &str) {
-    Ran::of(world.helm().args(["upgrade", "tenon"]).arg(chart).arg("--values").arg(values(world, word))).ok();
+    // The values replace auth-module's config, so they must repeat what today's chart has there.
+    let copying = (chart == tenon_e2e::chart()).then_some("--set=plugins.auth-module.config.hasCopyGrants=true");
+    Ran::of(world.helm().args(["upgrade", "tenon"]).arg(chart).args(copying).arg("--values").arg(values(world, word)))
+        .ok();
     world.use_chart_account();
 }
 
@@ -172,7 +197,7 @@ fn assert_undisturbed(world: &World, host: Host, baseline: &Baseline) -> Host {
         let status = json!({"active": {"digest": digest}, "candidate": null, "conditions": conditions});
         world.wait(&reference, json!({"status": status}));
     }
-    host.wait_idle(OBJECTS);
+    host.wait_idle(story::objects(world));
     story::settle(world, &[]);
     story::assert_survivor_writes_nothing(world, &host);
 
@@ -182,7 +207,7 @@ fn assert_undisturbed(world: &World, host: Host, baseline: &Baseline) -> Host {
     {
         assert_is_behind(objects, "default", route, &ALLOW_LIST);
     }
-    world.assert_restart_writes_nothing(host, OBJECTS)
+    world.assert_restart_writes_nothing(host, story::objects(world))
 }
 
 /// Traefik refuses a route that names a missing middleware, so each one that is named must exist.

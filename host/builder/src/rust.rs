@@ -1,0 +1,68 @@
+//! Builds a Rust plugin with cargo.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use anyhow::Context;
+use serde_json::Value;
+
+const TARGET: &str = "wasm32-wasip2";
+
+/// Whether the folder holds a Rust crate.
+pub(crate) fn is_plugin(folder: &Path) -> bool {
+    folder.join("Cargo.toml").exists()
+}
+
+/// Builds the crate in `folder`, and returns its component's path.
+pub(crate) fn build(folder: &Path) -> anyhow::Result<PathBuf> {
+    let component = cargo_build(folder, &[]).map_err(anyhow::Error::msg)?.pop();
+    component.context("the build made no component: add crate-type = [\"cdylib\"] under [lib] in Cargo.toml")
+}
+
+/// Runs `cargo build` in `folder` with these further arguments, and returns the components that it made. The profile is
+/// `plugin`, which is the release profile unless the workspace says otherwise.
+pub fn cargo_build(folder: &Path, arguments: &[&str]) -> Result<Vec<PathBuf>, String> {
+    install_target(folder)?;
+    let mut cargo = Command::new(std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
+    cargo.args([
+        "build",
+        "--lib",
+        "--target",
+        TARGET,
+        "--profile",
+        "plugin",
+        "--config",
+        "profile.plugin.inherits='release'",
+    ]);
+    cargo.arg("--message-format=json-render-diagnostics").args(arguments).current_dir(folder).stderr(Stdio::inherit());
+    // These are meant for the host's build, which may be the one that runs this.
+    for variable in ["RUSTFLAGS", "CARGO_ENCODED_RUSTFLAGS", "RUSTC_WORKSPACE_WRAPPER", "CLIPPY_ARGS"] {
+        cargo.env_remove(variable);
+    }
+    let output = cargo
+        .output()
+        .map_err(|error| format!("cannot run cargo: {error}. Install Rust with rustup, or pass --module FILE"))?;
+    if !output.status.success() {
+        return Err(format!("the plugin in {} does not build: see cargo's errors above", folder.display()));
+    }
+    let messages = String::from_utf8_lossy(&output.stdout)
+        .lines()
+        .filter_map(|line| serde_json::from_str(line).ok())
+        .collect::<Vec<Value>>();
+    let files =
+        messages.iter().filter_map(|message| message["filenames"].as_array()).flatten().filter_map(Value::as_str);
+    Ok(files.filter(|file| file.ends_with(".wasm")).map(PathBuf::from).collect())
+}
+
+/// Installs Rust's WebAssembly target with rustup, if it is missing.
+fn install_target(folder: &Path) -> Result<(), String> {
+    let rustc = std::env::var_os("RUSTC").unwrap_or_else(|| "rustc".into());
+    let asked = Command::new(rustc).args(["--print", "target-libdir", "--target", TARGET]).current_dir(folder).output();
+    let is_installed = asked.is_ok_and(|output| Path::new(String::from_utf8_lossy(&output.stdout).trim()).is_dir());
+    let add =
+        || Command::new("rustup").args(["target", "add", TARGET]).current_dir(folder).stdout(Stdio::null()).status();
+    if is_installed || add().is_ok_and(|status| status.success()) {
+        return Ok(());
+    }
+    Err(format!("Rust's {TARGET} target is missing: install Rust with rustup, and run `rustup target add {TARGET}`"))
+}

@@ -1,0 +1,118 @@
+//! The command line, with one file for each command.
+//!
+//! The doc comments on the commands and on their arguments are the text of `--help` and of `docs/commands.md`.
+
+mod approve;
+mod completions;
+mod crd;
+mod diff;
+mod explain;
+mod install;
+mod new;
+mod push;
+mod rbac;
+mod record;
+mod reference;
+mod release;
+mod render;
+mod rollback;
+mod run;
+mod test;
+mod uninstall_hook;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{CommandFactory, Parser, Subcommand};
+use tenon_sandbox::compile;
+
+use crate::connection::Connection;
+
+/// A Kubernetes operator whose behaviours are WebAssembly plugins.
+#[derive(Parser)]
+#[command(name = "tenon", version)]
+pub struct Cli {
+    #[command(flatten)]
+    connection: Connection,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Create the namespace, the CRDs and the bundled Plugins
+    ///
+    /// Upgrades Tenon's own CRDs. Changes no one else's, and no Plugin.
+    Install(install::Install),
+    /// Run the host
+    Run(run::Run),
+    /// Store a module in a Plugin's ConfigMap, lift any pin, and wait for the verdict
+    ///
+    /// Exits with 0 once the module is active, and with 1 if the host refuses it or it needs approval.
+    Push(push::Push),
+    /// Show what a module or config would change across the live cluster
+    ///
+    /// Exits with 0 if nothing would change, 1 if something would, and 2 on an error.
+    Diff(diff::Diff),
+    /// Let one revision run although its trial failed or it needs approval
+    Approve(approve::Approve),
+    /// Pin the revision before the active one
+    Rollback(rollback::Rollback),
+    /// Make a working plugin, with a CRD, a Plugin object, an example and cases
+    New(new::New),
+    /// Run a plugin's YAML cases, with no cluster
+    Test(test::Test),
+    /// Print a plugin's plan for some objects, with no cluster
+    Render(render::Render),
+    /// Show what a run of one live object reads, plans and would write now
+    Explain(explain::Explain),
+    /// Print a run of one live object as a test case, with Secret values replaced
+    Record(record::Record),
+    /// Print the ClusterRole that the host needs for a Plugin
+    Rbac(rbac::Rbac),
+    /// Remove a plugin's finalizers when no host is left to do it. Nothing is deleted
+    Release(release::Release),
+    /// Print the Plugin CRD
+    Crd,
+    /// Print the completions for a shell
+    Completions {
+        /// bash, elvish, fish, powershell or zsh
+        shell: clap_complete::Shell,
+    },
+    // `make generate` writes docs/commands.md with this.
+    #[command(hide = true)]
+    Reference,
+    // The chart runs this in a Job before an uninstall.
+    #[command(hide = true)]
+    UninstallHook(uninstall_hook::UninstallHook),
+    // The host runs this as a child process, so that it can limit what a compile may take.
+    #[command(name = compile::SUBCOMMAND, hide = true)]
+    CompileModule { memory: u64, cpu_seconds: u64 },
+}
+
+impl Cli {
+    /// Runs the chosen command, and returns its exit status.
+    pub async fn run(self) -> Result<ExitCode> {
+        let Cli { connection, command } = self;
+        match command {
+            Command::Install(command) => command.run(&connection).await,
+            Command::Run(command) => command.run(&connection).await,
+            Command::Push(command) => command.run(&connection).await,
+            Command::Diff(command) => command.run(&connection).await,
+            Command::Approve(command) => command.run(&connection).await,
+            Command::Rollback(command) => command.run(&connection).await,
+            Command::New(command) => command.run(),
+            Command::Test(command) => command.run().await,
+            Command::Render(command) => command.run(&connection).await,
+            Command::Rbac(command) => command.run(),
+            Command::Release(command) => command.run(&connection).await,
+            Command::Explain(command) => command.run(&connection).await,
+            Command::Record(command) => command.run(&connection).await,
+            Command::Completions { shell } => Ok(completions::run(shell, Cli::command())),
+            Command::Reference => Ok(reference::run(Cli::command())),
+            Command::UninstallHook(command) => command.run(&connection).await,
+            Command::Crd => Ok(crd::run()),
+            Command::CompileModule { memory, cpu_seconds } => Ok(ExitCode::from(compile::serve(memory, cpu_seconds)?)),
+        }
+    }
+}

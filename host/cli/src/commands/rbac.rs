@@ -1,0 +1,46 @@
+//! `tenon rbac`: prints the ClusterRole that the host needs for each Plugin in a file.
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, ensure};
+use clap::Args;
+use tenon_core::spec::rbac;
+use tenon_core::{Kind, Plugin, manifest};
+use tenon_testkit::kinds::{Kinds, is_crd, plural_of};
+use tenon_testkit::{case, read_crds};
+
+use crate::bundle::BUNDLE;
+use crate::output::{Output, print, print_json};
+
+#[derive(Args)]
+pub struct Rbac {
+    /// A file with one or more Plugins. - is standard input
+    file: PathBuf,
+    #[command(flatten)]
+    output: Output,
+}
+
+impl Rbac {
+    /// Prints the roles. A kind's plural comes from a bundled or nearby CRD, and is otherwise guessed.
+    pub fn run(self) -> Result<ExitCode> {
+        let objects = case::read_objects(&self.file)?;
+        let mut crds: Vec<_> =
+            BUNDLE.crds.iter().flat_map(|yaml| manifest::objects(yaml).unwrap_or_default()).collect();
+        crds.extend(read_crds(self.file.parent().filter(|folder| folder.is_dir()).unwrap_or(Path::new(".")))?);
+        let kinds = Kinds::new(crds.iter().chain(objects.iter().filter(|object| is_crd(object))));
+        let plural = |group: &str, kind: &str| {
+            kinds.find(&Kind::any_version(group, kind)).map_or_else(|| plural_of(kind), |known| known.plural.clone())
+        };
+
+        let plugins = objects.iter().filter(|object| object["kind"] == "Plugin").map(Plugin::from_manifest);
+        let roles: Result<Vec<_>, _> =
+            plugins.map(|plugin| plugin.map(|plugin| rbac::cluster_role(&plugin, plural))).collect();
+        let roles = roles.map_err(anyhow::Error::msg).with_context(|| self.file.display().to_string())?;
+        ensure!(!roles.is_empty(), "{} holds no object of kind Plugin", self.file.display());
+        for role in roles {
+            if self.output.is_json() { print_json(&role) } else { print(format!("---\n{}", manifest::to_yaml(&role))) }
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}

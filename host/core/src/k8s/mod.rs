@@ -1,0 +1,10 @@
+//! Kubernetes as the host sees it: kinds, objects, writes and API errors. Nothing here knows of plans.
+
+pub mod error;
+pub mod managed;
+pub mod object;
+pub mod schema;
+pub mod selector;
+mod shallow;
+pub mod target;
+pub mod write;

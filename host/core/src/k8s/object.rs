@@ -1,0 +1,272 @@
+//! A live object as the host caches it: compact JSON text, and the few metadata fields that the host acts on.
+
+use std::cmp::Ordering;
+
+use serde::de::Error as _;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::k8s::shallow::{ShallowMap, Text};
+use crate::names::{PARENT_LABEL, PLUGIN_LABEL};
+use crate::{HOST_PREFIX, Resource};
+
+/// The annotation in which kubectl keeps a copy of the whole object, including a Secret's values.
+pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
+/// A resourceVersion. It is ordered as a decimal number of any length, so a longer one is later.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Version(pub Box<str>);
+
+impl Ord for Version {
+    fn cmp(&self, other: &Self) -> Ordering {
+        (self.0.len(), &self.0).cmp(&(other.0.len(), &other.0))
+    }
+}
+
+impl PartialOrd for Version {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+/// One entry of `metadata.ownerReferences`.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Owner {
+    /// The owner's group and version.
+    pub api_version: Box<str>,
+    /// The owner's kind.
+    pub kind: Box<str>,
+    /// The owner's name.
+    pub name: Box<str>,
+    /// The owner's uid, by which the garbage collector tells whether it still exists.
+    pub uid: Box<str>,
+    /// True for the one owner that manages the object.
+    pub controller: Option<bool>,
+}
+
+/// Labels or annotations, packed into one allocation to keep the cache small. Each key and each value is followed by a
+/// byte that UTF-8 never contains.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Pairs(Box<[u8]>);
+
+impl Pairs {
+    const END: u8 = 0xFF;
+
+    /// Returns the value of one key, by a linear search.
+    pub fn get(&self, key: &str) -> Option<&str> {
+        let mut parts = self.0.split(|byte| *byte == Self::END);
+        let mut pairs = std::iter::from_fn(|| parts.next().zip(parts.next()));
+        pairs.find(|(name, _)| *name == key.as_bytes()).and_then(|(_, value)| str::from_utf8(value).ok())
+    }
+
+    fn push(bytes: &mut Vec<u8>, key: &str, value: &str) {
+        for text in [key, value] {
+            bytes.extend_from_slice(text.as_bytes());
+            bytes.push(Self::END);
+        }
+    }
+
+    /// Packs the entries of `map` whose keys start with `prefix`.
+    fn parse(map: &ShallowMap, prefix: &str) -> serde_json::Result<Self> {
+        let wanted = || map.fields().filter(|(key, _)| key.starts_with(prefix));
+        // The two quotes around a JSON value take as much room as the two end bytes will.
+        let mut bytes = Vec::with_capacity(wanted().map(|(key, json)| key.len() + json.len()).sum());
+        for (key, json) in wanted() {
+            Self::push(&mut bytes, key, &serde_json::from_str::<Text>(json)?.0);
+        }
+        Ok(Self(bytes.into()))
+    }
+}
+
+impl<K: Into<Box<str>>, V: Into<Box<str>>> FromIterator<(K, V)> for Pairs {
+    fn from_iter<I: IntoIterator<Item = (K, V)>>(pairs: I) -> Self {
+        let mut bytes = Vec::new();
+        pairs.into_iter().for_each(|(key, value)| Self::push(&mut bytes, &key.into(), &value.into()));
+        Self(bytes.into())
+    }
+}
+
+/// An object that the API server has stored. Its body is kept as JSON text, and parsed only on demand.
+#[derive(Clone, Debug)]
+pub struct Object {
+    /// The object's namespace, which is empty for a cluster-scoped object.
+    pub namespace: Box<str>,
+    /// The object's name, which is never empty.
+    pub name: Box<str>,
+    /// Tells this object from an earlier or later one of the same name.
+    pub uid: Box<str>,
+    /// The resourceVersion at which the object was read.
+    pub version: Version,
+    /// `metadata.generation`, for the kinds that have one.
+    pub generation: Option<i64>,
+    /// Whether the object has a `deletionTimestamp`.
+    pub deleting: bool,
+    /// Whether it is a Secret that holds a service-account or bootstrap token. No plugin may touch those.
+    pub is_token_secret: bool,
+    /// All of the object's labels.
+    pub labels: Pairs,
+    /// Only the annotations under `tenon.dev/`. The others are in the body.
+    pub annotations: Pairs,
+    /// The object's owner references.
+    pub owners: Box<[Owner]>,
+    /// The finalizers that must be removed before the object can go.
+    pub finalizers: Box<[Box<str>]>,
+    /// The body, as a plugin sees it. It is empty once it has been evicted.
+    json: Box<str>,
+    /// `managedFields` as JSON. It is empty if it was not kept, or has been evicted.
+    managed_fields: Box<str>,
+}
+
+impl Object {
+    /// Parses what the API server sent. To save memory, it keeps `managedFields` only if the host is one of the
+    /// managers.
+    pub fn parse(resource: &Resource, json: &str) -> serde_json::Result<Self> {
+        Self::parse_keeping(resource, json, |managed_fields| managed_fields.contains("\"tenon/"))
+    }
+
+    /// Parses what the API server sent, and keeps `managedFields` whoever the managers are.
+    pub fn parse_with_managers(resource: &Resource, json: &str) -> serde_json::Result<Self> {
+        Self::parse_keeping(resource, json, |_| true)
+    }
+
+    fn parse_keeping(resource: &Resource, json: &str, keeps: fn(&str) -> bool) -> serde_json::Result<Self> {
+        let (mut root, mut metadata) = ShallowMap::with_metadata(json)?;
+        let mut annotations: ShallowMap = metadata.read("annotations")?;
+        let mut object = Self {
+            namespace: metadata.read("namespace")?,
+            name: metadata.read("name")?,
+            uid: metadata.read("uid")?,
+            version: metadata.read("resourceVersion")?,
+            generation: metadata.read("generation")?,
+            deleting: metadata.read::<Option<Text>>("deletionTimestamp")?.is_some(),
+            is_token_secret: resource.is_secret()
+                && root.read::<Option<Text>>("type")?.is_some_and(|kind| is_token_type(&kind.0)),
+            labels: Pairs::parse(&metadata.read("labels")?, "")?,
+            annotations: Pairs::parse(&annotations, HOST_PREFIX)?,
+            owners: metadata.read("ownerReferences")?,
+            finalizers: metadata.read("finalizers")?,
+            json: Box::default(),
+            managed_fields: metadata.remove("managedFields").filter(|json| keeps(json)).unwrap_or_default().into(),
+        };
+        if object.name.is_empty() {
+            return Err(serde_json::Error::custom("the object has no metadata.name"));
+        }
+
+        let remaining = annotations.remove(LAST_APPLIED).map(|_| annotations.to_json()).transpose()?;
+        if annotations.is_empty() {
+            metadata.remove("annotations");
+        } else if let Some(remaining) = &remaining {
+            metadata.set("annotations", remaining);
+        }
+        // The items of a built-in kind's list come without apiVersion and kind.
+        let stated = [
+            ("apiVersion", serde_json::to_string(&resource.api_version)?),
+            ("kind", serde_json::to_string(&resource.kind)?),
+            ("metadata", metadata.to_json()?),
+        ];
+        stated.iter().for_each(|(key, json)| root.set(key, json));
+        object.json = root.to_json()?.into();
+        Ok(object)
+    }
+
+    /// Returns the object as a plugin sees it, without `managedFields` and the last-applied annotation.
+    pub fn json(&self) -> &str {
+        &self.json
+    }
+
+    /// Parses the whole body. Returns null if it has been evicted, or is nested too deeply to parse safely.
+    pub fn value(&self) -> Value {
+        serde_json::from_str(&self.json).unwrap_or_default()
+    }
+
+    /// Parses one top-level field, without building the others. Returns null if it is missing.
+    pub fn field(&self, key: &str) -> Value {
+        serde_json::from_str::<ShallowMap>(&self.json).and_then(|root| root.read(key)).unwrap_or_default()
+    }
+
+    /// Parses the entries of `managedFields`. There are none if they were not kept.
+    pub fn managed_fields(&self) -> Vec<Value> {
+        serde_json::from_str(&self.managed_fields).unwrap_or_default()
+    }
+
+    /// Drops the body and `managedFields`, so that a cache need not keep data that no plugin reads. The public fields
+    /// stay.
+    pub fn evict_body(&mut self) {
+        self.json = Box::default();
+        self.managed_fields = Box::default();
+    }
+
+    /// Whether the body is there. It is false after [`Self::evict_body`].
+    pub fn has_body(&self) -> bool {
+        !self.json.is_empty()
+    }
+
+    /// Returns the owner that manages the object, if it has one.
+    pub fn controller(&self) -> Option<&Owner> {
+        self.owners.iter().find(|owner| owner.controller == Some(true))
+    }
+
+    /// Whether `later` is the same object and still belongs to whom it did. It compares the uid, the owner references,
+    /// the host's labels and annotations, and whether deletion has begun.
+    pub fn has_same_ownership(&self, later: &Self) -> bool {
+        let host_labels =
+            |object: &Self| [PLUGIN_LABEL, PARENT_LABEL].map(|key| object.labels.get(key).map(str::to_owned));
+        (&self.uid, self.deleting, &self.annotations, &self.owners, host_labels(self))
+            == (&later.uid, later.deleting, &later.annotations, &later.owners, host_labels(later))
+    }
+
+    /// Whether the object has the finalizer of this name.
+    pub fn has_finalizer(&self, name: &str) -> bool {
+        self.finalizers.iter().any(|finalizer| **finalizer == *name)
+    }
+}
+
+/// Whether a Secret of this `type` holds a credential for the API server itself.
+pub fn is_token_type(secret_type: &str) -> bool {
+    matches!(secret_type, "kubernetes.io/service-account-token" | "bootstrap.kubernetes.io/token")
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::fixtures::{live, secrets};
+
+    #[test]
+    fn guests_see_neither_managed_fields_nor_last_applied() {
+        let metadata =
+            json!({"name": "a", "annotations": {LAST_APPLIED: "hunter2"}, "managedFields": [{"manager": "tenon/x"}]});
+        let object = live(&secrets(), json!({"metadata": metadata}));
+        assert_eq!(object.value(), json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "a"}}));
+        assert_eq!(object.managed_fields().len(), 1);
+    }
+
+    #[test]
+    fn odd_text_in_keys_and_values_stays_as_it_is() {
+        let odd = "a\"\\\u{0}\u{ff}\n";
+        let pairs = json!({"tenon.dev/a": odd, "tenon.dev/b": "", "metadata": "x", odd: "y"});
+        let seen =
+            json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "a", "annotations": pairs}, odd: 1});
+        let object =
+            live(&secrets(), crate::json::merged(&seen, &json!({"metadata": {"annotations": {LAST_APPLIED: ""}}})));
+        assert_eq!(object.json(), seen.to_string());
+        assert_eq!(
+            ["tenon.dev/a", "tenon.dev/b", odd, ""].map(|key| object.annotations.get(key)),
+            [Some(odd), Some(""), None, None]
+        );
+    }
+
+    #[test]
+    fn deep_nesting_does_not_hide_the_rest_of_an_object() {
+        let deep = format!("{}{}", "[".repeat(5000), "]".repeat(5000));
+        let json = format!(r#"{{"metadata":{{"name":"a"}},"spec":{deep},"status":{{"n":1}}}}"#);
+        assert_eq!(Object::parse(&secrets(), &json).unwrap().field("status"), json!({"n": 1}));
+    }
+
+    #[test]
+    fn versions_order_as_numbers() {
+        assert!(Version("100".into()) > Version("99".into()));
+    }
+}

@@ -1,0 +1,20 @@
+//! The Plugin API, and the CRD and the role that are generated from it.
+
+pub mod crd;
+mod module;
+pub mod namespaces;
+mod plugin;
+pub mod protected;
+pub mod rbac;
+mod reason;
+pub mod skew;
+mod status;
+mod tried;
+
+pub use self::module::ModuleSpec;
+pub use self::plugin::{
+    API_VERSION, Access, Behaviour, Grant, Limits, MAX_MEMORY, MAX_TIMEOUT, Plugin, Reconciles, RolloutSpec, Spec,
+};
+pub use self::reason::{ConditionType, PluginReason, Problem};
+pub use self::status::{Condition, Failing, Objects, Refused, Revision, Source, Status, Stored};
+pub use self::tried::Tried;

@@ -1,0 +1,175 @@
+//! All that a run can learn from outside: the cluster, the clock and the random seed.
+
+use std::collections::HashMap;
+use std::hash::Hash;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use serde_json::Value;
+use tenon_core::k8s::write::Write;
+use tenon_core::plan::Event;
+use tenon_core::{ApiError, ErrorKind, Kind, Object, Resource, Target};
+use tenon_sandbox::Moment;
+
+use crate::cluster::{Cluster, Origin, Query};
+
+/// The world of one run. A plugin that is given the same object in the same environment makes the same plan.
+#[derive(Clone)]
+pub struct Environment {
+    /// Where the run reads and writes.
+    pub cluster: Arc<dyn Cluster>,
+    /// The run's clock, which does not move, and its random seed.
+    pub moment: Moment,
+}
+
+impl Environment {
+    /// This cluster, with the real time and a fresh seed.
+    pub fn new(cluster: Arc<dyn Cluster>) -> Self {
+        Self { cluster, moment: Moment::now() }
+    }
+
+    /// Stops the world, so that several runs can see the same one. Nothing is copied until a run asks for it.
+    pub fn freeze(self) -> FrozenEnvironment {
+        FrozenEnvironment { cluster: Arc::new(Snapshot::new(self.cluster)), moment: self.moment }
+    }
+}
+
+/// An environment in which each read keeps its first answer, and no write but a dry run is let through.
+pub struct FrozenEnvironment {
+    cluster: Arc<Snapshot>,
+    moment: Moment,
+}
+
+impl FrozenEnvironment {
+    /// An environment for one run. All forks share the clock, the seed, and the answers that any of them has had.
+    pub fn fork(&self) -> Environment {
+        Environment { cluster: self.cluster.clone(), moment: self.moment }
+    }
+}
+
+type Answers<K, V> = Mutex<HashMap<(Arc<Resource>, K), V>>;
+
+/// The cluster of a [`FrozenEnvironment`]. `fetch` and `peek` still reach the real one, as their callers need.
+struct Snapshot {
+    inner: Arc<dyn Cluster>,
+    kinds: Mutex<HashMap<Kind, Option<Arc<Resource>>>>,
+    objects: Answers<Target, Option<Arc<Object>>>,
+    lists: Answers<Query, Vec<Arc<Object>>>,
+    children: Answers<String, Vec<Arc<Object>>>,
+}
+
+impl Snapshot {
+    fn new(inner: Arc<dyn Cluster>) -> Self {
+        Self {
+            inner,
+            kinds: Mutex::default(),
+            objects: Mutex::default(),
+            lists: Mutex::default(),
+            children: Mutex::default(),
+        }
+    }
+}
+
+async fn first<K: Hash + Eq, V: Clone>(
+    answers: &Mutex<HashMap<K, V>>,
+    key: K,
+    ask: impl Future<Output = Result<V, ApiError>>,
+) -> Result<V, ApiError> {
+    if let Some(answer) = answers.lock().get(&key) {
+        return Ok(answer.clone());
+    }
+    let answer = ask.await?;
+    Ok(answers.lock().entry(key).or_insert(answer).clone())
+}
+
+fn refusal() -> ApiError {
+    ApiError::new(ErrorKind::BadRequest, "a trial writes nothing")
+}
+
+#[async_trait]
+impl Cluster for Snapshot {
+    async fn resource(&self, kind: &Kind) -> Result<Option<Arc<Resource>>, ApiError> {
+        first(&self.kinds, kind.clone(), self.inner.resource(kind)).await
+    }
+
+    async fn status_schema(&self, resource: &Resource) -> Result<Arc<Value>, ApiError> {
+        self.inner.status_schema(resource).await
+    }
+
+    async fn get(&self, target: &Target) -> Result<Option<Arc<Object>>, ApiError> {
+        first(&self.objects, (target.resource.clone(), target.clone()), self.inner.get(target)).await
+    }
+
+    async fn list(&self, resource: &Arc<Resource>, query: &Query) -> Result<Vec<Arc<Object>>, ApiError> {
+        first(&self.lists, (resource.clone(), query.clone()), self.inner.list(resource, query)).await
+    }
+
+    async fn with_parent(&self, resource: &Arc<Resource>, parent_ref: &str) -> Result<Vec<Arc<Object>>, ApiError> {
+        first(&self.children, (resource.clone(), parent_ref.into()), self.inner.with_parent(resource, parent_ref)).await
+    }
+
+    async fn fetch(&self, target: &Target) -> Result<Option<Arc<Object>>, ApiError> {
+        self.inner.fetch(target).await
+    }
+
+    async fn peek(&self, target: &Target) -> Result<Option<Arc<Object>>, ApiError> {
+        self.inner.peek(target).await
+    }
+
+    async fn replicas_path(&self, resource: &Resource) -> Result<Option<String>, ApiError> {
+        self.inner.replicas_path(resource).await
+    }
+
+    async fn write(&self, manager: &str, write: Write) -> Result<Option<Arc<Object>>, ApiError> {
+        if write.dry_run { self.inner.write(manager, write).await } else { Err(refusal()) }
+    }
+
+    async fn emit(&self, _: &Target, _: &str, _: &Event, _: Origin) -> Result<(), ApiError> {
+        Err(refusal())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+    use tenon_core::k8s::write::Verb;
+
+    use super::*;
+    use crate::fixtures::{Scene, secret};
+
+    async fn names(environment: &Environment) -> Vec<String> {
+        let listed = environment.cluster.list(&secret("any").resource, &Query::default()).await.unwrap();
+        listed.iter().map(|object| object.name.to_string()).collect()
+    }
+
+    #[tokio::test]
+    async fn every_fork_gets_the_first_answer_to_a_read_and_the_same_clock_and_seed() {
+        let scene = Scene::new();
+        let before = scene.put(&secret("a"), json!({}));
+        let frozen = scene.environment.clone().freeze();
+        let first = frozen.fork();
+        first.cluster.get(&secret("a")).await.unwrap();
+        assert!(first.cluster.get(&secret("b")).await.unwrap().is_none());
+        assert_eq!(names(&first).await, ["a"]);
+
+        scene.put(&secret("a"), json!({"type": "changed"}));
+        scene.put(&secret("b"), json!({}));
+        let second = frozen.fork();
+        assert_eq!(second.cluster.get(&secret("a")).await.unwrap().unwrap().version, before.version);
+        assert!(second.cluster.get(&secret("b")).await.unwrap().is_none());
+        assert_eq!(names(&second).await, ["a"]);
+        assert_eq!((second.moment.since_epoch, second.moment.seed), (first.moment.since_epoch, first.moment.seed));
+        assert_eq!(names(&scene.environment.clone().freeze().fork()).await, ["a", "b"], "a new freeze starts afresh");
+    }
+
+    #[tokio::test]
+    async fn a_fork_lets_only_dry_runs_through() {
+        let scene = Scene::new();
+        let fork = scene.environment.clone().freeze().fork();
+        let write = |dry_run| Write { target: secret("a"), verb: Verb::delete("1"), dry_run };
+        assert!(fork.cluster.write("tenon", write(false)).await.is_err());
+        assert!(fork.cluster.write("tenon", write(true)).await.is_ok());
+        assert_eq!(*scene.cluster.writes.lock(), [write(true)]);
+    }
+}

@@ -1,0 +1,55 @@
+//! Calls the plugin in the sandbox, and turns what comes back into a [`Proposal`].
+
+use std::sync::Arc;
+
+use tenon_core::message::clip;
+use tenon_core::{Fault, Reason};
+use tenon_sandbox::{Call, Export, Module};
+
+use super::decide;
+use super::proposal::Proposal;
+use super::reader::Recorder;
+use crate::context::Context;
+
+/// Calls `finalize` for a parent that is being deleted, and otherwise `reconcile`. It does not look for prunes.
+///
+/// `rewrites` is what an earlier run found, so that the server is not asked the same again.
+pub async fn propose(context: &Context<'_>, module: &Module, rewrites: &[u64]) -> Proposal {
+    let program = context.program;
+    let recorder = Arc::new(Recorder::new(context));
+    let call = Call {
+        export: if context.parent.deleting { Export::Finalize } else { Export::Reconcile },
+        object: context.parent.json(),
+        config: &program.config,
+        reader: recorder.clone(),
+        moment: context.environment.moment,
+        slots: &program.slots,
+        timeout: program.timeout,
+        memory: program.memory,
+    };
+    let called = module.call(call).await;
+    let record = recorder.take();
+    let result = match called.result {
+        Ok(outcome) => decide::check(context, called.plan, outcome, &record, rewrites).await,
+        Err(fault) => Err(fault),
+    };
+    let mut proposal = Proposal { result, output: called.output, guest_time: called.guest_time, record };
+    if !proposal.output.is_empty() {
+        proposal.output = proposal.scrubber().scrub(&proposal.output);
+    }
+    if let Err(Fault { reason: Reason::Trapped, message }) = &mut proposal.result {
+        *message = format!(
+            "the plugin crashed, so it needs mending: {}",
+            last_words(&proposal.output).unwrap_or_else(|| clip(message, 500))
+        );
+    }
+    proposal
+}
+
+/// A panic's or an exception's text, which a guest prints just before it traps.
+fn last_words(output: &str) -> Option<String> {
+    let start = ["panicked at ", "Traceback (most"].iter().filter_map(|opener| output.rfind(opener)).max()?;
+    let lines: Vec<_> =
+        output[start..].lines().map(str::trim).filter(|line| !line.starts_with("note: run with")).collect();
+    Some(clip(lines.join(" ").trim(), 900))
+}

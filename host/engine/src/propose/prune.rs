@@ -1,0 +1,62 @@
+//! Finds the children that a complete plan no longer names, and which of them may be deleted.
+
+use std::collections::HashSet;
+
+use tenon_core::decide::{change, deletion};
+use tenon_core::{Kind, Object, Target};
+
+use super::proposal::{Checked, Pruning};
+use super::untried;
+use crate::children::{self, Children, MAY_BE_A_COPY, not_pruned};
+use crate::context::Context;
+
+/// How many of the parent's owners, and of theirs, are read to see that none of them is pruned.
+const ANCESTORS_READ: usize = 16;
+
+/// Finds nothing for a partial plan, or for a parent that is being deleted.
+pub async fn find(context: &Context<'_>, checked: &Checked) -> Pruning {
+    if !checked.intent.outcome.is_complete() || context.parent.deleting {
+        return Pruning::default();
+    }
+    let (family, intent) = (context.family(), &checked.intent);
+    let named: HashSet<_> = intent.steps().map(|step| &step.target).chain(intent.owners()).collect();
+    let is_dropped =
+        |target: &Target, child: &Object| !named.contains(target) && change::is_prunable(target, child, &family);
+    let Children { found, unproven, mut faults } = children::find(context, &family, is_dropped).await;
+    let ancestors = if found.is_empty() { HashSet::new() } else { Box::pin(ancestors(context)).await };
+    let (owners, found): (Vec<_>, Vec<_>) = found.into_iter().partition(|(_, child)| ancestors.contains(&child.uid));
+    let owners: Vec<_> = owners.into_iter().map(|(target, _)| target).collect();
+    let warnings =
+        [not_pruned(&unproven, MAY_BE_A_COPY), not_pruned(&owners, "it owns this object, which would go with it")];
+
+    // With a kind that cannot be read, nobody knows whether the limit is passed.
+    let is_uncounted = !faults.is_empty() && context.program.plugin.spec.limits.max_prunes.is_some();
+    let (unapproved, due): (Vec<_>, Vec<_>) = found
+        .into_iter()
+        .partition(|(target, _)| untried::needs_approval_to_delete(context, target, checked.uses_untried_grant));
+    if !unapproved.is_empty() {
+        faults.push(context.program.unapproved(&deletion::name_first_few(unapproved.iter().map(|(target, _)| target))));
+    }
+    let refusal = deletion::check_prunes(&due, intent.steps(), context.parent, &family).err();
+    let (due, over_limit) = if refusal.is_some() || is_uncounted { (vec![], due) } else { (due, vec![]) };
+    faults.extend(refusal);
+    Pruning { due, over_limit, warnings: warnings.into_iter().flatten().collect(), faults }
+}
+
+/// The uids of the parent's owners, of their owners, and so on, as far as the host may read them.
+async fn ancestors(context: &Context<'_>) -> HashSet<Box<str>> {
+    let (mut uids, mut pending) = (HashSet::new(), context.parent.owners.to_vec());
+    while let Some(owner) = pending.pop() {
+        if !uids.insert(owner.uid) || uids.len() > ANCESTORS_READ {
+            continue;
+        }
+        if let Ok(kind) = Kind::parse(&owner.api_version, &owner.kind)
+            && let Ok(Some(resource)) = context.cluster().resource(&kind).await
+            && let Ok(Some(found)) =
+                context.cluster().peek(&resource.target(&context.target.namespace, &owner.name)).await
+        {
+            pending.extend(found.owners.iter().cloned());
+        }
+    }
+    uids
+}

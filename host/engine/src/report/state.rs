@@ -1,0 +1,34 @@
+//! What one run of an object leaves for the next.
+
+use std::time::Duration;
+
+use tenon_core::Version;
+
+use super::flapping::Flapping;
+use crate::events::Announced;
+
+/// What the host remembers about one object between runs. Losing it costs at most a needless request.
+#[derive(Default)]
+pub struct RunState {
+    /// The Events that need not be sent again. A new host can fill this from the Events in the cluster.
+    pub announced: Announced,
+    pub(crate) flapping: Option<Box<Flapping>>,
+    /// Hashes of the requests that changed nothing, and so are not worth sending again.
+    pub(crate) idle_requests: Vec<u64>,
+    /// Hashes of the differences from the plan that are known to be the server's own doing.
+    pub(crate) rewrites: Box<[u64]>,
+    /// The parent's version when the last run ended.
+    pub(crate) version: Version,
+    /// When the plugin's own timer runs out, as the time since the Unix epoch.
+    pub(crate) timer: Option<Duration>,
+    /// The uids of what the last run would have deleted, if it was stale.
+    pub(crate) deletions: Box<[Box<str>]>,
+}
+
+impl RunState {
+    /// Forgets the recent writes, so that they do not count as flapping. It is for a test case, whose steps are far
+    /// apart though its clock is frozen.
+    pub fn calm_down(&mut self) {
+        self.flapping = None;
+    }
+}

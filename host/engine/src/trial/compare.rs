@@ -1,0 +1,101 @@
+//! Runs two revisions in one frozen environment, and judges what the candidate does differently.
+
+use std::sync::Arc;
+
+use tenon_core::decide::status::Verdict;
+use tenon_core::names::PLUGIN_LABEL;
+use tenon_core::{Fault, Kind, Target};
+
+use super::comparison::Comparison;
+use super::dry_run;
+use super::preview::Preview;
+use crate::cluster::{Cluster, Query};
+use crate::environment::Environment;
+use crate::program::Program;
+use crate::requests::{self, read_failed};
+
+/// Two revisions of one Plugin, to be compared object by object.
+pub struct Trial {
+    /// The revision that runs today. With none, every failure and every deletion is the candidate's.
+    pub active: Option<Arc<Program>>,
+    /// The revision that would replace it.
+    pub candidate: Arc<Program>,
+}
+
+impl Trial {
+    /// The objects that the candidate would run for.
+    pub async fn parents(&self, cluster: &dyn Cluster) -> Result<Vec<Target>, Fault> {
+        let mut parents = Vec::new();
+        for kind in self
+            .candidate
+            .plugin
+            .spec
+            .reconciles
+            .iter()
+            .filter_map(|rule| Kind::parse(&rule.api_version, &rule.kind).ok())
+        {
+            let Some(resource) = requests::resource(cluster, &kind).await? else { continue };
+            let objects = cluster
+                .list(&resource, &Query::default())
+                .await
+                .map_err(|error| read_failed(&resource.plural, error))?;
+            let selected = objects.iter().filter(|object| self.candidate.rule_for(&resource, object).is_some());
+            parents.extend(selected.map(|object| resource.target(&object.namespace, &object.name)));
+        }
+        Ok(parents)
+    }
+
+    /// Whether the cluster has children of an earlier Plugin of this name.
+    pub async fn meets_children(&self, cluster: &dyn Cluster) -> Result<bool, Fault> {
+        let plugin = &self.candidate.plugin;
+        let query =
+            Query { namespace: None, selector: format!("{PLUGIN_LABEL}={}", plugin.name).parse().unwrap_or_default() };
+        for kind in plugin.spec.writable_kinds() {
+            let Some(resource) = requests::resource(cluster, &kind).await? else { continue };
+            if !cluster.list(&resource, &query).await.map_err(|error| read_failed(&resource.plural, error))?.is_empty()
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Runs both revisions for one object, with the same reads, clock and seed. It sends nothing but dry runs.
+    pub async fn compare(&self, cluster: Arc<dyn Cluster>, parent: &Target) -> Comparison {
+        let frozen = Environment::new(cluster).freeze();
+        let previews = async {
+            let new = Preview::of(&self.candidate, frozen.fork(), parent).await?;
+            let old = match self.active.as_ref().filter(|_| new.is_some()) {
+                Some(active) => Preview::of(active, frozen.fork(), parent).await?,
+                None => None,
+            };
+            Ok((old, new))
+        };
+        let (old, new) = match previews.await {
+            Ok((old, Some(new))) => (old, new),
+            Ok((_, None)) => {
+                return Comparison { active_is_complete: true, candidate_is_complete: true, ..Comparison::default() };
+            }
+            Err(fault) => {
+                return Comparison {
+                    failure: Some(Verdict::Host(fault).cause()),
+                    is_transient: true,
+                    ..Comparison::default()
+                };
+            }
+        };
+        let mut comparison = dry_run::differences(&new, old.as_ref()).await;
+        comparison.candidate_is_complete = new.is_complete();
+        comparison.active_is_complete = old.as_ref().is_none_or(Preview::is_complete);
+        // Deletions that wait for approval are no failure of the plan, so they excuse only the same in the candidate.
+        let can_excuse = |old: &Preview| !old.awaits_approval() || new.awaits_approval();
+        if let Some(old) = old.filter(|old| comparison.failure.is_some() && !comparison.is_transient && can_excuse(old))
+        {
+            // That the active revision fails too is an excuse only if it would go on failing.
+            let excuse = dry_run::differences(&old, None).await;
+            comparison.is_transient = excuse.is_transient;
+            comparison.failure.take_if(|_| excuse.failure.is_some() && !excuse.is_transient);
+        }
+        comparison
+    }
+}

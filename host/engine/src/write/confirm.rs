@@ -1,0 +1,104 @@
+//! Makes sure that a write which cannot be taken back is still wanted.
+//!
+//! A run reads from a cache, and may take a minute. Most writes can be put right by the next run. A deletion cannot,
+//! and nor can an owner reference to a parent that has gone meanwhile, since the garbage collector acts at once.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use tenon_core::decide::parent;
+use tenon_core::spec::Access;
+use tenon_core::{Object, Resource, Target, Version};
+
+use super::stop::Stop;
+use crate::cluster::Query;
+use crate::context::Context;
+use crate::record::{Read, Record};
+
+/// What one run has made sure of so far.
+#[derive(Default)]
+pub struct Confirmation<'a> {
+    /// What the plugin read, until that has been seen to be still current.
+    record: Option<&'a Record>,
+    /// The uids that the run before wanted to delete too. Two runs that agree are enough, or an input that changes
+    /// all the time would keep every deletion off.
+    wanted_before: HashSet<Box<str>>,
+    has_fetched_parent: bool,
+}
+
+impl<'a> Confirmation<'a> {
+    /// `record` is `None` if the plugin was not called.
+    pub fn new(record: Option<&'a Record>, wanted_before: HashSet<Box<str>>) -> Self {
+        Self { record, wanted_before, has_fetched_parent: false }
+    }
+
+    /// Makes the run stale unless its reasons to delete `live` are still true.
+    ///
+    /// `parent` is as the run's own writes have left it, and `written` gives their targets.
+    pub async fn deletion<'t>(
+        &mut self,
+        context: &Context<'_>,
+        live: &Object,
+        parent: &Object,
+        written: impl FnOnce() -> HashSet<&'t Target>,
+    ) -> Result<(), Stop> {
+        if !self.wanted_before.contains(&live.uid)
+            && let Some(record) = self.record.take()
+            && !is_current(context, record, &written()).await?
+        {
+            return Err(Stop::Stale);
+        }
+        // Only the first look of a deleting run goes past the cache.
+        let from_cache = std::mem::replace(&mut self.has_fetched_parent, true);
+        same_parent(context, parent, from_cache).await?;
+        if context.cluster().is_superseded() { Err(Stop::Stale) } else { Ok(()) }
+    }
+}
+
+/// Makes the run stale unless the parent still exists, and asks for the same as `known` does.
+pub async fn same_parent(context: &Context<'_>, known: &Object, from_cache: bool) -> Result<(), Stop> {
+    let (cluster, target) = (context.cluster(), context.target);
+    let now = if from_cache { cluster.get(target).await } else { cluster.fetch(target).await };
+    let is_same = now.map_err(Stop::Refused)?.is_some_and(|now| parent::has_same_desired_state(known, &now));
+    if is_same { Ok(()) } else { Err(Stop::Stale) }
+}
+
+/// Whether each read would get the same answer now, apart from this run's own writes.
+async fn is_current(context: &Context<'_>, record: &Record, written: &HashSet<&Target>) -> Result<bool, Stop> {
+    let cluster = context.cluster();
+    let mut skipped = written.clone();
+    let parent = Read::Get { target: context.target.clone(), found: Some(context.parent.clone()) };
+    for read in record.reads().iter().chain([&parent]) {
+        let is_same = match read {
+            Read::Get { target, found } if skipped.insert(target) => {
+                let now = cluster.fetch(target).await.map_err(Stop::Refused)?;
+                now.as_ref().map(|now| &now.version) == found.as_ref().map(|found| &found.version)
+            }
+            Read::List { resource, query, found, .. } => {
+                is_list_current(context, resource, query, found, written).await?
+            }
+            Read::Get { .. } | Read::Serves { .. } => true,
+        };
+        if !is_same {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+async fn is_list_current(
+    context: &Context<'_>,
+    resource: &Arc<Resource>,
+    query: &Query,
+    found: &[Arc<Object>],
+    written: &HashSet<&Target>,
+) -> Result<bool, Stop> {
+    let rights = context.rights();
+    let versions = |objects: &[Arc<Object>]| -> HashMap<Target, Version> {
+        let visible = objects.iter().filter(|object| !object.is_token_secret);
+        let all = visible.map(|object| (resource.target(&object.namespace, &object.name), object.version.clone()));
+        all.filter(|(target, _)| !written.contains(target) && rights.allows(Access::Read, target)).collect()
+    };
+    let now = context.cluster().list(resource, query).await.map_err(Stop::Refused)?;
+    Ok(versions(&now) == versions(found))
+}

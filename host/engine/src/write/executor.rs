@@ -1,0 +1,110 @@
+//! How a real run carries out the writes of a walk, and how it words those that fail.
+
+use serde_json::{Value, json};
+use tenon_core::decide::change::{Change, repeated_key};
+use tenon_core::decide::deletion::REPLICAS_ANNOTATION;
+use tenon_core::k8s::write::{Cascade, Verb};
+use tenon_core::{ApiError, ErrorKind, Fault, Object, Reason, Target};
+
+use super::change;
+use super::stop::{Halt, Progress, Stop};
+use super::writer::Writer;
+use crate::context::Context;
+use crate::propose::proposal::{Checked, ObjectDecision, Pruning};
+use crate::requests;
+use crate::walk::{Executor, Failure, FailureKind, walk};
+
+/// Writes a plan's entries, and prunes.
+pub async fn write_plan(writer: &mut Writer<'_>, checked: &Checked) -> Progress {
+    writer.deletions.extend(checked.objects().filter_map(ObjectDecision::at_risk).map(|live| live.uid.clone()));
+    match walk(writer.context, checked, &mut Writing(writer)).await? {
+        Some(fault) => Err(fault.into()),
+        None => Ok(()),
+    }
+}
+
+/// The executor that really writes.
+struct Writing<'w, 'a>(&'w mut Writer<'a>);
+
+impl Executor for Writing<'_, '_> {
+    type Stop = Halt;
+
+    fn parent(&self) -> &Object {
+        &self.0.parent
+    }
+
+    async fn write_object(&mut self, decision: &ObjectDecision) -> Result<Option<Failure>, Halt> {
+        let target = &decision.target;
+        let change = match &decision.change {
+            Ok(None) => return Ok(None),
+            Ok(Some(change)) => change,
+            Err(_) if decision.is_terminating && Box::pin(is_namespace_terminating(self.0.context, target)).await => {
+                return Ok(Some(terminating(target)));
+            }
+            Err(fault) => return Ok(Some(fault.clone().into())),
+        };
+        match change::carry_out(self.0, target, change, !decision.needs_approval).await {
+            Ok(()) => Ok(None),
+            Err(Stop::Stale) => Err(Halt::Stale),
+            Err(Stop::Failed(fault)) => Ok(Some(fault.into())),
+            Err(Stop::Refused(error)) => Ok(Some(refused(target, change, &error))),
+        }
+    }
+
+    async fn set_owners(&mut self, patch: Value) -> Result<Option<Failure>, Halt> {
+        let Err(stop) = self.0.patch_parent(Verb::Merge, patch, false).await else { return Ok(None) };
+        let fault = stop.during(format_args!("set the owners of {}", self.0.context.target)).into_fault()?;
+        Ok(Some(fault.into()))
+    }
+
+    async fn entries_written(&mut self, is_complete: bool) -> Progress {
+        self.0.has_written_entries = true;
+        // Every recreated child now exists again, so the replica counts that were noted for them have been used.
+        if is_complete && self.0.parent.annotations.get(REPLICAS_ANNOTATION).is_some() {
+            self.0.annotate_parent(json!({"metadata": {"annotations": {REPLICAS_ANNOTATION: null}}})).await?;
+        }
+        Ok(())
+    }
+
+    async fn prune(&mut self, pruning: Pruning) -> Result<Vec<Fault>, Halt> {
+        let Pruning { due, warnings, mut faults, .. } = pruning;
+        self.0.warnings = warnings;
+        faults.extend(self.0.delete_all(&due, Cascade::Background).await?);
+        Ok(faults)
+    }
+}
+
+/// The host may have no right to read Namespaces, but admission refuses a create there before it validates it.
+async fn is_namespace_terminating(context: &Context<'_>, target: &Target) -> bool {
+    let Target { resource, name, .. } = target;
+    let empty = json!({"apiVersion": resource.api_version, "kind": resource.kind, "metadata": {"name": name}});
+    requests::send(context, target, Verb::Create(empty), true)
+        .await
+        .is_err_and(|error| error.is_namespace_terminating())
+}
+
+fn terminating(target: &Target) -> Failure {
+    let message = format!(
+        "cannot create {target}: the namespace {} is being terminated, so take it out of the plan",
+        target.namespace
+    );
+    Failure { fault: Reason::WriteFailed.because(message), kind: FailureKind::NamespaceTerminating }
+}
+
+fn refused(target: &Target, change: &Change, error: &ApiError) -> Failure {
+    if error.is_namespace_terminating() {
+        return terminating(target);
+    }
+    if let Some(repeated) = error.repeated_key() {
+        return repeated_key(target, &repeated).into();
+    }
+    let mut message = format!("cannot {} {target}: {error}", change.verb());
+    if error.is_immutable_field() && matches!(change, Change::Update(update) if !update.recreate) {
+        message += ". Delete it, or apply it with recreate";
+    }
+    let is_taken = error.is_only_a_collision() || matches!(error.kind, ErrorKind::BadRequest | ErrorKind::Forbidden);
+    Failure {
+        fault: Reason::WriteFailed.because(message),
+        kind: if is_taken { FailureKind::Taken } else { FailureKind::Other },
+    }
+}

@@ -1,0 +1,16 @@
+//! One watch and one cache for each kind in use, shared by all plugins.
+//!
+//! A read subscribes a [`Listener`] to what it read. That is what wakes an object when one of its inputs changes.
+
+mod feed;
+mod listeners;
+mod store;
+#[cfg(test)]
+mod tests;
+mod watch;
+mod watches;
+
+pub use self::feed::Health;
+pub use self::listeners::{CacheEvent, Interest, Key, Listener};
+pub use self::watch::{Subscription, Watch};
+pub use self::watches::Watches;

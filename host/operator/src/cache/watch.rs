@@ -1,0 +1,193 @@
+//! Reads from the cache of one collection, which a [`Feed`] keeps up to date.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::join;
+use parking_lot::Mutex;
+use tenon_core::{ApiError, ErrorKind, Object, Resource, Target, Version};
+use tokio::sync::{Notify, Semaphore};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::feed::{Feed, Health};
+use super::listeners::{Interest, Key, Listener, Ticket};
+use super::store::{Notifications, Store};
+use crate::kube::{Api, Collection};
+
+/// How long a read waits for its cache to be listed.
+const SYNC_TIMEOUT: Duration = Duration::from_secs(60);
+/// How many evicted bodies of one kind are loaded at once. Runs that wait for a read have no other limit.
+const LOADS_AT_ONCE: usize = 32;
+
+/// An open watch and its cache. It closes when it is dropped.
+pub struct Watch {
+    feed: Arc<Feed>,
+    _task: AbortOnDropHandle<()>,
+    loads: Semaphore,
+    /// The objects that the host has written in another API version, each with the resourceVersion that this made.
+    behind: Mutex<HashMap<Target, Version>>,
+}
+
+/// Keeps its watch open, and ends when it is dropped.
+pub struct Subscription {
+    watch: Arc<Watch>,
+    ticket: Ticket,
+}
+
+impl Subscription {
+    /// Whether it is to just this, in just that watch.
+    pub fn is(&self, watch: &Arc<Watch>, interest: &Interest) -> bool {
+        Arc::ptr_eq(&self.watch, watch) && self.ticket.interest() == interest
+    }
+}
+
+impl Drop for Subscription {
+    fn drop(&mut self) {
+        let _listener = self.watch.feed.store.lock().unsubscribe(&self.ticket);
+    }
+}
+
+impl Watch {
+    pub(super) fn open(api: Api, collection: Collection, lasting: Duration) -> Self {
+        let feed = Arc::new(Feed::new(api, collection));
+        let fed = feed.clone();
+        let task = tokio::spawn(async move { join(fed.follow(lasting), fed.evict_unread()).await.1 });
+        Self {
+            feed,
+            _task: AbortOnDropHandle::new(task),
+            loads: Semaphore::new(LOADS_AT_ONCE),
+            behind: Mutex::default(),
+        }
+    }
+
+    /// What is watched.
+    pub fn collection(&self) -> &Collection {
+        &self.feed.collection
+    }
+
+    /// The kind that is watched.
+    pub fn resource(&self) -> &Arc<Resource> {
+        &self.feed.collection.resource
+    }
+
+    /// How far the cache can be trusted.
+    pub fn health(&self) -> Health {
+        self.feed.health.borrow().clone()
+    }
+
+    /// Has `listener` told of changes until the subscription is dropped.
+    pub fn subscribe(self: &Arc<Self>, interest: Interest, listener: Arc<dyn Listener>) -> Subscription {
+        Subscription { ticket: self.feed.store.lock().subscribe(interest, listener), watch: self.clone() }
+    }
+
+    /// Looks at whatever the cache holds now.
+    pub fn peek<T>(&self, look: impl FnOnce(&Store) -> T) -> T {
+        look(&self.feed.store.lock())
+    }
+
+    /// Returns once the cache has been listed, and fails if it cannot be.
+    pub async fn synced(&self) -> Result<(), ApiError> {
+        if self.health().awaits_list() {
+            let mut health = self.feed.health.subscribe();
+            let listed = health.wait_for(|health| !health.awaits_list());
+            let _ = Box::pin(tokio::time::timeout(SYNC_TIMEOUT, listed)).await;
+        }
+        match self.health() {
+            Health::Syncing => {
+                Err(ApiError::new(ErrorKind::NoAnswer, format!("its list is not complete after {SYNC_TIMEOUT:?}")))
+            }
+            Health::Stale(error) | Health::Failed(error) => Err(error),
+            Health::Live | Health::Interrupted(_) => Ok(()),
+        }
+    }
+
+    pub(super) fn relist_after_restore(&self) {
+        self.feed.relist_after_restore();
+    }
+
+    /// Returns once the cache is whole, and shows all of the host's own writes.
+    pub async fn caught_up(&self) -> Result<(), ApiError> {
+        self.synced().await?;
+        let behind: Vec<_> = self.behind.lock().keys().cloned().collect();
+        for target in behind {
+            self.catch_up_on(&target).await?;
+        }
+        Ok(())
+    }
+
+    /// Notes a write to the object in another API version, so that its next read does not come from before that.
+    pub(super) fn fall_behind(&self, target: Target, version: &Version) {
+        let (watched, mut behind) = (self.peek(|store| store.watched.clone()), self.behind.lock());
+        // Entries that nobody reads are dropped once the watch has passed them, each time that the map would grow.
+        if behind.len() == behind.capacity() {
+            behind.retain(|_, version| *version > watched);
+        }
+        behind.insert(target, version.clone());
+    }
+
+    async fn catch_up_on(&self, target: &Target) -> Result<(), ApiError> {
+        let Some(version) = self.behind.lock().get(target).cloned() else { return Ok(()) };
+        if self.peek(|store| store.watched < version) {
+            Box::pin(self.fetch(target)).await?;
+        }
+        let mut behind = self.behind.lock();
+        if behind.get(target) == Some(&version) {
+            behind.remove(target);
+        }
+        Ok(())
+    }
+
+    /// Answers at the first object, with no wait for the rest of the list.
+    pub async fn is_empty(self: &Arc<Self>) -> Result<bool, ApiError> {
+        let changed = Arc::new(Notify::new());
+        let _subscription = self.subscribe(Interest::Everything, changed.clone());
+        while self.peek(Store::is_empty) && self.health().awaits_list() {
+            tokio::select! {
+                () = changed.notified() => {}
+                synced = self.synced() => synced?,
+            }
+        }
+        Ok(self.peek(Store::is_empty) && self.synced().await.map(|()| true)?)
+    }
+
+    /// The object if the cache can vouch for it now. Only absence needs the whole list.
+    pub fn cached(&self, target: &Target) -> Option<Arc<Object>> {
+        let is_trusted = !matches!(*self.feed.health.borrow(), Health::Stale(_) | Health::Failed(_));
+        self.peek(|store| store.get(&Key::new(&target.namespace, &target.name))).filter(|_| is_trusted)
+    }
+
+    /// The whole object, loaded first if the cache has evicted its body.
+    pub async fn get(&self, target: &Target) -> Result<Option<Arc<Object>>, ApiError> {
+        self.catch_up_on(target).await?;
+        let mut cached = self.cached(target);
+        if cached.is_none() {
+            self.synced().await?;
+            cached = self.peek(|store| store.get(&Key::new(&target.namespace, &target.name)));
+        }
+        match cached {
+            Some(object) if !object.has_body() => {
+                let _turn = self.loads.acquire().await;
+                Box::pin(self.fetch(target)).await
+            }
+            cached => Ok(cached),
+        }
+    }
+
+    /// Reads past the cache, and tells the cache.
+    pub async fn fetch(&self, target: &Target) -> Result<Option<Arc<Object>>, ApiError> {
+        let cached = self.peek(|store| store.get(&Key::new(&target.namespace, &target.name)));
+        let fresh = self.feed.api.get(target).await?.map(Arc::new);
+        self.learn(target, cached.as_ref().map(|cached| &*cached.uid), fresh.clone());
+        Ok(fresh)
+    }
+
+    /// Takes in a reply: the object as it now is, or that the one with the uid `was` is gone.
+    pub fn learn(&self, target: &Target, was: Option<&str>, now: Option<Arc<Object>>) {
+        self.feed.update(|store| match (now, was) {
+            (Some(object), _) => store.put_ahead(object),
+            (None, Some(uid)) => store.tombstone(Key::new(&target.namespace, &target.name), uid),
+            (None, None) => Notifications::default(),
+        });
+    }
+}

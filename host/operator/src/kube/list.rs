@@ -1,0 +1,123 @@
+//! The pages of a list, and how they are asked for and parsed. It does no I/O.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Deserialize;
+use serde_json::Value;
+use serde_json::value::RawValue;
+use tenon_core::json::text;
+use tenon_core::{Object, Resource, Version};
+
+use super::request::{JSON, Request, collection_path, encode};
+
+const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
+const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
+
+/// Some objects of one kind.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Collection {
+    /// Their kind.
+    pub resource: Arc<Resource>,
+    /// Their namespace. Empty is every namespace.
+    pub namespace: String,
+    /// A field selector, or empty.
+    pub field_selector: String,
+    /// A label selector, or empty.
+    pub label_selector: String,
+    /// Whether to ask for the objects without their bodies.
+    pub metadata_only: bool,
+}
+
+impl Collection {
+    /// All objects of the kind, whole.
+    pub fn of(resource: Arc<Resource>) -> Self {
+        Self {
+            resource,
+            namespace: String::new(),
+            field_selector: String::new(),
+            label_selector: String::new(),
+            metadata_only: false,
+        }
+    }
+
+    fn url(&self, query: &str) -> String {
+        let (fields, labels) = (encode(&self.field_selector), encode(&self.label_selector));
+        format!(
+            "{}?fieldSelector={fields}&labelSelector={labels}&{query}",
+            collection_path(&self.resource, &self.namespace)
+        )
+    }
+
+    pub(super) fn page_request(&self, from: &Cursor) -> Request<'_> {
+        // Even a Secret's metadata may hold all of its data, in the last-applied annotation.
+        let (limit, accept) =
+            if self.metadata_only { (from.limit.min(100), METADATA_LIST) } else { (from.limit, JSON) };
+        let url = self.url(&format!("limit={limit}&continue={}", encode(&from.token)));
+        Request::read("list", url, accept, Some(&self.resource))
+    }
+
+    pub(super) fn watch_request(&self, from: &Version, lasting: Duration) -> Request<'_> {
+        let (from, seconds) = (encode(&from.0), lasting.as_secs());
+        let url =
+            self.url(&format!("watch=true&allowWatchBookmarks=true&resourceVersion={from}&timeoutSeconds={seconds}"));
+        Request::read("watch", url, if self.metadata_only { METADATA } else { JSON }, Some(&self.resource))
+    }
+
+    pub(super) fn parse_page(&self, reply: &str, from: &Cursor) -> serde_json::Result<Page> {
+        #[derive(Deserialize)]
+        struct List<'a> {
+            #[serde(borrow)]
+            items: Option<Vec<&'a RawValue>>,
+            metadata: Value,
+        }
+        let List { items, metadata } = serde_json::from_str(reply)?;
+        let objects = items.into_iter().flatten().filter_map(|item| parse_item(self, item)).collect();
+        let token = text(&metadata["continue"]);
+        let next = (!token.is_empty()).then(|| Cursor { token: token.into(), limit: from.limit });
+        Ok(Page { objects, version: Version(text(&metadata["resourceVersion"]).into()), next })
+    }
+}
+
+/// One page of a list.
+pub struct Page {
+    /// Its objects.
+    pub objects: Vec<Object>,
+    /// The resourceVersion of the whole list.
+    pub version: Version,
+    /// Where the next page starts, or `None` on the last one.
+    pub next: Option<Cursor>,
+}
+
+/// A place in a list. The default is its start.
+#[derive(Clone)]
+pub struct Cursor {
+    token: String,
+    /// The most objects on one page.
+    limit: usize,
+}
+
+impl Default for Cursor {
+    fn default() -> Self {
+        Self { token: String::new(), limit: 500 }
+    }
+}
+
+impl Cursor {
+    /// The same place with a tenth of the objects on each page, unless the pages are small already.
+    pub(super) fn smaller(&self) -> Option<Self> {
+        (self.limit > 10).then(|| Self { token: self.token.clone(), limit: self.limit / 10 })
+    }
+}
+
+/// Reads one object of a list or a watch. A malformed one is skipped, so that it does not hide the others.
+pub fn parse_item(Collection { resource, metadata_only, .. }: &Collection, item: &RawValue) -> Option<Object> {
+    let warn = |error: &serde_json::Error| {
+        tracing::warn!(kind = resource.kind, byte = error.column(), "skipping a malformed object")
+    };
+    let mut object = Object::parse(resource, item.get()).inspect_err(warn).ok()?;
+    if *metadata_only {
+        object.evict_body();
+    }
+    Some(object)
+}

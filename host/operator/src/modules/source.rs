@@ -1,0 +1,137 @@
+//! Finds the module that a Plugin asks for: its image, else its ConfigMap, else the bundle.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::Value;
+use tenon_core::json::{self, text};
+use tenon_core::spec::{PluginReason, Problem, Source};
+use tenon_core::{Object, Plugin, Target, hash};
+use tenon_sandbox::Wasm;
+
+use super::bundle::Bundle;
+use super::packed::{Packed, invalid, unreadable};
+use super::registry::{Registry, RegistryError};
+use crate::kube::{Api, resources};
+
+/// The key of the module in its ConfigMap.
+pub const MODULE_KEY: &str = "plugin.wasm";
+
+/// The ConfigMap through which a plugin's module is swapped.
+pub fn config_map_of(host_namespace: &str, plugin: &Plugin) -> Target {
+    let name = plugin.spec.module.config_map.clone().unwrap_or_else(|| format!("plugin-{}", plugin.name));
+    resources::config_maps().target(host_namespace, &name)
+}
+
+/// The places where modules are looked for.
+#[derive(Clone)]
+pub struct Sources {
+    /// The cluster.
+    pub api: Api,
+    /// The namespace of the modules' ConfigMaps and of pull Secrets.
+    pub host_namespace: String,
+    /// The modules that are built into the binary.
+    pub bundle: Bundle,
+    /// The registries that have no TLS.
+    pub plain_http: Vec<String>,
+}
+
+impl Sources {
+    /// Gives the module that may become the Plugin's candidate. `pulled` is its image, if that has been pulled before.
+    pub async fn find(&self, plugin: &Plugin, pulled: Option<Packed>) -> Result<(Wasm, Packed), Problem> {
+        let module = &plugin.spec.module;
+        if let Some(packed) = pulled {
+            let wasm = packed.unpack().await?;
+            if module.allows(&wasm.digest) {
+                return Ok((wasm, packed));
+            }
+        }
+        let packed = self.read(plugin).await.map_err(|problem| match &module.digest {
+            Some(wanted) if !problem.is_transient => awaiting(wanted, &problem.message),
+            _ => problem,
+        })?;
+        let unpacked = packed.unpack().await;
+        // What is no module at all is refused only if it is what the Plugin names.
+        let digest = unpacked.as_ref().map_or_else(|_| hash::digest(&packed.bytes), |wasm| wasm.digest.clone());
+        match (&module.digest, unpacked) {
+            (Some(wanted), Ok(_)) if *wanted != digest => {
+                Err(awaiting(wanted, &format!("{} has the digest {digest}", packed.subject)))
+            }
+            (Some(wanted), Err(problem)) if *wanted != digest => Err(awaiting(wanted, &problem.message)),
+            (_, unpacked) => Ok((unpacked?, packed)),
+        }
+    }
+
+    /// Gives what the Plugin's source holds now, whatever its digest.
+    async fn read(&self, plugin: &Plugin) -> Result<Packed, Problem> {
+        if let Some(image) = &plugin.spec.image {
+            return self.pull(image, plugin.spec.image_pull_secret.as_deref()).await;
+        }
+        // Never from a cache: `tenon push` stores a module and then lifts a pin, and the old module must not run between.
+        let target = config_map_of(&self.host_namespace, plugin);
+        let config_map = self.api.get(&target).await.map_err(|error| unreadable(&target, error))?;
+        match (config_map, self.bundle.module(&plugin.name)) {
+            (Some(object), _) => {
+                let bytes = module_in(&object).map_err(|problem| invalid(&target, problem))?;
+                Ok(Packed { bytes: bytes.into(), source: Source::ConfigMap, subject: target.to_string() })
+            }
+            (None, _) if plugin.spec.module.config_map.is_some() => Err(PluginReason::AwaitingModule
+                .transient(format!("{target} does not exist yet: apply it, or correct spec.module.configMap"))),
+            (None, Some(module)) => {
+                Ok(Packed { bytes: module.into(), source: Source::Bundled, subject: "the bundled module".into() })
+            }
+            (None, None) => {
+                let message = format!(
+                    "no module of this name is bundled, and {target} does not exist: run tenon push {} FILE",
+                    plugin.name
+                );
+                Err(PluginReason::NoModule.lasting(message))
+            }
+        }
+    }
+
+    async fn pull(&self, image: &str, secret: Option<&str>) -> Result<Packed, Problem> {
+        let subject = format!("the image {image}");
+        let not_pulled =
+            |problem: String| PluginReason::PullFailed.transient(format!("cannot pull {subject}: {problem}"));
+        let mut docker_config = Value::Null;
+        if let Some(target) =
+            secret.map(|name| resources::built_in("v1", "Secret", "secrets", true).target(&self.host_namespace, name))
+        {
+            let secret = self.api.get(&target).await.map_err(|error| unreadable(&target, error))?;
+            let encoded = secret.map(|secret| secret.field("data")[".dockerconfigjson"].clone()).unwrap_or_default();
+            let parsed =
+                BASE64_STANDARD.decode(text(&encoded)).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
+            docker_config = parsed.ok_or_else(|| not_pulled(format!("{target} is missing or has no .dockerconfigjson: make it with kubectl create secret docker-registry")))?;
+        }
+        let pulled = async { Registry::open(image, &docker_config, &self.plain_http)?.pull().await };
+        match pulled.await {
+            Ok(bytes) => Ok(Packed { bytes: bytes.into(), source: Source::Image, subject }),
+            Err(RegistryError::Unavailable(problem)) => Err(not_pulled(problem)),
+            Err(RegistryError::Invalid(problem)) => Err(invalid(subject, problem)),
+        }
+    }
+}
+
+/// It counts as transient because a registry tells nobody when a tag moves.
+fn awaiting(wanted: &str, found: &str) -> Problem {
+    PluginReason::AwaitingModule
+        .transient(format!("spec.module.digest names {wanted}, which must be delivered or corrected. For now, {found}"))
+}
+
+/// The key `plugin.wasm`, or the only key that there is.
+fn module_in(config_map: &Object) -> Result<Vec<u8>, String> {
+    let (binary, plain) = (config_map.field("binaryData"), config_map.field("data"));
+    let keys: Vec<_> = json::fields(&binary).chain(json::fields(&plain)).map(|(key, _)| key.as_str()).collect();
+    let key = match keys[..] {
+        [sole] => sole,
+        _ if keys.contains(&MODULE_KEY) => MODULE_KEY,
+        _ => {
+            return Err(format!(
+                "it has no key {MODULE_KEY}, only {:?}: create it with --from-file={MODULE_KEY}=FILE",
+                &keys[..keys.len().min(5)]
+            ));
+        }
+    };
+    Ok(binary
+        .get(key)
+        .map_or_else(|| text(&plain[key]).into(), |encoded| BASE64_STANDARD.decode(text(encoded)).unwrap_or_default()))
+}

@@ -1,0 +1,20 @@
+//! Decides which revision a plugin runs. Each candidate is compiled, tried and stored while the active one works.
+//!
+//! [`state`] says what is known, [`machine`] is the pure function that changes it, and [`verdict`] judges a trial.
+//! [`messages`] has its inputs and effects, and [`objections`] remembers the revisions that were refused.
+//! [`driver`] carries out the machine's effects, with [`trial`] for the largest of them.
+
+mod driver;
+mod machine;
+mod messages;
+mod objections;
+mod state;
+#[cfg(test)]
+mod tests;
+mod trial;
+mod verdict;
+
+pub use self::driver::{Rollout, Tools};
+#[cfg(test)]
+pub use self::state::{Answer, Refusal, Request};
+pub use self::state::{State, Storage};

@@ -1,0 +1,194 @@
+//! Judges a trial from the comparison of each object. It does no I/O.
+
+use std::collections::HashSet;
+
+use tenon_core::Target;
+use tenon_core::message::clip;
+use tenon_core::plan::Cause;
+use tenon_core::spec::{PluginReason, Problem};
+use tenon_engine::Comparison;
+
+/// Past this many the verdict is clear, and a candidate that spins should not be waited for on every object.
+const ENOUGH_FAILURES: usize = 8;
+/// How many objects a message names.
+const NAMED: usize = 3;
+
+/// What a trial holds against a candidate.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Scope {
+    /// New failures, and deletions.
+    Everything,
+    /// Deletions alone. It is for a first revision, and for the active one under new grants.
+    Deletions,
+}
+
+/// What a trial found against one revision, and the objects that this rests on.
+///
+/// It stands until each of those objects is seen to be in order. Otherwise an input that is missing for a moment, so that
+/// the candidate ends early and deletes nothing, would let the candidate through.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Objection {
+    /// The id of the revision.
+    pub revision: String,
+    /// `TrialFailed` or `ApprovalNeeded`.
+    pub reason: PluginReason,
+    /// What the Plugin's status says.
+    pub message: String,
+    /// The objects at fault. It is `None` after a restart, when it may be any of them.
+    pub objects: Option<HashSet<Target>>,
+    /// How many objects would be deleted or recreated. It is `None` if release 0.1.0 made the objection.
+    pub losses: Option<usize>,
+}
+
+/// How a trial ended.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Verdict {
+    /// The candidate may take over.
+    Passed,
+    /// It may not. `is_transient` is set if the cluster failed too, so that a later trial could see more.
+    Objected { objection: Objection, is_transient: bool },
+    /// The trial could not be held, or failed by the cluster's fault. That says nothing of the candidate.
+    Inconclusive(Problem),
+}
+
+/// What a trial is judged by.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Terms {
+    /// The Plugin's name, for the commands that a message suggests.
+    pub plugin: String,
+    /// What to approve: the id of the candidate.
+    pub revision: String,
+    /// What counts.
+    pub scope: Scope,
+    /// `rollout.maxDeletes`.
+    pub max_deletes: usize,
+    /// Whether there is an active revision to compare with.
+    pub has_baseline: bool,
+    /// What an earlier trial found against this revision.
+    pub earlier: Option<Objection>,
+}
+
+/// What the objects that have been compared so far show.
+pub struct Findings {
+    terms: Terms,
+    total: usize,
+    failures: Vec<(Target, Cause)>,
+    losses: Vec<Target>,
+    at_fault: HashSet<Target>,
+    /// Whether one of the failures is the candidate's own, and not the cluster's.
+    has_own_failure: bool,
+    has_transient_failure: bool,
+    /// Whether an object that the earlier objection rests on has not been seen to be in order.
+    is_unproven: bool,
+}
+
+impl Findings {
+    /// For a trial on `total` objects.
+    pub fn new(mut terms: Terms, total: usize) -> Self {
+        terms.earlier.take_if(|earlier| {
+            let is_now_allowed = earlier.losses.is_some_and(|losses| losses <= terms.max_deletes);
+            earlier.revision != terms.revision || (earlier.reason == PluginReason::ApprovalNeeded && is_now_allowed)
+        });
+        let (failures, losses, at_fault) = Default::default();
+        Self {
+            terms,
+            total,
+            failures,
+            losses,
+            at_fault,
+            has_own_failure: false,
+            has_transient_failure: false,
+            is_unproven: false,
+        }
+    }
+
+    /// Takes in one object. Returns whether it stands in the candidate's way.
+    pub fn add(&mut self, parent: Target, comparison: &Comparison) -> bool {
+        let counts = self.terms.scope == Scope::Everything || comparison.is_transient;
+        let failure = comparison.failure.clone().filter(|_| counts);
+        let is_own_failure = failure.is_some() && !comparison.is_transient;
+        let is_unproven = self.earlier_objection_rests_on(&parent, comparison);
+        let is_in_the_way = is_own_failure || is_unproven || comparison.losses().next().is_some();
+
+        self.has_own_failure |= is_own_failure;
+        self.has_transient_failure |= comparison.is_transient;
+        self.is_unproven |= is_unproven;
+        self.losses.extend(comparison.losses().cloned());
+        if is_in_the_way {
+            self.at_fault.insert(parent.clone());
+        }
+        self.failures.extend(failure.map(|failure| (parent, failure)));
+        is_in_the_way
+    }
+
+    /// Whether no further object could change the verdict.
+    pub fn are_enough(&self) -> bool {
+        self.failures.len() >= ENOUGH_FAILURES
+    }
+
+    fn earlier_objection_rests_on(&self, parent: &Target, comparison: &Comparison) -> bool {
+        let Terms { earlier: Some(earlier), max_deletes, has_baseline, .. } = &self.terms else { return false };
+        let (active, candidate) = (comparison.active_is_complete, comparison.candidate_is_complete);
+        let was_for_deletions = earlier.reason == PluginReason::ApprovalNeeded || earlier.losses > Some(*max_deletes);
+        // A complete run of the active revision shows that the object's inputs are there. With none, nothing does.
+        let is_in_order = if was_for_deletions { active && candidate } else { (active && *has_baseline) || candidate };
+        !is_in_order && earlier.objects.as_ref().is_none_or(|objects| objects.contains(parent))
+    }
+
+    /// The verdict. The cluster's failures neither hide deletions nor replace an earlier objection.
+    pub fn verdict(self) -> Verdict {
+        let deletes_too_much = self.losses.len() > self.terms.max_deletes;
+        let is_inconclusive = !self.has_own_failure && !deletes_too_much && !self.failures.is_empty();
+        let is_transient = self.has_transient_failure;
+        if let Some(earlier) = self.terms.earlier.clone().filter(|_| self.is_unproven || is_inconclusive) {
+            return Verdict::Objected { objection: earlier, is_transient };
+        }
+        let (reason, message) = if is_inconclusive {
+            return Verdict::Inconclusive(PluginReason::TrialFailed.transient(self.describe_failures()));
+        } else if self.has_own_failure {
+            (PluginReason::TrialFailed, self.describe_failures())
+        } else if deletes_too_much {
+            (PluginReason::ApprovalNeeded, self.describe_losses())
+        } else {
+            return Verdict::Passed;
+        };
+        let (objects, losses) = (Some(self.at_fault), Some(self.losses.len()));
+        Verdict::Objected {
+            objection: Objection { revision: self.terms.revision, reason, message, objects, losses },
+            is_transient,
+        }
+    }
+
+    fn describe_failures(&self) -> String {
+        let (revision, count, total) = (&self.terms.revision, self.failures.len(), self.total);
+        let each = self
+            .failures
+            .iter()
+            .map(|(parent, cause)| format!("{parent}: {}: {}", cause.reason, clip(&cause.message, 170)));
+        let (at_least, named) = (if self.are_enough() { "at least " } else { "" }, name_first_few(each, 640));
+        format!(
+            "revision {revision} would newly fail on {at_least}{count} of {total} objects: {named}. {}",
+            self.advice()
+        )
+    }
+
+    fn describe_losses(&self) -> String {
+        let Terms { revision, max_deletes, .. } = &self.terms;
+        let (count, named) = (self.losses.len(), name_first_few(self.losses.iter().map(Target::to_string), 600));
+        format!(
+            "revision {revision} would delete or recreate {count} objects, and rollout.maxDeletes is {max_deletes}: {named}. {}",
+            self.advice()
+        )
+    }
+
+    fn advice(&self) -> String {
+        let Terms { plugin, revision, .. } = &self.terms;
+        format!("See it all with `tenon diff {plugin}`. To run it all the same: `tenon approve {plugin} {revision}`")
+    }
+}
+
+fn name_first_few(all: impl ExactSizeIterator<Item = String>, max_bytes: usize) -> String {
+    let more = all.len().saturating_sub(NAMED);
+    let named = clip(&all.take(NAMED).collect::<Vec<_>>().join("; "), max_bytes);
+    if more > 0 { format!("{named}; and {more} more") } else { named }
+}

@@ -1,0 +1,31 @@
+//! Runs one plugin's objects. Each plugin has its own queue and its own slots, so none can starve another.
+//!
+//! ```text
+//! a watch event -> jobs (the queue) -> dispatch -> run -> the engine, reading through a view -> jobs
+//! ```
+//!
+//! The runner does not choose revisions. It is told which one runs which object, by an [`Assignment`].
+
+mod access;
+mod assignment;
+mod direct;
+mod dispatch;
+mod events;
+mod jobs;
+mod lane;
+mod metrics;
+mod queue;
+mod run;
+mod slots;
+#[cfg(test)]
+mod tests;
+mod view;
+
+pub(crate) use self::access::{Access, FinalizerLedger};
+pub(crate) use self::assignment::Assignment;
+pub use self::direct::Direct;
+pub(crate) use self::dispatch::Runner;
+pub(crate) use self::events::recall;
+pub(crate) use self::lane::{Lane, Lanes};
+pub(crate) use self::metrics::RunMetrics;
+pub(crate) use self::view::View;

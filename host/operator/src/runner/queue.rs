@@ -1,0 +1,200 @@
+//! When each of one plugin's objects runs next. It holds at most one entry for each object, and does no I/O.
+
+use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::hash::Hash;
+use std::time::Duration;
+
+use tenon_core::Version;
+use tokio::time::Instant;
+
+use crate::backoff::Backoff;
+
+const RETRY: Backoff = Backoff { first: Duration::from_millis(500), longest: Duration::from_secs(300) };
+const REPEAT: Backoff = Backoff { first: Duration::from_millis(10), longest: Duration::from_secs(2) };
+/// Stale runs in a row that are repeated at once. Later ones wait a little, so that a busy object cannot spin the host.
+const FREE_REPEATS: u32 = 3;
+/// Wakes noted one by one during a run. Past that, the run is simply repeated.
+const NOTED_WAKES: usize = 4096;
+
+#[derive(Default)]
+enum State {
+    #[default]
+    Idle,
+    Queued(Instant),
+    /// With the versions that woke it meanwhile. `None` stands for a wake that has no version.
+    Running(Vec<Option<Version>>),
+}
+
+#[derive(Default)]
+struct Entry {
+    state: State,
+    timer: Option<Instant>,
+    cooling_until: Option<Instant>,
+    failures: u32,
+    repeats: u32,
+}
+
+/// When an object runs again, as its last run asks.
+#[derive(Default)]
+pub struct Requeue {
+    /// Whether the cluster changed under the run, so that it must be repeated.
+    pub is_stale: bool,
+    /// Whether the run failed, and is tried again with back-off.
+    pub retry: bool,
+    /// Whether to forget the object, unless it was woken meanwhile.
+    pub is_done: bool,
+    /// The delay that the plugin asked for.
+    pub timer: Option<Duration>,
+    /// How long a flapping object must wait, whatever wakes it.
+    pub cool_down: Option<Duration>,
+    /// The versions that the run's own writes made. A wake by one of them is no news.
+    pub echoes: Vec<Version>,
+}
+
+/// A work queue with back-off and timers, in which an object is never twice.
+pub struct Queue<K> {
+    entries: HashMap<K, Entry>,
+    waiting: VecDeque<K>,
+    timers: BTreeSet<(Instant, K)>,
+}
+
+impl<K: Clone + Hash + Ord> Queue<K> {
+    /// An empty queue.
+    pub fn new() -> Self {
+        Self { entries: HashMap::new(), waiting: VecDeque::new(), timers: BTreeSet::new() }
+    }
+
+    /// How many objects wait for their run.
+    pub fn depth(&self) -> usize {
+        self.waiting.len()
+    }
+
+    /// When [`Self::fire_timers`] next has something to do.
+    pub fn next_timer(&self) -> Option<Instant> {
+        self.timers.first().map(|(due, _)| *due)
+    }
+
+    /// `cause` is the version of the object that changed. An object that is cooling down runs when its cool-down is over.
+    /// Returns whether it was idle, so that there is something new to start or to wait for.
+    pub fn wake(&mut self, key: &K, cause: Option<&Version>, now: Instant) -> bool {
+        let entry = self.entries.entry(key.clone()).or_default();
+        let was_idle = matches!(entry.state, State::Idle);
+        match (&mut entry.state, entry.cooling_until.filter(|until| *until > now)) {
+            (State::Queued(_), _) => {}
+            (State::Running(causes), _) if causes.len() >= NOTED_WAKES => causes[0] = None,
+            (State::Running(causes), _) => causes.push(cause.cloned()),
+            (State::Idle, Some(until)) => self.set_timer(key, Some(until)),
+            (State::Idle, None) => {
+                entry.state = State::Queued(now);
+                self.waiting.push_back(key.clone());
+                self.set_timer(key, None);
+            }
+        }
+        was_idle
+    }
+
+    /// For what a person asked for, which need not wait behind a flapping object's cool-down.
+    pub fn end_cool_down(&mut self, key: &K) {
+        self.entries.get_mut(key).into_iter().for_each(|entry| entry.cooling_until = None);
+    }
+
+    /// Wakes the objects whose time has come.
+    pub fn fire_timers(&mut self, now: Instant) {
+        while let Some((_, key)) = self.timers.first().filter(|(due, _)| *due <= now).cloned() {
+            self.set_timer(&key, None);
+            self.wake(&key, None, now);
+        }
+    }
+
+    /// The next object to run, and how long it waited.
+    pub fn start(&mut self, now: Instant) -> Option<(K, Duration)> {
+        let key = self.waiting.pop_front()?;
+        let state = std::mem::replace(&mut self.entries.get_mut(&key)?.state, State::Running(Vec::new()));
+        Some((key, if let State::Queued(since) = state { now - since } else { Duration::ZERO }))
+    }
+
+    /// Returns whether the object is still known.
+    pub fn finish(&mut self, key: &K, requeue: Requeue, now: Instant) -> bool {
+        let Some(entry) = self.entries.get_mut(key) else { return false };
+        let is_news = |cause: &Option<Version>| cause.as_ref().is_none_or(|version| !requeue.echoes.contains(version));
+        let was_woken =
+            matches!(std::mem::take(&mut entry.state), State::Running(causes) if causes.iter().any(is_news));
+        if requeue.is_done && !was_woken {
+            self.entries.remove(key);
+            return false;
+        }
+        entry.repeats = if requeue.is_stale { entry.repeats + 1 } else { 0 };
+        let pause = entry.repeats.checked_sub(FREE_REPEATS + 1).map(|extra| REPEAT.after(extra));
+        entry.cooling_until = requeue.cool_down.max(pause).map(|cool_down| now + cool_down);
+        let retry = requeue.retry.then(|| RETRY.after(entry.failures));
+        if !requeue.is_stale {
+            entry.failures = if requeue.retry { entry.failures.saturating_add(1) } else { 0 };
+        }
+        // A flapping object runs again after its cool-down, to find out whether it has calmed down.
+        let timer = [requeue.timer, retry, requeue.cool_down].into_iter().flatten().min();
+        self.set_timer(key, timer.and_then(|delay| now.checked_add(delay)));
+        if was_woken || requeue.is_stale {
+            self.wake(key, None, now);
+        }
+        true
+    }
+
+    fn set_timer(&mut self, key: &K, due: Option<Instant>) {
+        let Some(entry) = self.entries.get_mut(key) else { return };
+        if let Some(earlier) = std::mem::replace(&mut entry.timer, due) {
+            self.timers.remove(&(earlier, key.clone()));
+        }
+        self.timers.extend(due.map(|due| (due, key.clone())));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn running(now: Instant) -> Queue<&'static str> {
+        let mut queue = Queue::new();
+        queue.wake(&"a", None, now);
+        queue.wake(&"a", None, now);
+        assert_eq!(queue.start(now), Some(("a", Duration::ZERO)));
+        queue
+    }
+
+    #[test]
+    fn a_wake_during_a_run_is_kept_unless_it_is_an_echo() {
+        let (now, version) = (Instant::now(), Version("7".into()));
+        for (echoes, depth) in [(vec![], 1), (vec![version.clone()], 0)] {
+            let mut queue = running(now);
+            queue.wake(&"a", Some(&version), now);
+            assert_eq!(queue.start(now), None, "never two runs at once");
+            queue.finish(&"a", Requeue { echoes, ..Requeue::default() }, now);
+            assert_eq!(queue.depth(), depth);
+        }
+    }
+
+    #[test]
+    fn back_off_doubles_to_its_limit_and_success_resets_it() {
+        let now = Instant::now();
+        let mut queue = running(now);
+        let mut delay_after = |retry| {
+            queue.finish(&"a", Requeue { retry, ..Requeue::default() }, now);
+            let delay = queue.next_timer().map(|due| (due - now).as_millis());
+            queue.wake(&"a", None, now);
+            queue.start(now);
+            delay
+        };
+        assert_eq!([true, true, false, true].map(&mut delay_after), [Some(500), Some(1000), None, Some(500)]);
+        assert_eq!([true; 100].map(delay_after)[99], Some(300_000));
+    }
+
+    #[test]
+    fn a_wake_during_a_cool_down_is_delayed_and_not_dropped() {
+        let (now, cool_down) = (Instant::now(), Duration::from_secs(4));
+        let mut queue = running(now);
+        queue.finish(&"a", Requeue { cool_down: Some(cool_down), ..Requeue::default() }, now);
+        queue.wake(&"a", None, now);
+        assert_eq!(queue.depth(), 0);
+        queue.fire_timers(now + cool_down);
+        assert_eq!(queue.depth(), 1);
+    }
+}

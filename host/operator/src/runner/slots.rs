@@ -1,0 +1,77 @@
+//! How many of one plugin's objects are run at once.
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+const RUNS_AT_ONCE: usize = 16;
+/// A read that takes longer than this is waiting for something, such as a list that hangs.
+const QUICK_READ: Duration = Duration::from_millis(100);
+
+/// One plugin's slots.
+pub struct RunSlots(Arc<Semaphore>);
+
+impl RunSlots {
+    /// All are free.
+    pub fn new() -> Self {
+        Self(Arc::new(Semaphore::new(RUNS_AT_ONCE)))
+    }
+
+    /// Waits for a free slot.
+    pub async fn take(&self) -> RunSlot {
+        RunSlot { slots: self.0.clone(), permit: Mutex::new(self.0.clone().acquire_owned().await.ok()) }
+    }
+}
+
+/// The slot of one run. It is free again when this is dropped.
+pub struct RunSlot {
+    slots: Arc<Semaphore>,
+    permit: Mutex<Option<OwnedSemaphorePermit>>,
+}
+
+impl RunSlot {
+    /// Awaits a read, and lets another run have the slot if that takes long.
+    pub async fn lend_during<T>(&self, read: impl Future<Output = T>) -> T {
+        let mut read = pin!(read);
+        if let Ok(answer) = tokio::time::timeout(QUICK_READ, &mut read).await {
+            return answer;
+        }
+        drop(self.permit.lock().take());
+        let answer = read.await;
+        let permit = self.slots.clone().acquire_owned().await.ok();
+        *self.permit.lock() = permit;
+        answer
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::FutureExt;
+    use tokio::sync::watch;
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn runs_that_wait_for_a_read_keep_no_other_from_running_and_then_queue_up_again() {
+        let (slots, (answer, answered)) = (RunSlots::new(), watch::channel(false));
+        let mut waiting = tokio::task::JoinSet::new();
+        for _ in 0..1000 {
+            let (slot, mut answered) = (slots.take().await, answered.clone());
+            waiting.spawn(async move { slot.lend_during(answered.wait_for(|is| *is).map(drop)).await });
+        }
+        let mut busy = Vec::new();
+        for _ in 0..RUNS_AT_ONCE {
+            busy.push(slots.take().await);
+        }
+        assert!(slots.take().now_or_never().is_none());
+
+        answer.send_replace(true);
+        tokio::time::sleep(QUICK_READ).await;
+        assert!(waiting.try_join_next().is_none(), "none goes on without a slot");
+        drop(busy);
+        assert_eq!(waiting.join_all().await.len(), 1000);
+    }
+}

@@ -1,0 +1,126 @@
+//! The cluster as one run sees it: reads come from the shared watches, and each subscribes a listener.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use serde_json::Value;
+use tenon_core::k8s::write::{Verb, Write};
+use tenon_core::plan::Event;
+use tenon_core::{ApiError, Kind, Object, Resource, Target};
+use tenon_engine::{Cluster, Origin, Query};
+
+use super::access::Access;
+use super::assignment::Assignment;
+use super::events;
+use super::slots::RunSlot;
+use crate::cache::{Interest, Key, Listener, Subscription, Watch};
+
+/// The [`Cluster`] of one run, or of one object's trial.
+pub struct View {
+    access: Arc<Access>,
+    listener: Arc<dyn Listener>,
+    subscriptions: Mutex<Vec<Subscription>>,
+    /// What a run began under, and its slot. A trial has neither.
+    run: Option<(Arc<Assignment>, RunSlot)>,
+}
+
+impl View {
+    /// For a trial. `listener` hears when something that was read changes.
+    pub fn new(access: Arc<Access>, listener: Arc<dyn Listener>) -> Self {
+        Self { access, listener, subscriptions: Mutex::default(), run: None }
+    }
+
+    pub(super) fn for_run(self, assignment: Arc<Assignment>, slot: RunSlot) -> Self {
+        Self { run: Some((assignment, slot)), ..self }
+    }
+
+    /// The subscriptions to all that was read. The listener hears of changes for as long as they are kept.
+    pub fn take_subscriptions(&self) -> Box<[Subscription]> {
+        std::mem::take(&mut *self.subscriptions.lock()).into()
+    }
+
+    /// Call it before the read, so that no change can fall between the two.
+    fn subscribe(&self, resource: &Arc<Resource>, interest: Interest) -> Arc<Watch> {
+        const RECENT: usize = 32;
+        let watch = self.access.watch(resource);
+        let mut subscriptions = self.subscriptions.lock();
+        if !subscriptions.iter().rev().take(RECENT).any(|earlier| earlier.is(&watch, &interest)) {
+            subscriptions.push(watch.subscribe(interest, self.listener.clone()));
+        }
+        watch
+    }
+
+    /// Most reads are answered from memory, and pay for no timer.
+    async fn wait_for<T>(&self, read: impl Future<Output = T>) -> T {
+        let mut read = std::pin::pin!(read);
+        match (futures::poll!(&mut read), &self.run) {
+            (std::task::Poll::Ready(answer), _) => answer,
+            (_, Some((_, slot))) => Box::pin(slot.lend_during(read)).await,
+            (_, None) => read.await,
+        }
+    }
+}
+
+#[async_trait]
+impl Cluster for View {
+    async fn resource(&self, kind: &Kind) -> Result<Option<Arc<Resource>>, ApiError> {
+        self.wait_for(self.access.resource(kind)).await
+    }
+
+    async fn status_schema(&self, resource: &Resource) -> Result<Arc<Value>, ApiError> {
+        Ok(self.wait_for(self.access.discovery.definition(resource)).await?.status_schema)
+    }
+
+    async fn replicas_path(&self, resource: &Resource) -> Result<Option<String>, ApiError> {
+        Ok(self.wait_for(self.access.discovery.definition(resource)).await?.replicas_path)
+    }
+
+    async fn get(&self, target: &Target) -> Result<Option<Arc<Object>>, ApiError> {
+        let watch = self.subscribe(&target.resource, Interest::Object(Key::new(&target.namespace, &target.name)));
+        self.wait_for(watch.get(target)).await
+    }
+
+    async fn list(&self, resource: &Arc<Resource>, query: &Query) -> Result<Vec<Arc<Object>>, ApiError> {
+        let watch = self.subscribe(resource, Interest::List(query.clone().into()));
+        self.wait_for(watch.caught_up()).await?;
+        Ok(watch.peek(|store| store.list(query)))
+    }
+
+    async fn with_parent(&self, resource: &Arc<Resource>, parent: &str) -> Result<Vec<Arc<Object>>, ApiError> {
+        let watch = self.subscribe(resource, Interest::ChildOf(parent.into()));
+        self.wait_for(watch.caught_up()).await?;
+        Ok(watch.peek(|store| store.with_parent(parent)))
+    }
+
+    /// Like a write, this is a request of the run's own. It keeps its slot, or a slow server would get ever more of them.
+    async fn fetch(&self, target: &Target) -> Result<Option<Arc<Object>>, ApiError> {
+        self.access.watch(&target.resource).fetch(target).await
+    }
+
+    async fn peek(&self, target: &Target) -> Result<Option<Arc<Object>>, ApiError> {
+        Ok(self.access.api.get(target).await?.map(Arc::new))
+    }
+
+    fn is_superseded(&self) -> bool {
+        self.run.as_ref().is_some_and(|(assignment, _)| assignment.is_superseded())
+    }
+
+    async fn write(&self, manager: &str, write: Write) -> Result<Option<Arc<Object>>, ApiError> {
+        let after = self.access.api.write(manager, &write).await?.map(Arc::new);
+        if !write.dry_run {
+            let deleted = if let Verb::Delete { uid, .. } = &write.verb { Some(uid.as_str()) } else { None };
+            self.access.watch(&write.target.resource).learn(&write.target, deleted, after.clone());
+            self.access.shared_watches.note_write(&write.target, deleted, after.as_deref());
+        }
+        Ok(after)
+    }
+
+    async fn emit(&self, about: &Target, uid: &str, event: &Event, origin: Origin) -> Result<(), ApiError> {
+        self.access.events.send(about, uid, event, events::action(origin)).await
+    }
+
+    async fn note_finalizer(&self, resource: &Resource) -> Result<(), ApiError> {
+        self.access.finalizers.note(resource).await
+    }
+}

@@ -1,0 +1,74 @@
+//! Bounds how many calls have an instance at once, and tells those that have one when another call needs it.
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::{Semaphore, SemaphorePermit, watch};
+
+use crate::limits::CALLS_AT_ONCE_PER_PLUGIN;
+
+/// How long a call queues for a slot before the calls that only wait for a read must give up theirs. Ordinary reads
+/// are answered well within it, so a healthy plugin is never interrupted.
+const PATIENCE: Duration = Duration::from_millis(100);
+
+/// The calls that one Plugin may have in the sandbox at once: eight by default. Clones share the same slots.
+#[derive(Clone)]
+pub struct CallSlots(Arc<Slots>);
+
+struct Slots {
+    free: Semaphore,
+    /// How many calls have queued for longer than [`PATIENCE`].
+    starved: watch::Sender<usize>,
+}
+
+impl Default for CallSlots {
+    fn default() -> Self {
+        Self::new(CALLS_AT_ONCE_PER_PLUGIN)
+    }
+}
+
+impl CallSlots {
+    pub(crate) fn new(count: usize) -> Self {
+        Self(Arc::new(Slots { free: Semaphore::new(count), starved: watch::Sender::new(0) }))
+    }
+
+    /// Waits for a slot, first come first served. The slot is free again when the result is dropped.
+    pub(crate) async fn acquire(&self) -> Option<SemaphorePermit<'_>> {
+        match self.0.free.try_acquire() {
+            Ok(slot) => Some(slot),
+            // Boxed, so that the timer is not part of every call's state.
+            Err(_) => Box::pin(self.queue()).await,
+        }
+    }
+
+    async fn queue(&self) -> Option<SemaphorePermit<'_>> {
+        let mut turn = pin!(self.0.free.acquire());
+        if let Ok(slot) = tokio::time::timeout(PATIENCE, &mut turn).await {
+            return slot.ok();
+        }
+        let _starved = Starved::begin(&self.0.starved);
+        turn.await.ok()
+    }
+
+    /// Returns once some call has queued for too long.
+    pub(crate) async fn needed(&self) {
+        let _ = self.0.starved.subscribe().wait_for(|starved| *starved > 0).await;
+    }
+}
+
+/// Counts one call as starved until it gets its slot or is cancelled.
+struct Starved<'a>(&'a watch::Sender<usize>);
+
+impl<'a> Starved<'a> {
+    fn begin(count: &'a watch::Sender<usize>) -> Self {
+        count.send_modify(|count| *count += 1);
+        Self(count)
+    }
+}
+
+impl Drop for Starved<'_> {
+    fn drop(&mut self) {
+        self.0.send_modify(|count| *count -= 1);
+    }
+}
