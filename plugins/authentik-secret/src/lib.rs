@@ -23,13 +23,15 @@ struct Source {
     key: String,
 }
 
+type Connection = Object<Spec, Value>;
+
 struct AuthentikSecret;
 
 impl Plugin for AuthentikSecret {
-    type Object = Object<Spec>;
+    type Object = Connection;
     type Config = NoConfig;
 
-    fn reconcile(connection: Object<Spec>, _: NoConfig) -> Result<Outcome> {
+    fn reconcile(connection: Connection, _: NoConfig) -> Result<Outcome> {
         let output = Kind::SECRET.named(format!("{}{SUFFIX}", connection.name())).in_namespace(connection.namespace());
         if !names::is_object_name(output.name()) {
             let message = format!(
@@ -46,11 +48,30 @@ impl Plugin for AuthentikSecret {
             let value = source.resolve(field, connection.namespace(), &output)?;
             data.push((field, value.map_err(|cause| waiting(reason, format!("spec.{field}: {cause}")))?));
         }
+        warn_of_dropped_keys(&connection, &output)?;
         let mut secret = Secret::manifest(output.name(), data);
         secret["metadata"]["labels"] = json!({"app.kubernetes.io/managed-by": "tenon"});
         plan::apply(&secret)?;
         Ok(Outcome::ready())
     }
+}
+
+/// homelab-operator leaves other keys in its Secret, but adoption keeps only those that are planned.
+fn warn_of_dropped_keys(connection: &Connection, output: &Ref) -> Result<()> {
+    // Reading the output costs one more run after each write, so new and healthy connections skip this.
+    let mut conditions = connection.status.iter().filter_map(|status| status["conditions"].as_array()).flatten();
+    if !conditions.any(|condition| condition["type"] == "Ready" && condition["reason"] != "Reconciled") {
+        return Ok(());
+    }
+    let live = cluster::get::<Secret>(output)?;
+    let Some(live) = live.filter(|live| !live.metadata.is_child_as(output.kind(), connection)) else { return Ok(()) };
+    let others: Vec<_> =
+        live.entries().map(|(key, _)| key).filter(|key| !["name", "url", "token"].contains(key)).collect();
+    if !others.is_empty() {
+        let lead = format!("taking {output} over removes its other keys. Add them again if they are needed");
+        plan::warning("KeysRemoved", format!("{lead}: {}", others.join(", ")));
+    }
+    Ok(())
 }
 
 impl Source {

@@ -40,3 +40,23 @@ steps:
       Secret/main-authentik-server: {metadata: {annotations: {tenon.dev/adopt: authentik-secret}}}
     expect:
       Secret/main-authentik-server: {stringData: {token: first-token}}
+---
+name: the keys that a hand-over removes from homelab-operator's Secret are named
+given:
+  - apiVersion: v1
+    kind: Secret
+    metadata: {name: main-authentik-server, labels: {team: sso}}
+    stringData: {token: old, ca.crt: made-up}
+  - apiVersion: homelab.mortenolsen.pro/v1
+    kind: AuthentikConnection
+    metadata: {name: main}
+    spec: {name: {value: main}, url: {value: "https://sso.example.test"}, token: {value: new}}
+steps:
+  - outcome: {AuthentikConnection/main: Conflict}
+    unchanged: [Secret/main-authentik-server]
+  - patch:
+      Secret/main-authentik-server: {metadata: {annotations: {tenon.dev/adopt: authentik-secret}}}
+    outcome: {AuthentikConnection/main: ready}
+    expect:
+      Secret/main-authentik-server: {metadata: {labels: {team: sso}}, stringData: {token: new, ca.crt: null}}
+    events: [{type: Warning, reason: KeysRemoved, message: {$contains: "needed: ca.crt"}}, Reconciled]

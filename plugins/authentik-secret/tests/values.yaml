@@ -34,7 +34,7 @@ given:
     kind: AuthentikConnection
     metadata: {name: main}
     spec:
-      name: {secretRef: all, key: n}
+      name: {secretRef: all, key: "n"}
       url: {secretRef: default/all, key: u}
       token: {secretRef: all, key: t}
 steps:
