@@ -44,10 +44,3 @@ impl Content {
         Ok(Self { hash, resolved })
     }
 }
-
-/// Whether a `FluxWeb` configuration says `autoLogin: false`, which the Flux Operator takes for an unknown key.
-pub fn denies_auto_login(bytes: &[u8]) -> bool {
-    let text = document::decode(bytes).ok().filter(|text| text.contains("autoLogin"));
-    let document = text.and_then(|text| document::first_yaml(&text).ok());
-    document.is_some_and(|document| document["spec"]["authentication"]["oauth2"]["autoLogin"] == false)
-}

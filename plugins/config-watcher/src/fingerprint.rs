@@ -17,9 +17,9 @@ type Digest = [u8; 32];
 pub fn json(text: &str) -> Result<String, String> {
     document::json(text)?;
     // Strings gain an `s` and long numbers become strings with an `n`, so the two cannot meet.
-    let (mut marked, mut rest) = (String::new(), text);
+    let (mut tagged, mut rest) = (String::new(), text);
     while let Some(start) = rest.find(|it: char| it == '"' || it == '-' || it.is_ascii_digit()) {
-        marked += &rest[..start];
+        tagged += &rest[..start];
         rest = &rest[start..];
         if let Some(string) = rest.strip_prefix('"') {
             let mut is_escaped = false;
@@ -29,16 +29,16 @@ pub fn json(text: &str) -> Result<String, String> {
                 is_end
             });
             let (string, tail) = string.split_at(end.map_or(string.len(), |end| end + 1));
-            marked.extend(["\"s", string]);
+            tagged.extend(["\"s", string]);
             rest = tail;
         } else {
             let tail = rest.trim_start_matches(|it: char| it.is_ascii_digit() || "+-.eE".contains(it));
             let number = &rest[..rest.len() - tail.len()];
-            marked.extend(if number.len() > EXACT_DIGITS { ["\"n", number, "\""] } else { ["", number, ""] });
+            tagged.extend(if number.len() > EXACT_DIGITS { ["\"n", number, "\""] } else { ["", number, ""] });
             rest = tail;
         }
     }
-    Ok(document::json(&(marked + rest))?.to_string())
+    Ok(document::json(&(tagged + rest))?.to_string())
 }
 
 /// A hash of every document that is not null.

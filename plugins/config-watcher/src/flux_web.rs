@@ -11,7 +11,7 @@ use std::collections::BTreeSet;
 use tenon_sdk::serde_json::{Value, json};
 
 use self::duration::Duration;
-use self::field::{Field, Findings};
+use self::field::{Field, Findings, unless_empty};
 
 const AUDITED: [&str; 7] = ["reconcile", "suspend", "resume", "download", "restart", "delete", "*"];
 
@@ -66,12 +66,6 @@ fn resolve_user_actions(user_actions: &Field) -> Value {
     }
     let access = (!access.text().is_empty()).then(|| access.one_of(&["Impersonated", "FineGrained"]));
     json!({"audit": unless_empty(entries.iter().map(Field::text)), "access": access})
-}
-
-/// A list, or null in place of an empty one, so that `[]` and no key resolve alike.
-fn unless_empty<T: Into<Value>>(items: impl Iterator<Item = T>) -> Value {
-    let items: Vec<Value> = items.map(Into::into).collect();
-    if items.is_empty() { Value::Null } else { items.into() }
 }
 
 fn without_nulls(value: Value) -> Value {

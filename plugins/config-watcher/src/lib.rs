@@ -4,6 +4,7 @@ mod content;
 mod document;
 mod fingerprint;
 mod flux_web;
+mod rejected;
 mod restart;
 mod spec;
 mod target;
@@ -33,8 +34,8 @@ impl Plugin for ConfigWatcher {
             Ok(source) => source,
             Err(missing) => {
                 let reason = if matches!(missing, Missing::Secret { .. }) { "SourceMissing" } else { "KeyMissing" };
-                hold(&watch, last_good.as_ref())?;
-                return Err(waiting(reason, format!("{missing}. {}", standing(&watch, last_good.as_ref()))));
+                keep_last_good(&watch, last_good.as_ref())?;
+                return Err(waiting(reason, format!("{missing}. {}", describe_last_good(&watch, last_good.as_ref()))));
             }
         };
         match Content::parse(watch.spec.format, &source.bytes) {
@@ -42,7 +43,8 @@ impl Plugin for ConfigWatcher {
             Err(problems) => {
                 let message = refusal(&watch, &source, &problems, last_good.as_ref());
                 // `invalid` writes nothing, so restarts that the last good configuration is still owed go first.
-                let end: fn(&str, String) -> Error = if hold(&watch, last_good.as_ref())? { waiting } else { invalid };
+                let end: fn(&str, String) -> Error =
+                    if keep_last_good(&watch, last_good.as_ref())? { waiting } else { invalid };
                 Err(end("InvalidConfig", message))
             }
         }
@@ -57,7 +59,7 @@ fn publish(watch: &Watch, source: Found, content: &Content, last_good: Option<Ac
         stamp: hash::content_hash([&source.metadata.uid, &content.hash]),
     });
     if watch.spec.format == Format::FluxWeb {
-        warn_of_auto_login(watch, &source.bytes, &accepted.bytes);
+        rejected::warn(watch, &source.bytes, &accepted.bytes);
     }
     plan::apply(&accepted.manifest(watch, content.resolved.as_deref()))?;
     plan::set_status(&json!({"version": accepted.version, "targetName": spec::target(watch).name()}))?;
@@ -73,29 +75,14 @@ fn publish(watch: &Watch, source: Found, content: &Content, last_good: Option<Ac
     Ok(Outcome::progressing("DeploymentMissing", message))
 }
 
-fn warn_of_auto_login(watch: &Watch, source: &[u8], accepted: &[u8]) {
-    // Taking it out leaves the parsed result equal, so that alone publishes nothing.
-    let advice = if content::denies_auto_login(accepted) {
-        format!("take it out of {}, then delete {} to have it made again", watch.spec.source(), spec::target(watch))
-    } else if source != accepted && content::denies_auto_login(source) {
-        format!("take it out of {} before the next change", watch.spec.source())
-    } else {
-        return;
-    };
-    plan::warning(
-        "AutoLoginFalse",
-        format!("the Flux Operator rejects `autoLogin: false`, which is the default: {advice}"),
-    );
-}
-
 /// Leaves the target as it is. Tells whether a Deployment has yet to be restarted for what it holds.
-fn hold(watch: &Watch, last_good: Option<&Accepted>) -> Result<bool> {
+fn keep_last_good(watch: &Watch, last_good: Option<&Accepted>) -> Result<bool> {
     plan::keep(&spec::target(watch));
     plan::set_status(&json!({"version": last_good.map(|accepted| &accepted.version)}))?;
     last_good.map_or(Ok(false), |accepted| Ok(restart::plan(watch, &accepted.stamp)?.is_any_due))
 }
 
-fn standing(watch: &Watch, last_good: Option<&Accepted>) -> String {
+fn describe_last_good(watch: &Watch, last_good: Option<&Accepted>) -> String {
     let target = spec::target(watch);
     match last_good {
         Some(Accepted { version, .. }) => format!("{target} keeps version {version}"),
@@ -117,7 +104,11 @@ fn refusal(watch: &Watch, source: &Found, problems: &[String], last_good: Option
         listed.push(format!("and {} more", problems.len() - listed.len()));
     }
     let (key, secret) = (watch.spec.key(), watch.spec.source());
-    format!("mend the key {key:?} of {secret} (edit {edit}): {}. {}", listed.join("; "), standing(watch, last_good))
+    format!(
+        "mend the key {key:?} of {secret} (edit {edit}): {}. {}",
+        listed.join("; "),
+        describe_last_good(watch, last_good)
+    )
 }
 
 tenon_sdk::export!(ConfigWatcher);

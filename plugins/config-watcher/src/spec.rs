@@ -7,7 +7,9 @@ use tenon_sdk::names;
 use tenon_sdk::prelude::*;
 
 use crate::content::Format;
-use crate::target::RESOLVED_KEY;
+
+/// The key of the target Secret that holds a Flux web configuration with its defaults filled in.
+pub const RESOLVED_KEY: &str = "resolved.json";
 
 pub type Watch = Object<Spec>;
 

@@ -3,9 +3,7 @@
 use tenon_sdk::hash::content_hash;
 use tenon_sdk::prelude::*;
 
-use crate::spec::{self, Watch};
-
-pub const RESOLVED_KEY: &str = "resolved.json";
+use crate::spec::{self, RESOLVED_KEY, Watch};
 
 const VERSION: &str = "config.tenon.dev/version";
 const HASH: &str = "config.tenon.dev/hash";

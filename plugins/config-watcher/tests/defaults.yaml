@@ -285,3 +285,59 @@ steps:
             {apiVersion: web.fluxcd.controlplane.io/v1, kind: Config, spec: {baseURL: "https://a.test", authentication: {type: OAuth2,
               oauth2: {provider: OIDC, issuerURL: "https://b.test", clientID: flux, clientSecret: x, autoLogin: false}}}}
     events: [{reason: AutoLoginFalse, message: {$contains: before the next change}}]
+---
+name: autoLogin with no value is published with the same warning as false
+given:
+  - apiVersion: v1
+    kind: Secret
+    metadata: {name: ui}
+    stringData:
+      config.yaml: |
+        apiVersion: web.fluxcd.controlplane.io/v1
+        kind: Config
+        spec:
+          baseURL: https://a.test
+          authentication:
+            type: OAuth2
+            oauth2:
+              autoLogin:
+              provider: OIDC
+              issuerURL: https://b.test
+              clientID: flux
+              clientSecret: hunter2
+  - {apiVersion: config.tenon.dev/v1, kind: ConfigWatch, metadata: {name: ui}, spec: {secretName: ui}}
+steps:
+  - outcome: {ConfigWatch/ui: ready}
+    expect:
+      Secret/ui-active: {stringData: {resolved.json: {$contains: '"autoLogin":false'}}}
+    events:
+      - {type: Warning, reason: AutoLoginFalse, message: {$contains: [with no value, then delete Secret ui-active]}}
+  - patch:
+      Secret/ui:
+        stringData:
+          config.yaml: |
+            {apiVersion: web.fluxcd.controlplane.io/v1, kind: Config, spec: {baseURL: "https://a.test", authentication: {type: OAuth2,
+              oauth2: {provider: OIDC, issuerURL: "https://b.test", clientID: flux, clientSecret: x, autoLogin: true, scopes: null}}}}
+    changed: [Secret/ui-active]
+    events: []
+---
+name: a duration of zero is warned of only as a number
+given: [../examples/watch.yaml]
+steps:
+  - patch:
+      Secret/web-config:
+        stringData:
+          config.yaml: |
+            {apiVersion: web.fluxcd.controlplane.io/v1, kind: Config, spec: {metrics: {scrapeInterval: "0"},
+              authentication: {type: Anonymous, anonymous: {username: guest}, sessionDuration: 0s}}}
+    changed: [Secret/web-active]
+    events: []
+  - patch:
+      Secret/web-config:
+        stringData:
+          config.yaml: |
+            {apiVersion: web.fluxcd.controlplane.io/v1, kind: Config, spec: {metrics: {scrapeInterval: 0},
+              authentication: {type: Anonymous, anonymous: {username: guest}, sessionDuration: 0}}}
+    events:
+      - {type: Warning, reason: DurationAsNumber, message: {$contains: [sessionDuration, before the next change]}}
+      - {type: Warning, reason: DurationAsNumber, message: {$contains: scrapeInterval}}

@@ -138,3 +138,9 @@ fn shown(key: &str) -> String {
     let plain: String = key.chars().take_while(is_plain).take(63).collect();
     if plain == key { plain } else { plain + "…" }
 }
+
+/// A list, or null in place of an empty one, so that `[]` and no key resolve alike.
+pub fn unless_empty<T: Into<Value>>(items: impl Iterator<Item = T>) -> Value {
+    let items: Vec<Value> = items.map(Into::into).collect();
+    if items.is_empty() { Value::Null } else { items.into() }
+}

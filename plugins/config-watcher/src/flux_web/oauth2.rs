@@ -2,8 +2,8 @@
 
 use tenon_sdk::serde_json::{Map, Value, json};
 
-use super::field::Field;
-use super::{syntax, unless_empty};
+use super::field::{Field, unless_empty};
+use super::syntax;
 
 const PROFILE_NAME: &str = "has(claims.name) ? claims.name : (has(claims.email) ? claims.email : '')";
 const USERNAME: &str = "has(claims.email) ? claims.email : ''";
