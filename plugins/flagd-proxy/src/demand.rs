@@ -7,11 +7,14 @@ use tenon_sdk::prelude::*;
 
 const FLAG_SOURCE: Kind = Kind::new("core.openfeature.dev/v1beta1", "FeatureFlagSource");
 const PROVIDER: &str = "flagd-proxy";
+/// The text of an Event is cut at 1 KiB.
+const MOST_NAMES: usize = 5;
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct FlagSource {
     default_sync_provider: String,
+    rollout_on_change: bool,
     sources: Vec<Source>,
 }
 
@@ -28,15 +31,34 @@ impl FlagSource {
     }
 }
 
-/// Ends the call as `waiting` unless some FeatureFlagSource uses the proxy.
-pub fn require() -> Result<()> {
-    if !cluster::serves(&FLAG_SOURCE) {
+/// Ends the call as `waiting` if the proxy has not started and no FeatureFlagSource uses it.
+pub fn check(has_started: bool) -> Result<()> {
+    let is_served = cluster::serves(&FLAG_SOURCE);
+    let mut users =
+        if is_served { cluster::list::<Object<FlagSource, IgnoredAny>>(&FLAG_SOURCE, Scope::All, "")? } else { vec![] };
+    users.retain(|source| source.spec.uses_proxy());
+    warn_of_rollouts(&users);
+    if has_started || !users.is_empty() {
+        Ok(())
+    } else if is_served {
+        Err(waiting("NoDemand", format!("the proxy starts once a FeatureFlagSource uses the provider {PROVIDER}")))
+    } else {
         let message = "the cluster has no FeatureFlagSource kind: install OpenFeature's CRDs, or unset spec.onDemand";
-        return Err(waiting("NoDemand", message));
+        Err(waiting("NoDemand", message))
     }
-    let sources = cluster::list::<Object<FlagSource, IgnoredAny>>(&FLAG_SOURCE, Scope::All, "")?;
-    if sources.iter().any(|source| source.spec.uses_proxy()) {
-        return Ok(());
+}
+
+/// The operator's controller that makes the proxy also restarts the workloads of a FeatureFlagSource that changes.
+fn warn_of_rollouts(users: &[Object<FlagSource, IgnoredAny>]) {
+    let asking = users.iter().filter(|source| source.spec.rollout_on_change);
+    let mut names: Vec<_> = asking.map(|source| format!("{}/{}", source.namespace(), source.name())).collect();
+    if names.len() > MOST_NAMES {
+        let rest = names.split_off(MOST_NAMES);
+        names.push(format!("and {} more", rest.len()));
     }
-    Err(waiting("NoDemand", format!("the proxy starts once a FeatureFlagSource uses the provider {PROVIDER}")))
+    if !names.is_empty() {
+        let lead = "The plugin ignores rolloutOnChange. Unless the OpenFeature Operator runs, restart the workloads \
+            yourself when these FeatureFlagSources change";
+        plan::warning("RolloutOnChangeIgnored", format!("{lead}: {}", names.join(", ")));
+    }
 }

@@ -3,13 +3,14 @@
 mod children;
 mod demand;
 mod spec;
+mod takeover;
 
 use tenon_sdk::Metadata;
 use tenon_sdk::prelude::*;
 use tenon_sdk::workload::Rollout;
 
-use crate::children::{BUDGET, MANAGED_BY, MANAGER, NAME, SERVICE, SPEC_HASH};
-use crate::spec::Spec;
+use crate::children::{BUDGET, MANAGED_BY, MANAGER, SERVICE, SPEC_HASH};
+use crate::spec::{NAME, Spec};
 
 /// The Deployment that owns all that the OpenFeature Operator makes.
 const ORIGINAL_OWNER: &str = "open-feature-operator-controller-manager";
@@ -46,11 +47,17 @@ impl Plugin for FlagdProxy {
             .iter()
             .any(|(live, target, _)| live.as_ref().is_some_and(|live| live.is_child_as(target.kind(), &proxy)));
         let has_started = rollout.is_some() || has_companion;
-        if spec.on_demand && !has_started {
-            demand::require()?;
+        if spec.on_demand {
+            demand::check(has_started)?;
         }
 
-        let planned = children::deployment(spec);
+        let live = rollout.as_ref().map(Rollout::metadata);
+        let planned = children::deployment(spec, live.and_then(|live| live.annotation(SPEC_HASH)));
+        children::warn_of_ignored_labels(spec, &planned);
+        // A Deployment that has the hash was written by a FlagdProxy, and not by the operator.
+        if live.is_some_and(|live| live.annotation(SPEC_HASH).is_none()) {
+            takeover::warn_of_changes(&cluster::get(&deployment)?.unwrap_or_default(), &planned);
+        }
         plan::apply(&planned)?;
         let mut foreign = Vec::new();
         for (live, target, child) in companions {
@@ -101,8 +108,7 @@ fn health(spec: &Spec, planned: &Value, rollout: Option<&Rollout>) -> Outcome {
         let message = format!("no pod can start without {account}: create it, or set spec.serviceAccountName");
         return Outcome::progressing("ServiceAccountMissing", message);
     }
-    let planned_hash = planned["metadata"]["annotations"][SPEC_HASH].as_str().unwrap_or_default();
-    match Rollout::pending_for(rollout, SPEC_HASH, planned_hash) {
+    match Rollout::pending_for(rollout, SPEC_HASH, children::spec_hash(planned)) {
         Some(pending) => Outcome::progressing("RollingOut", format!("Deployment {NAME}: {pending}")),
         None => Outcome::ready(),
     }

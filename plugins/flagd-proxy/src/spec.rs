@@ -6,7 +6,8 @@ use serde::Deserialize;
 use tenon_sdk::names;
 use tenon_sdk::prelude::*;
 
-use crate::children::NAME;
+/// The name of the proxy's Deployment.
+pub const NAME: &str = "flagd-proxy";
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -24,6 +25,7 @@ pub struct Spec {
     pub annotations: BTreeMap<String, String>,
     pub resources: Value,
     pub on_demand: bool,
+    pub topology_spread: Option<bool>,
 }
 
 fn given(text: &str) -> Option<&str> {

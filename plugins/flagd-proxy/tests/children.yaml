@@ -93,6 +93,10 @@ steps:
       FlagdProxy/shared: {status: {observedGeneration: 2}}
     outcome: {FlagdProxy/shared: progressing RollingOut}
     unchanged: [Deployment/flagd-proxy]
+    events:
+      - type: Warning
+        reason: LabelIgnored
+        message: {$contains: "app, app.kubernetes.io/managed-by, app.kubernetes.io/name, app.kubernetes.io/version"}
 ---
 name: a tag that no label can hold is cleaned or left out of the labels
 given: [given/plain.yaml]

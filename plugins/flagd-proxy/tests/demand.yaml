@@ -43,3 +43,29 @@ steps:
       FlagdProxy/shared: {spec: {onDemand: true}}
     outcome: {FlagdProxy/shared: progressing RollingOut}
     unchanged: [Deployment/flagd-proxy, Service/flagd-proxy-svc, PodDisruptionBudget/flagd-proxy-pdb]
+---
+name: manifests with OpenFeature's other fields are taken, and a request for rollouts is warned of
+given:
+  - ../examples/proxy.yaml
+  - apiVersion: core.openfeature.dev/v1beta1
+    kind: FeatureFlag
+    metadata: {name: cart, namespace: shop}
+    spec: {flagSpec: {flags: {coupons: {state: ENABLED, defaultVariant: hidden, variants: {hidden: false}}}}}
+  - apiVersion: core.openfeature.dev/v1beta1
+    kind: FeatureFlagSource
+    metadata: {name: cart, namespace: shop}
+    spec:
+      logFormat: console
+      probesEnabled: false
+      envVars: [{name: REGION, value: north}]
+      sources:
+        - {source: shop/cart, provider: flagd-proxy}
+        - {source: "flags.example.test:443", provider: grpc, tls: true, selector: cart}
+steps:
+  - outcome: {FlagdProxy/shared: progressing RollingOut}
+    changed: [Deployment/flagd-proxy]
+    events: []
+  - patch:
+      FeatureFlagSource/shop/cart: {spec: {rolloutOnChange: true}}
+    events: [{type: Warning, reason: RolloutOnChangeIgnored, message: {$contains: shop/cart}}]
+    writes: 0

@@ -153,3 +153,26 @@ given:
 steps:
   - outcome: {FlagdProxy/shared: waiting Conflict}
     unchanged: [Service/flagd-proxy-svc]
+---
+name: a takeover names each of the operator's settings that the FlagdProxy does not repeat
+given: [given/operator.yaml, given/original.yaml]
+steps:
+  - patch:
+      Deployment/flagd-proxy: {spec: {replicas: 3, template: {spec: {imagePullSecrets: [{name: mirror}]}}}}
+    apply: [given/plain.yaml]
+    events:
+      - type: Warning
+        reason: SettingsChanged
+        message:
+          $contains:
+            - spec.tag (was "ghcr.io/open-feature/flagd-proxy:v0.6.2"); spec.replicas (was 3)
+            - spec.imagePullSecrets (was [{"name":"mirror"}]); spec.labels["team"]
+---
+name: a takeover with the operator's settings gives no warning
+given:
+  - given/operator.yaml
+  - given/original.yaml
+  - {apiVersion: flagd.tenon.dev/v1, kind: FlagdProxy, metadata: {name: shared}, spec: {tag: v0.6.2, labels: {team: flags}}}
+steps:
+  - changed: [Deployment/flagd-proxy]
+    events: []

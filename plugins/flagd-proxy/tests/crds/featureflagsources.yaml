@@ -1,4 +1,5 @@
-# A stand-in for OpenFeature's CRD, with only the fields that the plugin and its tests use.
+# Stand-ins for OpenFeature's CRDs. They describe the fields that the plugin reads and accept all others, so that
+# `tenon render` takes real manifests.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
@@ -17,15 +18,34 @@ spec:
           properties:
             spec:
               type: object
+              x-kubernetes-preserve-unknown-fields: true
               required: [sources]
               properties:
                 defaultSyncProvider: {type: string}
+                rolloutOnChange: {type: boolean}
                 sources:
                   type: array
                   minItems: 1
                   items:
                     type: object
+                    x-kubernetes-preserve-unknown-fields: true
                     required: [source]
                     properties:
                       source: {type: string}
                       provider: {type: string}
+            status: {type: object}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: featureflags.core.openfeature.dev
+spec:
+  group: core.openfeature.dev
+  scope: Namespaced
+  names: {kind: FeatureFlag, plural: featureflags}
+  versions:
+    - name: v1beta1
+      served: true
+      storage: true
+      schema:
+        openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}
