@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 use std::net::IpAddr;
 
-use tenon_sdk::Metadata;
 use tenon_sdk::plan::Options;
 use tenon_sdk::prelude::*;
 
 use crate::database::Database;
-use crate::traefik::{self, Group, Inventory, Middleware, Route};
+use crate::inventory::Inventory;
+use crate::traefik::{self, Group, Route};
 use crate::{legacy, report};
 
 /// Traefik takes an empty list for an error. No TCP connection comes from the broadcast address.
@@ -39,12 +39,6 @@ fn is_range(entry: &str) -> bool {
     prefix.is_none_or(|prefix| prefix.parse::<u8>().is_ok_and(|bits| bits <= longest && bits.to_string() == prefix))
 }
 
-pub fn manifest(group: Group, metadata: &Metadata, ranges: &[&str]) -> Value {
-    // Every Traefik that reads the old group knows the old name, and only 2.11 knows the new one.
-    let field = if group == Group::Containous { "ipWhiteList" } else { "ipAllowList" };
-    traefik::manifest(&group.middlewares(), metadata, json!({field: {"sourceRange": ranges}}))
-}
-
 pub fn plan_middleware(group: Group, ranges: &[&str], database: &Database, live: &Inventory) -> Result<()> {
     let name = database.middleware_name();
     // Traefik may select middlewares by their labels, so one that takes another's place needs them.
@@ -54,7 +48,7 @@ pub fn plan_middleware(group: Group, ranges: &[&str], database: &Database, live:
     metadata.annotations.remove(legacy::UNUSED_SINCE);
     let is_retained = legacy::must_survive_rollback(group, database, live);
     let options = if is_retained { Options::new().retain() } else { Options::new() };
-    plan::apply_with(&manifest(group, &metadata, ranges), options)
+    plan::apply_with(&traefik::allow_list_manifest(group, &metadata, ranges), options)
 }
 
 /// The grant would adopt any middleware of the right name, and so end whatever else it did.
@@ -73,52 +67,12 @@ pub fn require_replaceable(group: Group, database: &Database, live: &Inventory) 
     ))
 }
 
-/// The middleware of this name, if it is the database's.
-pub fn owned<'live>(
-    group: Group,
-    name: &str,
-    database: &Database,
-    live: &'live Inventory,
-) -> Option<&'live Middleware> {
-    live.middleware(group, name).filter(|found| database.owns_middleware(found))
-}
-
-/// Whether the route names this middleware, and that is no person's. A missing one counts as the database's.
-pub fn relies_on(route: &Route, name: &str, database: &Database, live: &Inventory) -> bool {
-    route.names(name, database) && live.middleware(route.group, name).is_none_or(|it| database.owns_middleware(it))
-}
-
-/// Warns of Tembo's routes for replicas and a pooler, which are not repaired, where they differ from the list.
-pub fn report_others(is_limited: bool, database: &Database, live: &Inventory) {
-    let others = |differs: &dyn Fn(&Route) -> bool| {
-        let routes = live.routes.iter().filter(|route| database.is_side_route(route) && differs(route));
-        routes.map(|route| route.reference().to_string()).collect::<Vec<_>>()
-    };
-    if is_limited {
-        let name = database.middleware_name();
-        let is_open = |route: &Route| {
-            let moved = legacy::moved(route, database, live);
-            !moved.as_ref().unwrap_or(route).spec.entries.iter().all(|entry| entry.names(&name, database))
-        };
-        let lead =
-            format!("spec.ipAllowList does not guard these routes. Add the middleware {name} to them, or delete them");
-        report::refused("RouteNotLimited", &lead, &others(&is_open));
-    } else {
-        for name in database.middleware_names() {
-            let lead = format!(
-                "spec.ipAllowList is empty, but these routes keep the last list. Take the middleware {name} out of them"
-            );
-            report::refused("RouteStillLimited", &lead, &others(&|route| relies_on(route, &name, database, live)));
-        }
-    }
-}
-
 /// The route without its link to an allow list that was emptied. A person's middleware of that name stays linked.
 pub fn without_stale_link(route: &Route, database: &Database, live: &Inventory) -> Route {
     let mut route = route.clone();
     for name in database.middleware_names() {
-        if database.allow_list().is_empty() && owned(route.group, &name, database, live).is_some() {
-            route.unlink(&name, database);
+        if database.allow_list().is_empty() && live.owned_middleware(route.group, &name, database).is_some() {
+            route.unlink(&name, database.namespace());
         }
     }
     route
@@ -131,11 +85,11 @@ pub fn link(route: &mut Route, is_limited: bool, database: &Database, live: &Inv
             *route = moved;
         }
         let name = database.middleware_name();
-        route.spec.entries.iter_mut().for_each(|entry| entry.link(&name, database));
+        route.spec.entries.iter_mut().for_each(|entry| entry.link(&name, database.namespace()));
         return;
     }
     for name in database.middleware_names() {
-        if route.names(&name, database) && live.middleware(route.group, &name).is_none() {
+        if route.names(&name, database.namespace()) && live.middleware(route.group, &name).is_none() {
             let missing = route.group.middlewares().named(name);
             let advice = "so Traefik refuses it: set spec.ipAllowList, or take the middleware out of the route";
             plan::warning("MissingMiddleware", format!("{} names the missing {missing}, {advice}", route.reference()));
@@ -146,9 +100,9 @@ pub fn link(route: &mut Route, is_limited: bool, database: &Database, live: &Inv
 /// Deletes the database's middlewares, unless that would break a route besides the `handled` ones.
 pub fn release(group: Group, handled: &[&Route], database: &Database, live: &Inventory) {
     for name in database.middleware_names() {
-        let Some(middleware) = owned(group, &name, database, live) else { continue };
+        let Some(middleware) = live.owned_middleware(group, &name, database) else { continue };
         let mut others = live.routes.iter().filter(|route| route.group == group && !route.is_among(handled));
-        if others.any(|route| route.names(&name, database)) {
+        if others.any(|route| route.names(&name, database.namespace())) {
             plan::keep(&middleware.reference());
         } else {
             plan::delete(&middleware.reference());

@@ -6,8 +6,10 @@ use serde::Deserialize;
 use tenon_sdk::names::is_dns_label;
 use tenon_sdk::prelude::*;
 
+use crate::database::Database;
 use crate::hosts;
-use crate::traefik::Group;
+use crate::role::Role;
+use crate::traefik::{Backend, Group};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
@@ -19,6 +21,7 @@ pub struct Config {
     service_suffix: Option<String>,
     retired_domains: Vec<String>,
     reserved_domains: Vec<String>,
+    read_only_and_pooler: bool,
 }
 
 /// A checked [`Config`], with defaults filled in and domains normalised.
@@ -30,6 +33,25 @@ pub struct Settings {
     pub service_suffix: String,
     pub retired_domains: Vec<String>,
     pub reserved_domains: Vec<String>,
+    pub read_only_and_pooler: bool,
+}
+
+impl Settings {
+    /// The role's host under the base domain. It may be too long for DNS.
+    pub fn host(&self, role: Role, database: &Database) -> String {
+        format!("{}.{}", database.subdomain(role), self.base_domain)
+    }
+
+    /// Where the role's routes lead.
+    pub fn backend<'a>(&'a self, role: Role, database: &'a Database) -> Backend<'a> {
+        let suffix = if role == Role::ReadWrite { &self.service_suffix } else { role.suffix() };
+        Backend {
+            entry_point: &self.entry_point,
+            namespace: database.namespace(),
+            service: format!("{}{suffix}", database.name()),
+            port: self.port,
+        }
+    }
 }
 
 impl Config {
@@ -45,6 +67,7 @@ impl Config {
             service_suffix: self.service_suffix.unwrap_or_else(|| "-rw".into()),
             retired_domains: domains("retiredDomains", &self.retired_domains)?,
             reserved_domains: domains("reservedDomains", &self.reserved_domains)?,
+            read_only_and_pooler: self.read_only_and_pooler,
         };
         if settings.retired_domains.contains(&settings.base_domain) {
             return Err(bad("retiredDomains", "it holds baseDomain, so take that out or set another baseDomain"));

@@ -2,8 +2,10 @@
 
 use serde::Deserialize;
 use tenon_sdk::hash::content_hash;
+use tenon_sdk::serde_json::Value;
 use tenon_sdk::{Kind, Metadata, Object};
 
+use crate::role::Role;
 use crate::traefik::{Middleware, Route};
 
 pub const PAUSE_ANNOTATION: &str = "coredbs.coredb.io/watch";
@@ -16,13 +18,19 @@ const HASH_LENGTH: usize = 16;
 #[serde(transparent)]
 pub struct Database(Object<Spec>);
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
 struct Spec {
+    #[serde(rename = "extra_domains_rw")]
     extra_domains_rw: Option<Vec<String>>,
-    #[serde(rename = "ipAllowList")]
     ip_allow_list: Option<Vec<String>>,
-    #[serde(rename = "disableIngress")]
     disable_ingress: Option<bool>,
+    // The fields below have no fixed type, since other kinds may use these names for something else.
+    replicas: Value,
+    stop: Value,
+    connection_pooler: Value,
+    dedicated_networking: Value,
+    app_services: Value,
 }
 
 impl Database {
@@ -42,6 +50,34 @@ impl Database {
         self.0.spec.disable_ingress == Some(true)
     }
 
+    pub fn is_stopped(&self) -> bool {
+        self.0.spec.stop == true || self.0.spec.replicas == 0
+    }
+
+    /// Whether there are instances besides the primary, which `spec.replicas` counts too.
+    pub fn has_replicas(&self) -> bool {
+        self.0.spec.replicas.as_i64().is_some_and(|instances| instances > 1)
+    }
+
+    /// `None` if the database does not say.
+    pub fn has_pooler(&self) -> Option<bool> {
+        self.0.spec.connection_pooler["enabled"].as_bool()
+    }
+
+    /// The fields in use that ask Tembo's operator for further ways in from outside.
+    pub fn unrouted_fields(&self) -> Vec<String> {
+        let mut fields = Vec::new();
+        if self.0.spec.dedicated_networking["enabled"] == true {
+            fields.push("spec.dedicatedNetworking".into());
+        }
+        for (index, service) in self.0.spec.app_services.as_array().into_iter().flatten().enumerate() {
+            if service["routing"].as_array().is_some_and(|routing| !routing.is_empty()) {
+                fields.push(format!("spec.appServices[{index}].routing"));
+            }
+        }
+        fields
+    }
+
     /// As the user wrote them, so unchecked.
     pub fn extra_domains(&self) -> impl Iterator<Item = &str> {
         let annotated = self.0.metadata.annotation(EXTRA_DOMAINS_ANNOTATION).unwrap_or_default().split(',');
@@ -54,8 +90,14 @@ impl Database {
         self.0.spec.ip_allow_list.as_deref().unwrap_or_default()
     }
 
-    pub fn primary_name(&self, index: usize) -> String {
-        format!("{}-rw-{index}", self.name())
+    /// What comes before the base domain in the role's host.
+    pub fn subdomain(&self, role: Role) -> String {
+        let suffix = if role == Role::ReadWrite { "" } else { role.suffix() };
+        format!("{}{suffix}", self.name())
+    }
+
+    pub fn route_name(&self, role: Role, index: usize) -> String {
+        format!("{}{}-{index}", self.name(), role.suffix())
     }
 
     pub fn extra_name(&self) -> String {
@@ -102,6 +144,11 @@ impl Database {
         middleware.metadata.is_child_as(&middleware.group.middlewares(), &self.0)
     }
 
+    /// Whether Tenon wrote the route, as opposed to Tembo's operator or a person.
+    pub fn is_parent_of_route(&self, route: &Route) -> bool {
+        route.metadata.is_child_as(&route.group.routes(), &self.0)
+    }
+
     /// By kind and name rather than uid, so that a restored database finds its objects.
     fn owns(&self, kind: &Kind, object: &Metadata) -> bool {
         match object.controller() {
@@ -115,26 +162,23 @@ impl Database {
         is_unclaimed || self.owns_route(route)
     }
 
-    pub fn is_primary(&self, route: &Route) -> bool {
-        (route.name() == self.name() || self.is_numbered(route, "-rw-"))
-            && self.may_take(route)
-            && !route.metadata.is_deleting()
+    /// Whether this is one of the database's routes for that role. Tembo's oldest routes have the database's own name.
+    pub fn has_role(&self, route: &Route, role: Role) -> bool {
+        let is_named = self.is_numbered(route, role) || (role == Role::ReadWrite && route.name() == self.name());
+        is_named && self.may_take(route) && !route.metadata.is_deleting()
     }
 
-    /// Whether switching off takes the route down.
-    pub fn is_reached_by(&self, route: &Route) -> bool {
-        self.is_primary(route)
-            || (route.name() == self.extra_name() && self.may_take(route))
-            || self.is_side_route(route)
+    pub fn is_extra_route(&self, route: &Route) -> bool {
+        route.name() == self.extra_name() && self.may_take(route)
     }
 
-    /// Tembo's operator also makes routes for replicas and a pooler.
+    /// Whether this is one of the database's routes to its replicas or its pooler.
     pub fn is_side_route(&self, route: &Route) -> bool {
-        (self.is_numbered(route, "-ro-") || self.is_numbered(route, "-pooler-")) && self.owns_route(route)
+        Role::SIDE.into_iter().any(|role| self.has_role(route, role))
     }
 
-    fn is_numbered(&self, route: &Route, infix: &str) -> bool {
-        let index = route.name().strip_prefix(self.name()).and_then(|rest| rest.strip_prefix(infix));
+    fn is_numbered(&self, route: &Route, role: Role) -> bool {
+        let index = route.name().strip_prefix(&format!("{}{}-", self.name(), role.suffix()));
         index.is_some_and(|index| !index.is_empty() && index.bytes().all(|byte| byte.is_ascii_digit()))
     }
 }

@@ -4,8 +4,10 @@ use std::collections::BTreeSet;
 
 use crate::config::Settings;
 use crate::database::Database;
-use crate::traefik::{Changes, Inventory, Route, RouteSpec};
-use crate::{hosts, primary, report};
+use crate::inventory::{Changes, Inventory};
+use crate::role::Role;
+use crate::traefik::{Route, RouteSpec};
+use crate::{host_routes, hosts, report};
 
 pub fn decide<'live>(database: &Database, settings: &Settings, live: &'live Inventory) -> Changes<'live> {
     let domains = accepted_domains(database, settings, live);
@@ -19,13 +21,13 @@ pub fn decide<'live>(database: &Database, settings: &Settings, live: &'live Inve
             let route = existing.cloned().unwrap_or_else(|| {
                 let new = Route::new(group, database.extra_name());
                 match live.routes.iter().find(|route| route.name() == new.name() && database.owns_route(route)) {
-                    Some(original) => new.marked_like(original),
+                    Some(original) => new.with_metadata_of(original),
                     None => new,
                 }
             });
             let rule = hosts::rule(domains.iter().map(String::as_str));
             let mut route = Route { spec: RouteSpec::default(), ..route }.with_rule(rule);
-            route.point_at(database, settings);
+            route.point_at(&settings.backend(Role::ReadWrite, database));
             changes.applied.push(route);
         }
     }
@@ -55,12 +57,12 @@ struct Claims<'a> {
 
 impl<'a> Claims<'a> {
     fn of(database: &Database, settings: &'a Settings, live: &'a Inventory) -> Self {
-        let primaries = live.routes.iter().filter(|route| database.is_primary(route));
-        let bases = primaries.filter_map(|route| primary::base_domain_of(route.first_rule()?, database));
+        let primaries = live.routes.iter().filter(|route| database.has_role(route, Role::ReadWrite));
+        let bases = primaries.filter_map(|route| host_routes::base_domain_of(route.first_rule()?, database.name()));
         let (extras, others): (Vec<_>, Vec<_>) = live
             .routes
             .iter()
-            .filter(|route| !database.is_primary(route))
+            .filter(|route| !database.has_role(route, Role::ReadWrite))
             .partition(|route| route.name() == database.extra_name());
         Self {
             settings,

@@ -10,6 +10,13 @@ pub fn normalise(text: &str) -> Option<String> {
     Some(text.strip_suffix('.').unwrap_or(text).to_ascii_lowercase()).filter(|host| is_dns_name(host))
 }
 
+/// The message for a host that a database's name and the base domain make, and that is no DNS name.
+pub fn too_long(host: &str) -> String {
+    format!(
+        "{host} is not a DNS name, so it has no route: use a name whose labels have up to 63 characters, and 253 in all"
+    )
+}
+
 pub fn is_within(host: &str, domain: &str) -> bool {
     host.strip_suffix(domain).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
 }

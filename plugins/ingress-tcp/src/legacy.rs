@@ -7,8 +7,9 @@ use tenon_sdk::jiff::{SignedDuration, Timestamp};
 use tenon_sdk::prelude::*;
 
 use crate::database::Database;
-use crate::traefik::{Group, Inventory, Middleware, Route};
-use crate::{allow_list, report};
+use crate::inventory::Inventory;
+use crate::report;
+use crate::traefik::{self, Group, Middleware, Route};
 
 /// On the legacy middleware, from the first run in which no route names it.
 pub const UNUSED_SINCE: &str = "ingress.tenon.dev/unused-since";
@@ -18,27 +19,27 @@ const GRACE: SignedDuration = SignedDuration::from_secs(10);
 
 /// The database's own middleware under the legacy name.
 pub fn middleware<'live>(group: Group, database: &Database, live: &'live Inventory) -> Option<&'live Middleware> {
-    allow_list::owned(group, database.legacy_middleware_name()?, database, live)
+    live.owned_middleware(group, database.legacy_middleware_name()?, database)
 }
 
 /// The route with the new middleware in place of the legacy one, or `None` if it has nothing to move.
 pub fn moved(route: &Route, database: &Database, live: &Inventory) -> Option<Route> {
-    let legacy = database.legacy_middleware_name().filter(|name| allow_list::relies_on(route, name, database, live))?;
+    let legacy = database.legacy_middleware_name().filter(|name| live.relies_on(route, name, database))?;
     let mut route = route.clone();
-    for entry in route.spec.entries.iter_mut().filter(|entry| entry.names(legacy, database)) {
-        entry.link(&database.middleware_name(), database);
+    for entry in route.spec.entries.iter_mut().filter(|entry| entry.names(legacy, database.namespace())) {
+        entry.link(&database.middleware_name(), database.namespace());
     }
-    route.unlink(legacy, database);
+    route.unlink(legacy, database.namespace());
     Some(route)
 }
 
 /// Whether the new middleware must be retained. The module of 0.1.0 would prune it and leave its name in the routes,
-/// which closes the database. So it is retained where that module has run, and until a person takes the mark off.
+/// which closes the database. So it is retained where that module has run, and until a person removes the annotation.
 pub fn must_survive_rollback(group: Group, database: &Database, live: &Inventory) -> bool {
     if database.legacy_middleware_name().is_none() {
         return false;
     }
-    match allow_list::owned(group, &database.middleware_name(), database, live) {
+    match live.owned_middleware(group, &database.middleware_name(), database) {
         Some(new) => new.metadata.annotation("tenon.dev/retain").is_some(),
         None => middleware(group, database, live).is_some_and(|legacy| database.is_parent_of(legacy)),
     }
@@ -50,8 +51,11 @@ pub fn retire(group: Group, ranges: &[&str], handled: &[&Route], database: &Data
     let Some(legacy) = middleware(group, database, live).filter(|it| !it.metadata.is_deleting()) else { return Ok(()) };
     let mut metadata = legacy.metadata.clone();
     let noted = metadata.annotations.remove(UNUSED_SINCE).and_then(|time| time.parse::<Timestamp>().ok());
-    let users: Vec<_> =
-        live.routes.iter().filter(|route| route.group == group && route.names(&metadata.name, database)).collect();
+    let users: Vec<_> = live
+        .routes
+        .iter()
+        .filter(|route| route.group == group && route.names(&metadata.name, database.namespace()))
+        .collect();
     if users.is_empty() {
         let now = tenon_sdk::now();
         let since = noted.unwrap_or(now);
@@ -71,5 +75,5 @@ pub fn retire(group: Group, ranges: &[&str], handled: &[&Route], database: &Data
     );
     let staying = users.iter().filter(|route| !route.is_among(handled));
     report::refused("AmbiguousMiddleware", &lead, &Vec::from_iter(staying.map(|route| route.reference().to_string())));
-    plan::apply(&allow_list::manifest(group, &metadata, ranges))
+    plan::apply(&traefik::allow_list_manifest(group, &metadata, ranges))
 }

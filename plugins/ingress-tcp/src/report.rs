@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use tenon_sdk::plan;
 
-use crate::traefik::{Inventory, Route};
+use crate::inventory::Inventory;
+use crate::traefik::Route;
 
 /// An Event's text is cut at 1 KiB.
 const MOST_PROBLEMS: usize = 5;

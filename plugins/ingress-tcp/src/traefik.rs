@@ -2,12 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 use tenon_sdk::Metadata;
-use tenon_sdk::cluster::Scope;
 use tenon_sdk::prelude::*;
 use tenon_sdk::serde_json::Map;
 
-use crate::config::Settings;
-use crate::database::Database;
 use crate::hosts;
 
 #[derive(Clone, Copy, Default, PartialEq, Deserialize)]
@@ -27,7 +24,7 @@ impl Group {
         }
     }
 
-    fn other(self) -> Self {
+    pub fn other(self) -> Self {
         if self == Self::Traefik { Self::Containous } else { Self::Traefik }
     }
 
@@ -38,6 +35,14 @@ impl Group {
     pub fn middlewares(self) -> Kind {
         Kind::new(self.api_version(), "MiddlewareTCP")
     }
+}
+
+/// Where a route takes connections in, and the Service that it sends them to.
+pub struct Backend<'a> {
+    pub entry_point: &'a str,
+    pub namespace: &'a str,
+    pub service: String,
+    pub port: u16,
 }
 
 /// An IngressRouteTCP.
@@ -62,7 +67,7 @@ pub struct RouteSpec {
 }
 
 /// One of `spec.routes`.
-#[derive(Clone, Default, Deserialize, Serialize)]
+#[derive(Clone, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default)]
 pub struct Entry {
     #[serde(rename = "match")]
@@ -76,22 +81,22 @@ pub struct Entry {
 }
 
 impl Entry {
-    /// Whether it names this middleware of the database's namespace.
-    pub fn names(&self, middleware: &str, database: &Database) -> bool {
-        self.middlewares.iter().any(|reference| is_link(reference, middleware, database))
+    /// Whether it names this middleware of `namespace`, which is the route's own.
+    pub fn names(&self, middleware: &str, namespace: &str) -> bool {
+        self.middlewares.iter().any(|reference| is_link(reference, middleware, namespace))
     }
 
     /// Puts the middleware first, unless it is there already.
-    pub fn link(&mut self, middleware: &str, database: &Database) {
-        if !self.names(middleware, database) {
+    pub fn link(&mut self, middleware: &str, namespace: &str) {
+        if !self.names(middleware, namespace) {
             self.middlewares.insert(0, json!({"name": middleware}));
         }
     }
 }
 
-fn is_link(reference: &Value, middleware: &str, database: &Database) -> bool {
+fn is_link(reference: &Value, middleware: &str, namespace: &str) -> bool {
     reference["name"] == middleware
-        && reference["namespace"].as_str().is_none_or(|namespace| ["", database.namespace()].contains(&namespace))
+        && reference["namespace"].as_str().is_none_or(|named| ["", namespace].contains(&named))
 }
 
 impl Route {
@@ -102,7 +107,7 @@ impl Route {
     }
 
     /// Traefik may select routes by their labels and annotations, so a copy in the other group needs them.
-    pub fn marked_like(mut self, original: &Self) -> Self {
+    pub fn with_metadata_of(mut self, original: &Self) -> Self {
         self.metadata.labels = original.metadata.labels.clone();
         self.metadata.annotations = original.metadata.annotations.clone();
         self
@@ -134,27 +139,27 @@ impl Route {
     }
 
     /// Whether any entry names this middleware of the route's own namespace.
-    pub fn names(&self, middleware: &str, database: &Database) -> bool {
-        self.spec.entries.iter().any(|entry| entry.names(middleware, database))
+    pub fn names(&self, middleware: &str, namespace: &str) -> bool {
+        self.spec.entries.iter().any(|entry| entry.names(middleware, namespace))
     }
 
     /// Takes the middleware out of every entry.
-    pub fn unlink(&mut self, middleware: &str, database: &Database) {
+    pub fn unlink(&mut self, middleware: &str, namespace: &str) {
         for entry in &mut self.spec.entries {
-            entry.middlewares.retain(|reference| !is_link(reference, middleware, database));
+            entry.middlewares.retain(|reference| !is_link(reference, middleware, namespace));
         }
     }
 
     /// Sets the entry point, passthrough, and the first service of the first entry.
-    pub fn point_at(&mut self, database: &Database, settings: &Settings) {
-        self.spec.entry_points = vec![settings.entry_point.clone()];
+    pub fn point_at(&mut self, backend: &Backend) {
+        self.spec.entry_points = vec![backend.entry_point.into()];
         self.spec.tls.insert("passthrough".into(), true.into());
         let Some(Entry { services, .. }) = self.spec.entries.first_mut() else { return };
         services.resize_with(services.len().max(1), Map::new);
-        let backend = &mut services[0];
-        backend.insert("name".into(), format!("{}{}", database.name(), settings.service_suffix).into());
-        backend.insert("port".into(), settings.port.into());
-        backend.retain(|field, value| field != "namespace" || value == database.namespace());
+        let service = &mut services[0];
+        service.insert("name".into(), backend.service.as_str().into());
+        service.insert("port".into(), backend.port.into());
+        service.retain(|field, value| field != "namespace" || value == backend.namespace);
     }
 
     pub fn manifest(&self) -> Value {
@@ -178,58 +183,15 @@ impl Middleware {
     }
 }
 
+/// A MiddlewareTCP that admits only these address ranges.
+pub fn allow_list_manifest(group: Group, metadata: &Metadata, ranges: &[&str]) -> Value {
+    // Every Traefik that reads the old group knows the old name, and only 2.11 knows the new one.
+    let field = if group == Group::Containous { "ipWhiteList" } else { "ipAllowList" };
+    manifest(&group.middlewares(), metadata, json!({field: {"sourceRange": ranges}}))
+}
+
 /// Adoption drops the labels and annotations that are not stated, and Traefik may select objects by them.
-pub fn manifest(kind: &Kind, Metadata { name, labels, annotations, .. }: &Metadata, spec: Value) -> Value {
+fn manifest(kind: &Kind, Metadata { name, labels, annotations, .. }: &Metadata, spec: Value) -> Value {
     let metadata = json!({"name": name, "labels": labels, "annotations": annotations});
     json!({"apiVersion": kind.api_version(), "kind": kind.kind(), "metadata": metadata, "spec": spec})
-}
-
-/// What the database's namespace holds, in both API groups.
-pub struct Inventory {
-    configured: Group,
-    /// Everyone's, with those of the configured group first.
-    pub routes: Vec<Route>,
-    /// Those with the name of the database's middleware, or with its legacy name.
-    middlewares: Vec<Middleware>,
-}
-
-impl Inventory {
-    pub fn read(configured: Group, database: &Database) -> Result<Self> {
-        let mut live = Self { configured, routes: Vec::new(), middlewares: Vec::new() };
-        for group in [configured, configured.other()] {
-            // If the configured group is missing, this read has the host report KindNotServed.
-            if group == configured || cluster::serves(&group.routes()) {
-                let routes = cluster::list::<Route>(&group.routes(), Scope::Own, "")?;
-                live.routes.extend(routes.into_iter().map(|route| Route { group, ..route }));
-            }
-            if cluster::serves(&group.middlewares()) {
-                for name in database.middleware_names() {
-                    let middleware = cluster::get::<Middleware>(&group.middlewares().named(name))?;
-                    live.middlewares.extend(middleware.map(|middleware| Middleware { group, ..middleware }));
-                }
-            }
-        }
-        Ok(live)
-    }
-
-    /// The configured one first.
-    pub fn groups(&self) -> impl Iterator<Item = Group> + use<> {
-        [self.configured, self.configured.other()].into_iter()
-    }
-
-    pub fn route(&self, group: Group, name: &str) -> Option<&Route> {
-        self.routes.iter().find(|route| route.group == group && route.name() == name)
-    }
-
-    pub fn middleware(&self, group: Group, name: &str) -> Option<&Middleware> {
-        self.middlewares.iter().find(|middleware| middleware.group == group && middleware.metadata.name == name)
-    }
-}
-
-/// What becomes of some routes.
-#[derive(Default)]
-pub struct Changes<'live> {
-    pub applied: Vec<Route>,
-    pub kept: Vec<&'live Route>,
-    pub deleted: Vec<&'live Route>,
 }

@@ -249,3 +249,20 @@ steps:
       CoreDB/db: {spec: {disableIngress: true}}
     absent: [IngressRouteTCP.traefik.io/db-rw-0]
     unchanged: *copies
+---
+name: fields of Traefik's that the plugin does not know are kept
+config: {baseDomain: base.test}
+given:
+  - given/database.yaml
+  - apiVersion: traefik.io/v1alpha1
+    kind: IngressRouteTCP
+    metadata: {name: db-rw-0}
+    spec:
+      tls: {options: {name: modern}}
+      routes: [{match: HostSNI(`db.base.test`), syntax: v3, services: [{name: db, port: 5432, nativeLB: true}]}]
+steps:
+  - expect:
+      IngressRouteTCP.traefik.io/db-rw-0:
+        spec:
+          tls: {passthrough: true, options: {name: modern}}
+          routes: [{syntax: v3, services: [{name: db-rw, nativeLB: true}]}]

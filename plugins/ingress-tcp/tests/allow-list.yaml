@@ -112,55 +112,6 @@ steps:
     events: [MissingMiddleware]
     writes: 0
 ---
-name: Tembo's middleware for all of IPv4 is unlinked, and goes once no other route needs it
-config: {baseDomain: base.test}
-given:
-  - given/database.yaml
-  - apiVersion: traefik.io/v1alpha1
-    kind: MiddlewareTCP
-    metadata: {name: db, ownerReferences: [{apiVersion: coredb.io/v1alpha1, kind: CoreDB, name: db, controller: true}]}
-    spec: {ipAllowList: {sourceRange: [0.0.0.0/0]}}
-  - apiVersion: traefik.io/v1alpha1
-    kind: IngressRouteTCP
-    metadata:
-      name: db-rw-0
-      ownerReferences: [{apiVersion: coredb.io/v1alpha1, kind: CoreDB, name: db, controller: true}]
-    spec: {routes: [{match: HostSNI(`db.base.test`), middlewares: [{name: db}]}]}
-  - apiVersion: traefik.io/v1alpha1
-    kind: IngressRouteTCP
-    metadata:
-      name: db-ro-0
-      ownerReferences: [{apiVersion: coredb.io/v1alpha1, kind: CoreDB, name: db, controller: true}]
-    spec: {routes: [{match: HostSNI(`db-ro.base.test`), middlewares: [{name: db}]}]}
-steps:
-  - expect:
-      IngressRouteTCP.traefik.io/db-rw-0: {spec: {routes: [{middlewares: null}]}}
-    unchanged: [MiddlewareTCP.traefik.io/db, IngressRouteTCP.traefik.io/db-ro-0]
-  - delete: [IngressRouteTCP.traefik.io/db-ro-0]
-    absent: [MiddlewareTCP.traefik.io/db]
----
-name: Tembo's other routes are warned of where they differ from the list
-config: {baseDomain: base.test}
-given:
-  - given/database.yaml
-  - apiVersion: traefik.io/v1alpha1
-    kind: IngressRouteTCP
-    metadata:
-      name: db-pooler-0
-      ownerReferences: [{apiVersion: coredb.io/v1alpha1, kind: CoreDB, name: db, controller: true}]
-    spec: {routes: [{match: HostSNI(`db-pooler.base.test`)}]}
-steps:
-  - patch:
-      CoreDB/db: {spec: {ipAllowList: [10.0.0.0/8]}}
-    events: [{type: Warning, reason: RouteNotLimited, message: {$contains: db-pooler-0}}]
-  - patch:
-      IngressRouteTCP.traefik.io/db-pooler-0:
-        spec: {routes: [{match: HostSNI(`db-pooler.base.test`), middlewares: [{name: db}]}]}
-    events: []
-  - patch:
-      CoreDB/db: {spec: {ipAllowList: []}}
-    events: [{type: Warning, reason: RouteStillLimited, message: {$contains: db-pooler-0}}]
----
 name: a person's middleware that is no allow list is replaced only once it is handed over
 config: {baseDomain: base.test}
 given:

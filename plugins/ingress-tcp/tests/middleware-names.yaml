@@ -137,8 +137,10 @@ steps:
     absent: [MiddlewareTCP.traefik.io/db]
   - patch:
       CoreDB/db: {spec: {ipAllowList: []}}
-    unchanged: [MiddlewareTCP.traefik.io/db-cfdfa2369233fb4b]
-    events: [{reason: RouteStillLimited, message: {$contains: [db-cfdfa2369233fb4b, db-ro-0]}}]
+    expect:
+      IngressRouteTCP.traefik.io/db-ro-0: {spec: {routes: [{middlewares: null}]}}
+    absent: [MiddlewareTCP.traefik.io/db-cfdfa2369233fb4b]
+    events: []
 ---
 name: a person's route that names the old middleware keeps it, with the current list and a warning
 namespace: team-a

@@ -106,6 +106,7 @@ steps:
   - patch:
       CoreDB/orders: {spec: {stop: true, replicas: 0, port: 6000}, status: {running: false}}
     outcome: {CoreDB/orders: ready}
+    events: [{type: Warning, reason: RouteNotDeleted, message: {$contains: spec.disableIngress}}]
     writes: 0
 ---
 name: disableIngress takes down every route, and only the current host returns

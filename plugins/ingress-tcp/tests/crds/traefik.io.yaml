@@ -1,4 +1,5 @@
-# Stand-ins for the CRDs of Traefik 3, with only the fields that the tests use.
+# Stand-ins for the CRDs of Traefik 3. They describe the fields that the tests use and accept others, so that
+# `tenon render` takes real manifests.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
@@ -18,11 +19,13 @@ spec:
           properties:
             spec:
               type: object
+              x-kubernetes-preserve-unknown-fields: true
               required: [routes]
               properties:
                 entryPoints: {type: array, items: {type: string}}
                 tls:
                   type: object
+                  x-kubernetes-preserve-unknown-fields: true
                   properties:
                     passthrough: {type: boolean}
                     secretName: {type: string}
@@ -30,6 +33,7 @@ spec:
                   type: array
                   items:
                     type: object
+                    x-kubernetes-preserve-unknown-fields: true
                     required: [match]
                     properties:
                       match: {type: string}
@@ -46,6 +50,7 @@ spec:
                         type: array
                         items:
                           type: object
+                          x-kubernetes-preserve-unknown-fields: true
                           required: [name, port]
                           properties:
                             name: {type: string}
@@ -72,6 +77,7 @@ spec:
           properties:
             spec:
               type: object
+              x-kubernetes-preserve-unknown-fields: true
               properties:
                 ipAllowList:
                   type: object
