@@ -12,6 +12,9 @@ spec:
       kind: Database
       status: true
       labelSelector: app.kubernetes.io/name=auth
+    - apiVersion: formance.com/v1beta1
+      kind: AuthClient
+      status: true
   grants:
     - {apiGroup: formance.com, kind: Stack, access: read}
     - {apiGroup: formance.com, kind: Versions, access: read}
@@ -25,12 +28,9 @@ spec:
     # A stack's namespace has the stack's name, which may not be that of one of Kubernetes' own.
     # If your stacks share a prefix, put it in place of each "*".
     - {apiGroup: "", kind: Namespace, access: write, namespaces: ["*", "!default", "!kube-*"]}
-    - {apiGroup: "", kind: Secret, access: read, namespaces: ["*", "!default", "!kube-*"]}
-    - apiGroup: ""
-      kind: Secret
-      access: write
-      namespaces: ["*", "!default", "!kube-*"]
-      names: [auth-configuration, auth-environment, auth-migration, auth-postgres-credentials, auth-signing-key]
+    # Users choose the names of copies and of clients' Secrets. These two must cover the sources of the copies too.
+    - {apiGroup: "", kind: Secret, access: write, namespaces: ["*", "!default", "!kube-*"]}
+    - {apiGroup: "", kind: ServiceAccount, access: write, namespaces: ["*", "!default", "!kube-*"]}
     - apiGroup: ""
       kind: ConfigMap
       access: write
@@ -51,6 +51,9 @@ spec:
       namespaces: ["*", "!default", "!kube-*"]
       names: [auth]
     - {apiGroup: batch, kind: Job, access: write, adopt: true, namespaces: ["*", "!default", "!kube-*"]}
+  config:
+    # Tells the module that it has the grants on Secrets and ServiceAccounts above.
+    hasCopyGrants: true
   limits:
     # The one run that makes a signing key searches for primes, and the time that takes is a matter of luck.
     timeout: 60s

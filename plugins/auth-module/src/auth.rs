@@ -4,43 +4,24 @@ use tenon_sdk::cluster::Scope;
 use tenon_sdk::prelude::*;
 use tenon_sdk::workload::Rollout;
 
-use crate::configuration::{self, Configuration};
+use crate::configuration::Configuration;
+use crate::extras::Extras;
 use crate::gateway::{self, Gateway};
+use crate::grants::{self, Config};
 use crate::kinds::{self, Auth, Delegation};
+use crate::licence::Licence;
 use crate::migration::{self, Record};
 use crate::options::Options;
-use crate::secrets::{SecretValue, Source};
+use crate::references::References;
+use crate::secrets::Source;
+use crate::server::{self, Server};
 use crate::settings::Settings;
 use crate::site::{self, Site};
-use crate::{clients, database, environment, signing_key, version, workload};
+use crate::{clients, database, finalizers, ignored, naming, signing_key, takeover, version, warnings, workload};
 
-/// All that is known of the server before its database is.
-pub struct Server<'a> {
-    pub auth: &'a Auth,
-    pub site: &'a Site,
-    pub version: &'a str,
-    pub options: Options,
-    pub gateway: Option<Gateway>,
-    pub configuration: Configuration<'a>,
-    pub delegation: Option<(&'a Delegation, SecretValue)>,
-    pub signing_key: SecretValue,
-}
+const MISSING_ACCOUNT: &str = "MissingServiceAccount";
 
-impl Server<'_> {
-    pub fn image(&self) -> String {
-        format!("{}:{}", self.options.repository, self.version)
-    }
-
-    pub fn is_debug(&self) -> bool {
-        self.auth.spec.debug || self.site.stack.spec.debug
-    }
-
-    pub fn is_dev(&self) -> bool {
-        self.auth.spec.dev || self.site.stack.spec.dev
-    }
-}
-
-pub fn reconcile(auth: &Auth) -> Result<Outcome> {
+pub fn reconcile(auth: &Auth, config: Config) -> Result<Outcome> {
     let site = Site::find(&auth.spec.stack).or_else(not_ready)?;
     if let Err(skipped) = site.require_not_skipped() {
         plan::set_condition("ReconciledWithStack", true, "Skipped", "the stack is skipped");
@@ -50,7 +31,10 @@ pub fn reconcile(auth: &Auth) -> Result<Outcome> {
     let generation = site.stack.metadata.generation;
     plan::set_condition("ReconciledWithStack", true, "Spec", format!("follows generation {generation} of the stack"));
     plan::owned_by(&site.stack.reference());
-    if site.stack.spec.disabled { disable(auth, &site) } else { serve(auth, &site) }.or_else(not_ready)
+    for leftover in finalizers::describe(site.name())? {
+        warnings::emit("LeftoverFinalizer", leftover);
+    }
+    if site.stack.spec.disabled { disable(auth, &site) } else { serve(auth, &site, config) }.or_else(not_ready)
 }
 
 /// `info` keeps Formance's short words, which scripts may wait for. The Ready condition says more.
@@ -82,57 +66,85 @@ fn last_pending_condition(auth: &Auth) -> Option<String> {
 /// A complete plan with nothing in it, so that only what is retained stays.
 fn disable(auth: &Auth, site: &Site) -> Result<Outcome> {
     gateway::retire_entry(site, auth)?;
-    site::retire(&site.object(&Kind::DEPLOYMENT, workload::NAME), auth)?;
-    site::retire(&site.object(&Kind::POD_DISRUPTION_BUDGET, workload::NAME), auth)?;
-    site::retire(&site.object(&Kind::CONFIG_MAP, configuration::NAME), auth)?;
+    site::retire(&site.object(&Kind::DEPLOYMENT, naming::SERVER), auth)?;
+    site::retire(&site.object(&Kind::POD_DISRUPTION_BUDGET, naming::SERVER), auth)?;
+    site::retire(&site.object(&Kind::CONFIG_MAP, naming::CONFIGURATION), auth)?;
     migration::retire_jobs(site, auth, None)?;
     plan::set_status(&json!({"ready": true, "info": "stack is disabled"}))?;
     Ok(Outcome::ready_because("Disabled", "the stack is disabled, so nothing runs. The database is kept"))
 }
 
-fn serve(auth: &Auth, site: &Site) -> Result<Outcome> {
+fn serve(auth: &Auth, site: &Site, config: Config) -> Result<Outcome> {
     require_first_in_stack(auth)?;
     let spec = &auth.spec;
     let given_key = Source::of("spec.signingKey", &spec.signing_key, spec.signing_key_from_secret.as_ref())
         .map_err(|cause| invalid("InvalidSigningKey", cause))?;
     let delegation = check_delegation(spec.delegation.as_ref()).map_err(|cause| invalid("InvalidDelegation", cause))?;
-    let options = Options::read(&Settings::read(site.name())?)?;
+    let settings = Settings::read(site.name())?;
+    ignored::warn(&settings);
+    let options = Options::read(&settings)?;
+    let extras = Extras::read(&settings)?;
     let gateway = Gateway::find(site)?;
     let client_objects = clients::list(site)?;
     let clients = clients::check(&client_objects).inspect_err(report_clients)?;
+    if !clients.is_empty() && !config.has_copy_grants {
+        grants::warn("AuthClients get no status and no auth-client-NAME Secret");
+    }
     let version = version::resolve(auth, &site.stack)?;
     let reads_placeholders = version::reads_placeholders(&options.repository, &version);
-    let deployment = site.object(&Kind::DEPLOYMENT, workload::NAME);
-    let config_map = reads_placeholders.then(|| site.object(&Kind::CONFIG_MAP, configuration::NAME));
-    let budget = options.budget.is_some().then(|| site.object(&Kind::POD_DISRUPTION_BUDGET, workload::NAME));
+    let deployment = site.object(&Kind::DEPLOYMENT, naming::SERVER);
+    let config_map = reads_placeholders.then(|| site.object(&Kind::CONFIG_MAP, naming::CONFIGURATION));
+    let budget = options.budget.is_some().then(|| site.object(&Kind::POD_DISRUPTION_BUDGET, naming::SERVER));
     site::require_for_this_stack(site, auth)?;
     site::require_ours([deployment.clone()].into_iter().chain(config_map).chain(budget), auth)?;
     let deployment = Rollout::read(&deployment)?;
 
     // Before any Secret is waited for, since this is where it has to be put.
     site.plan_namespace()?;
-    let clients = clients::read_secrets(site, &clients).inspect_err(report_clients)?;
+    let references = References::new(site, auth, config);
+    let account = options.service_account.as_deref();
+    let missing_account = account.map(|name| references.follow_account(name)).transpose()?.flatten();
+    for name in &options.pull_secrets {
+        references.follow_secret(name)?;
+    }
+    let clients = clients::read_secrets(&references, &clients).inspect_err(report_clients)?;
     plan::set_condition("AuthClientsReconciliation", true, "Auth", "every client is valid");
     let server = Server {
         auth,
         site,
         version: &version,
         options,
+        licence: Licence::find(extras.licence_secret.as_deref(), deployment.as_ref(), &references)?,
+        extras,
+        has_pod_telemetry: takeover::has_pod_name(deployment.as_ref()),
         gateway,
         configuration: Configuration::new(&clients, reads_placeholders, deployment.as_ref()),
-        delegation: delegation.map(|(to, secret)| secret.require(site).map(|secret| (to, secret))).transpose()?,
-        signing_key: signing_key::resolve(site, given_key.as_ref())?,
+        delegation: delegation
+            .map(|(to, secret)| secret.require(&references).map(|secret| (to, secret)))
+            .transpose()?,
+        signing_key: signing_key::resolve(&references, given_key.as_ref())?,
     };
-    let pending = deploy(&server, deployment.as_ref())?;
+    // Kubernetes starts the pods once their account exists, so a missing one changes only what the Auth reports.
+    let pending = match (deploy(&server, &references, deployment.as_ref()), missing_account) {
+        (Err(stop), Some(complaint)) if stop.reason() == migration::MIGRATING => {
+            return Err(waiting(MISSING_ACCOUNT, complaint));
+        }
+        (Err(stop), _) => return Err(stop),
+        (Ok(_), Some(complaint)) => Some((MISSING_ACCOUNT, complaint)),
+        (Ok(pending), None) => pending.map(|pending| ("RollingOut", pending)),
+    };
 
     let mut status = readiness(pending.as_ref().map(|_| "DeploymentReady/Auth"));
+    if let Some((MISSING_ACCOUNT, complaint)) = &pending {
+        status["info"] = complaint.as_str().into();
+    }
     status["clients"] = client_objects.iter().map(|client| client.name()).collect();
     plan::set_status(&status)?;
-    Ok(pending.map_or_else(Outcome::ready, |pending| Outcome::progressing("RollingOut", pending)))
+    Ok(pending.map_or_else(Outcome::ready, |(reason, message)| Outcome::progressing(reason, message)))
 }
 
 /// Gives what the rollout still waits for.
-fn deploy(server: &Server, deployment: Option<&Rollout>) -> Result<Option<String>> {
+fn deploy(server: &Server, references: &References, deployment: Option<&Rollout>) -> Result<Option<String>> {
     let Server { auth, site, configuration, .. } = server;
     // Running pods mount the configuration, and it may not suit their version. So it changes only with the Deployment.
     if deployment.is_none() {
@@ -141,9 +153,9 @@ fn deploy(server: &Server, deployment: Option<&Rollout>) -> Result<Option<String
 
     let database = database::read(site)?;
     let mut record = Record::of(database.as_ref());
-    let migrated = database::connect(site, database.as_ref())
+    let migrated = database::connect(references, database.as_ref())
         .and_then(|connection| migration::run(server, &connection, &mut record).map(|()| connection));
-    database::plan(site, server.is_debug(), &record.annotations())?;
+    database::plan(site, database.as_ref(), server.is_debug(), record.annotations())?;
     let connection = match migrated {
         Ok(connection) => connection,
         Err(stop) => {
@@ -154,7 +166,8 @@ fn deploy(server: &Server, deployment: Option<&Rollout>) -> Result<Option<String
             return Err(if must_write { waiting(stop.reason(), stop.message()) } else { stop });
         }
     };
-    let environment = environment::of_server(server, &connection);
+    let environment = server::environment(server, &connection);
+    takeover::warn_of_losses(deployment, &environment);
     plan::barrier();
 
     environment.plan_secret(site)?;
@@ -167,15 +180,19 @@ fn deploy(server: &Server, deployment: Option<&Rollout>) -> Result<Option<String
     plan::barrier();
     configuration.retire_unused(site, auth)?;
     workload::plan_budget(server)?;
-    gateway::plan_service(site, &server.options.service_annotations)?;
+    plan_service(server)?;
     gateway::plan_entry(site)?;
     Ok(pending)
 }
 
 /// The old version serves while the pass stops, so it needs its Service. Tells whether that is missing.
 fn keep_reachable(server: &Server) -> Result<bool> {
-    gateway::plan_service(server.site, &server.options.service_annotations)?;
-    Ok(!cluster::exists(&server.site.object(&Kind::SERVICE, workload::NAME)))
+    plan_service(server)?;
+    Ok(!cluster::exists(&server.site.object(&Kind::SERVICE, naming::SERVER)))
+}
+
+fn plan_service(Server { site, options, extras, .. }: &Server) -> Result<()> {
+    gateway::plan_service(site, &options.service_annotations, extras.traffic_distribution.as_deref())
 }
 
 fn report_clients(error: &tenon_sdk::Error) {

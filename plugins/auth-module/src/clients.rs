@@ -6,8 +6,11 @@ use tenon_sdk::cluster::Scope;
 use tenon_sdk::prelude::*;
 
 use crate::kinds::{self, AuthClient};
+use crate::references::References;
 use crate::secrets::{SecretValue, Source};
 use crate::site::Site;
+
+pub const VARIABLE_PREFIX: &str = "AUTH_CLIENT_SECRET_";
 
 pub struct Client<'a, Secret = SecretValue> {
     pub object: &'a AuthClient,
@@ -17,7 +20,7 @@ pub struct Client<'a, Secret = SecretValue> {
 impl<Secret> Client<'_, Secret> {
     /// The variable that holds its secret.
     pub fn variable(&self) -> String {
-        format!("AUTH_CLIENT_SECRET_{}", self.object.name().to_ascii_uppercase().replace(['-', '.'], "_"))
+        format!("{VARIABLE_PREFIX}{}", self.object.name().to_ascii_uppercase().replace(['-', '.'], "_"))
     }
 }
 
@@ -53,9 +56,12 @@ pub fn check(objects: &[AuthClient]) -> Result<Vec<Client<'_, Source<'_>>>> {
     Ok(clients)
 }
 
-pub fn read_secrets<'a>(site: &Site, clients: &[Client<'a, Source>]) -> Result<Vec<Client<'a>>> {
+pub fn read_secrets<'a>(references: &References, clients: &[Client<'a, Source>]) -> Result<Vec<Client<'a>>> {
     let read = |client: &Client<'a, Source>| {
-        Ok(Client { object: client.object, secret: client.secret.as_ref().map(|it| it.require(site)).transpose()? })
+        Ok(Client {
+            object: client.object,
+            secret: client.secret.as_ref().map(|it| it.require(references)).transpose()?,
+        })
     };
     clients.iter().map(read).collect()
 }

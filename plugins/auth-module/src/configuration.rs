@@ -8,11 +8,10 @@ use tenon_sdk::workload::Rollout;
 use crate::clients::Client;
 use crate::environment::Environment;
 use crate::kinds::Auth;
+use crate::naming;
 use crate::secrets::SecretValue;
 use crate::site::{self, Site};
-use crate::workload;
 
-pub const NAME: &str = "auth-configuration";
 const FILE: &str = "config.yaml";
 
 pub struct Configuration<'a> {
@@ -25,22 +24,22 @@ pub struct Configuration<'a> {
 
 impl<'a> Configuration<'a> {
     pub fn new(clients: &'a [Client<'a>], reads_placeholders: bool, live: Option<&Rollout>) -> Self {
-        let is_held_back = reads_placeholders && live.is_some_and(workload::may_have_unguarded_pods);
+        let is_held_back = reads_placeholders && live.is_some_and(may_have_unguarded_pods);
         Self { clients, has_placeholders: reads_placeholders && !is_held_back, is_held_back }
     }
 
     pub fn plan(&self, site: &Site) -> Result<()> {
         plan::apply(&if self.has_placeholders {
             let data = json!({FILE: self.public_file()});
-            json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": site.metadata(NAME), "data": data})
+            json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": site.metadata(naming::CONFIGURATION), "data": data})
         } else {
-            site.secret(NAME, [(FILE, render(self.clients, |_, secret| secret.text.clone()))])
+            site.secret(naming::CONFIGURATION, [(FILE, render(self.clients, |_, secret| secret.text.clone()))])
         })
     }
 
     /// Formance's operator left the secrets in a ConfigMap.
     pub fn retire_unused(&self, site: &Site, auth: &Auth) -> Result<()> {
-        let config_map = site.object(&Kind::CONFIG_MAP, NAME);
+        let config_map = site.object(&Kind::CONFIG_MAP, naming::CONFIGURATION);
         if self.is_held_back {
             plan::keep(&config_map);
         } else if !self.has_placeholders {
@@ -51,9 +50,9 @@ impl<'a> Configuration<'a> {
 
     pub fn volume(&self) -> Value {
         if self.has_placeholders {
-            json!({"name": "config", "configMap": {"name": NAME}})
+            json!({"name": "config", "configMap": {"name": naming::CONFIGURATION}})
         } else {
-            json!({"name": "config", "secret": {"secretName": NAME}})
+            json!({"name": "config", "secret": {"secretName": naming::CONFIGURATION}})
         }
     }
 
@@ -79,6 +78,19 @@ impl<'a> Configuration<'a> {
     fn public_file(&self) -> String {
         render(self.clients, |client, _| format!("${}", client.variable()))
     }
+}
+
+/// Whether a pod may run that mounts the ConfigMap and lacks the `envFrom`, as those of Formance's operator do.
+/// The template that replaces theirs mounts the Secret, and they are gone once it is rolled out.
+fn may_have_unguarded_pods(live: &Rollout) -> bool {
+    fn items(list: &Value) -> impl Iterator<Item = &Value> {
+        list.as_array().into_iter().flatten()
+    }
+    let pod = &live.template()["spec"];
+    let mut sources = items(&pod["containers"]).flat_map(|container| items(&container["envFrom"]));
+    let is_guarded = sources.any(|source| source["secretRef"]["name"] == naming::ENVIRONMENT_SECRET);
+    let mounts_secret = items(&pod["volumes"]).any(|volume| volume["secret"]["secretName"] == naming::CONFIGURATION);
+    !is_guarded || (mounts_secret && live.pending().is_some())
 }
 
 fn render(clients: &[Client], show: impl Fn(&Client, &SecretValue) -> String) -> String {

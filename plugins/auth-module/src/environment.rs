@@ -5,14 +5,9 @@ use std::collections::BTreeMap;
 use tenon_sdk::prelude::*;
 use tenon_sdk::{hash, workload};
 
-use crate::auth::Server;
-use crate::options::{Collector, Options};
-use crate::postgres::Connection;
 use crate::secrets::SecretValue;
 use crate::site::Site;
-
-/// Holds those of the server's secret values that have no Secret of their own, and every client's.
-pub const SECRET: &str = "auth-environment";
+use crate::values::Map;
 
 pub struct Environment {
     /// In order, since `$(NAME)` only sees earlier ones.
@@ -34,7 +29,21 @@ impl Environment {
 
     /// The kubelet expands `$(NAME)` in it.
     pub fn template(&mut self, name: &str, value: &str) {
-        self.variables.push(json!({"name": name, "value": (!value.is_empty()).then_some(value)}));
+        self.variables.push(variable(name, value));
+    }
+
+    /// Adds a setting's variables, as templates. One that exists keeps its place, since later ones may refer to it.
+    pub fn overlay(&mut self, variables: &Map) {
+        for (name, value) in variables {
+            match self.variables.iter_mut().find(|existing| existing["name"] == *name) {
+                Some(existing) => *existing = variable(name, value),
+                None => self.template(name, value),
+            }
+        }
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.variables.iter().any(|variable| variable["name"] == name)
     }
 
     pub fn secret(&mut self, name: &str, value: &SecretValue) {
@@ -71,57 +80,6 @@ impl Environment {
     }
 }
 
-pub fn of_server(server: &Server, connection: &Connection) -> Environment {
-    let Server { site, options, gateway, .. } = server;
-    let mut environment = Environment::new(SECRET);
-    add_telemetry(&mut environment, site, options);
-    if let Some(gateway) = gateway {
-        environment.text("STACK_URL", crate::gateway::INTERNAL_URL);
-        gateway.public_url().iter().for_each(|url| environment.text("STACK_PUBLIC_URL", url));
-    }
-    environment.text("DEBUG", &server.is_debug().to_string());
-    environment.text("DEV", &server.is_dev().to_string());
-    environment.text("STACK", site.name());
-    connection.add_to(&mut environment, options);
-    environment.text("CONFIG", "/config/config.yaml");
-    environment
-        .text("BASE_URL", &options.base_url.clone().unwrap_or_else(|| crate::gateway::base_url(gateway.as_ref())));
-    options.issuers.iter().for_each(|issuers| environment.text("AUTH_ISSUERS", issuers));
-    environment.secret("SIGNING_KEY", &server.signing_key);
-    if let Some((delegation, secret)) = &server.delegation {
-        environment.secret("DELEGATED_CLIENT_SECRET", secret);
-        environment.text("DELEGATED_CLIENT_ID", &delegation.client_id);
-        environment.text("DELEGATED_ISSUER", &delegation.issuer);
-    }
-    if server.is_dev() {
-        environment.text("CAOS_OIDC_DEV", "1");
-    }
-    environment.text("LICENCE_ENABLED", "false");
-    if options.logs_json {
-        environment.text("JSON_FORMATTING_LOGGER", "true");
-    }
-    server.configuration.add_secrets_to(&mut environment);
-    environment
-}
-
-fn add_telemetry(environment: &mut Environment, site: &Site, options: &Options) {
-    for Collector { signal, is_insecure, uri } in &options.collectors {
-        let name = |suffix: &str| format!("OTEL_{}{suffix}", signal.to_ascii_uppercase());
-        environment.text(&name(""), "true");
-        environment.text(&name("_BATCH"), "true");
-        environment.text(&name("_EXPORTER"), "otlp");
-        environment.text(&name("_EXPORTER_OTLP_INSECURE"), &is_insecure.to_string());
-        environment.text(&name("_EXPORTER_OTLP_MODE"), &uri.scheme);
-        environment.text(&name("_PORT"), &uri.port_text());
-        environment.text(&name("_ENDPOINT"), &uri.host);
-        let host = uri.bracket(&format!("$({})", name("_ENDPOINT")));
-        environment.template(&name("_EXPORTER_OTLP_ENDPOINT"), &format!("{host}:$({})", name("_PORT")));
-    }
-    if !options.collectors.is_empty() {
-        let mut attributes = options.resource_attributes.clone();
-        attributes.insert("stack".into(), site.name().into());
-        let attributes = attributes.iter().fold(String::new(), |all, (key, value)| all + key + "=" + value + " ");
-        environment.text("OTEL_SERVICE_NAME", "auth");
-        environment.text("OTEL_RESOURCE_ATTRIBUTES", &attributes);
-    }
+fn variable(name: &str, value: &str) -> Value {
+    json!({"name": name, "value": (!value.is_empty()).then_some(value)})
 }

@@ -5,9 +5,9 @@ use tenon_sdk::cluster::Scope;
 use tenon_sdk::prelude::*;
 
 use crate::kinds::{self, Auth};
+use crate::naming::{self, PORT, SERVER};
 use crate::site::{self, Site};
 use crate::values::Map;
-use crate::workload::{self, NAME, PORT};
 
 pub const INTERNAL_URL: &str = "http://gateway:8080";
 
@@ -48,24 +48,26 @@ impl Gateway {
 pub fn base_url(gateway: Option<&Gateway>) -> String {
     match gateway {
         Some(gateway) => format!("{}/api/auth", gateway.public_url().as_deref().unwrap_or(INTERNAL_URL)),
-        None => format!("http://{NAME}:{PORT}"),
+        None => format!("http://{SERVER}:{PORT}"),
     }
 }
 
-pub fn plan_service(site: &Site, annotations: &Map) -> Result<()> {
-    let service = site.object(&Kind::SERVICE, NAME);
+pub fn plan_service(site: &Site, annotations: &Map, distribution: Option<&str>) -> Result<()> {
+    let service = site.object(&Kind::SERVICE, SERVER);
     let live = cluster::metadata(&service)?;
     let annotations = (!annotations.is_empty()).then_some(annotations);
     // Formance's operator makes it for the gateway entry, and what another controls cannot be adopted.
     let controller = live.as_ref().and_then(|live| live.controller());
     if controller.is_some_and(|owner| owner.refers_to(&kinds::GATEWAY_HTTP_API, &site.module_name())) {
-        return annotations.map_or(Ok(()), |them| plan::patch(&service, &json!({"metadata": {"annotations": them}})));
+        let metadata = annotations.map(|them| ("metadata", json!({"annotations": them})));
+        let spec = distribution.map(|it| ("spec", json!({"trafficDistribution": it})));
+        return plan::patch(&service, &metadata.into_iter().chain(spec).collect::<Value>());
     }
-    let mut metadata = site.metadata(NAME);
-    metadata["labels"] = json!({"app.kubernetes.io/service-name": NAME});
+    let mut metadata = site.metadata(SERVER);
+    metadata["labels"] = json!({"app.kubernetes.io/service-name": SERVER});
     metadata["annotations"] = json!(annotations);
     let port = json!({"name": "http", "protocol": "TCP", "port": PORT, "targetPort": "http"});
-    let spec = json!({"selector": workload::labels(), "ports": [port]});
+    let spec = json!({"selector": naming::labels(), "ports": [port], "trafficDistribution": distribution});
     plan::apply(&json!({"apiVersion": "v1", "kind": "Service", "metadata": metadata, "spec": spec}))
 }
 
@@ -79,7 +81,7 @@ pub fn plan_entry(site: &Site) -> Result<()> {
         "apiVersion": kind.api_version(),
         "kind": kind.kind(),
         "metadata": {"name": site.module_name()},
-        "spec": {"stack": site.name(), "name": NAME, "healthCheckEndpoint": "_healthcheck", "rules": rules},
+        "spec": {"stack": site.name(), "name": SERVER, "healthCheckEndpoint": "_healthcheck", "rules": rules},
     }))
 }
 

@@ -1,24 +1,36 @@
 //! Runs Formance's auth server for a stack: configuration, database, migration, Deployment and gateway entry.
 //!
-//! `auth` holds the order of a pass, and `database` reconciles the second kind. The other modules do one job each.
+//! `auth` holds the order of a pass, and `database` and `auth_client` reconcile the other two kinds. The other modules
+//! do one job each.
 
 mod auth;
+mod auth_client;
 mod clients;
 mod configuration;
 mod database;
 mod environment;
+mod extras;
+mod finalizers;
 mod gateway;
+mod grants;
+mod ignored;
 mod kinds;
+mod licence;
 mod migration;
+mod naming;
 mod options;
 mod postgres;
+mod references;
 mod secrets;
+mod server;
 mod settings;
 mod signing_key;
 mod site;
+mod takeover;
 mod uri;
 mod values;
 mod version;
+mod warnings;
 mod workload;
 
 use serde::Deserialize;
@@ -28,6 +40,7 @@ use tenon_sdk::prelude::*;
 #[serde(tag = "kind")]
 enum Subject {
     Auth(Box<kinds::Auth>),
+    AuthClient(Box<kinds::AuthClient>),
     Database(Box<kinds::Database>),
 }
 
@@ -35,14 +48,18 @@ struct AuthModule;
 
 impl Plugin for AuthModule {
     type Object = Subject;
-    type Config = NoConfig;
+    type Config = grants::Config;
 
-    fn reconcile(subject: Subject, _: NoConfig) -> Result<Outcome> {
+    fn reconcile(subject: Subject, config: grants::Config) -> Result<Outcome> {
+        // Serde has used `kind` up as the tag, and the annotations on a child name its parent's kind.
         match subject {
             Subject::Auth(mut auth) => {
-                // Serde has used the field up as the tag, and the marks on a child name its parent's kind.
                 auth.kind = kinds::AUTH.kind().into();
-                auth::reconcile(&auth)
+                auth::reconcile(&auth, config)
+            }
+            Subject::AuthClient(mut client) => {
+                client.kind = kinds::AUTH_CLIENT.kind().into();
+                auth_client::reconcile(&client)
             }
             Subject::Database(database) => database::reconcile(&database),
         }

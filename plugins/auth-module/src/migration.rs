@@ -7,21 +7,22 @@ use tenon_sdk::plan::Options;
 use tenon_sdk::prelude::*;
 use tenon_sdk::serde_json;
 
-use crate::auth::Server;
 use crate::environment::Environment;
 use crate::kinds::{Auth, Condition, Database};
+use crate::naming::{self, SPEC_HASH};
 use crate::postgres::Connection;
+use crate::server::Server;
 use crate::site::{self, Site};
 use crate::version;
-use crate::workload::{self, SPEC_HASH};
+use crate::workload::{self, Role};
 
-/// The Job's own credentials. The server's must not change while the old version still needs them.
-pub const SECRET: &str = "auth-migration";
 pub const MIGRATING: &str = "Migrating";
 pub const FAILED: &str = "MigrationFailed";
-const VERSION_MARK: &str = "formance.com/module-version";
-const TARGET_MARK: &str = "auth-module.tenon.dev/migrated-database";
-const ATTEMPT_MARK: &str = "auth-module.tenon.dev/migration-attempt";
+const VERSION_ANNOTATION: &str = "formance.com/module-version";
+const TARGET_ANNOTATION: &str = "auth-module.tenon.dev/migrated-database";
+const ATTEMPT_ANNOTATION: &str = "auth-module.tenon.dev/migration-attempt";
+/// The Jobs of release 0.1.0 lack it.
+const SETTINGS_ANNOTATION: &str = "auth-module.tenon.dev/follows-job-settings";
 const RETRIES: u32 = 6;
 
 type Job = Object<JobSpec, JobStatus>;
@@ -30,6 +31,7 @@ type Job = Object<JobSpec, JobStatus>;
 #[serde(default, rename_all = "camelCase")]
 pub struct JobSpec {
     ttl_seconds_after_finished: Option<i64>,
+    template: Value,
 }
 
 #[derive(Default, Deserialize)]
@@ -61,14 +63,14 @@ struct Attempt {
 
 impl Record {
     pub fn of(database: Option<&Database>) -> Self {
-        let mark = |key| database.and_then(|database| database.metadata.annotation(key)).map(str::to_owned);
-        let attempt = mark(ATTEMPT_MARK).and_then(|text| serde_json::from_str(&text).ok());
-        Self { version: mark(VERSION_MARK), target: mark(TARGET_MARK), attempt }
+        let annotation = |key| database.and_then(|database| database.metadata.annotation(key)).map(str::to_owned);
+        let attempt = annotation(ATTEMPT_ANNOTATION).and_then(|text| serde_json::from_str(&text).ok());
+        Self { version: annotation(VERSION_ANNOTATION), target: annotation(TARGET_ANNOTATION), attempt }
     }
 
     pub fn annotations(&self) -> Value {
         let attempt = self.attempt.as_ref().map(|attempt| json!(attempt).to_string());
-        json!({VERSION_MARK: self.version, TARGET_MARK: self.target, ATTEMPT_MARK: attempt})
+        json!({VERSION_ANNOTATION: self.version, TARGET_ANNOTATION: self.target, ATTEMPT_ANNOTATION: attempt})
     }
 }
 
@@ -121,13 +123,20 @@ fn drive(
     live: Option<&Job>,
     attempt: &mut Option<Attempt>,
 ) -> Result<tenon_sdk::Error> {
-    let Server { site, version, .. } = server;
-    let mut environment = Environment::new(SECRET);
+    let Server { site, version, extras, .. } = server;
+    let mut environment = Environment::new(naming::MIGRATION_SECRET);
     connection.add_to(&mut environment, &server.options);
-    let mut template = workload::pod(server, "migrate", "migrate", &environment);
+    environment.overlay(&extras.migration.variables);
+    let run_as = extras.migration_run_as.or(server.options.run_as);
+    let role = Role { container: "migrate", command: "migrate", run_as, annotations: &extras.migration.annotations };
+    let mut template = workload::pod(server, &role, &environment);
+    if let Some(labels) = &extras.migration_nodes {
+        template["spec"]["nodeSelector"] = json!(labels);
+    }
     // Under OnFailure the pod of a Job that gives up is deleted, and its log with it.
     template["spec"]["restartPolicy"] = "Never".into();
-    let spec_hash = content_hash([workload::as_hashed(&template).to_string()]);
+    let kept_hash = live.and_then(|job| hash_to_keep(job, &template));
+    let spec_hash = kept_hash.map_or_else(|| content_hash([workload::as_hashed(&template).to_string()]), str::to_owned);
 
     attempt.take_if(|noted| noted.job != name || noted.spec != spec_hash);
     if let (None, Some(vanished)) = (live, &attempt) {
@@ -152,14 +161,29 @@ fn drive(
     environment.plan_secret(site)?;
     plan::barrier();
     let mut metadata = site.metadata(name);
-    metadata["annotations"] = json!({SPEC_HASH: spec_hash});
+    metadata["annotations"] = json!({SPEC_HASH: spec_hash, SETTINGS_ANNOTATION: "true"});
     // No time to live: the pods of a failed Job are kept for their logs.
     let spec = json!({"backoffLimit": RETRIES, "activeDeadlineSeconds": server.options.migration_deadline, "template": template});
     let manifest = json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": metadata, "spec": spec});
-    plan::apply_with(&manifest, Options::new().recreate())?;
+    match kept_hash {
+        Some(_) => plan::keep(&site.object(&Kind::JOB, name)),
+        None => plan::apply_with(&manifest, Options::new().recreate())?,
+    }
     let message = format!("{} is migrating the database to {version}", site.object(&Kind::JOB, name));
     plan::set_condition("Migrated", false, MIGRATING, &message);
     Ok(waiting(MIGRATING, message))
+}
+
+/// Release 0.1.0 ignored the `jobs` settings. To make its Job again for them would cut a migration short, and have the
+/// upgrade wait for approval. So that Job stays as it is until its login changes.
+fn hash_to_keep<'a>(job: &'a Job, template: &Value) -> Option<&'a str> {
+    let is_same = |field| {
+        job.spec.template.pointer(field).unwrap_or(&Value::Null) == template.pointer(field).unwrap_or(&Value::Null)
+    };
+    let has_same_login = is_same("/metadata/annotations/secrets-hash") && is_same("/spec/serviceAccountName");
+    job.metadata
+        .annotation(SPEC_HASH)
+        .filter(|_| has_same_login && job.metadata.annotation(SETTINGS_ANNOTATION).is_none())
 }
 
 fn cause_of(Condition { reason, message, .. }: &Condition) -> String {
@@ -189,5 +213,5 @@ fn explain_vanished(Server { site, version, .. }: &Server, attempt: &Attempt) ->
 }
 
 fn forget_command(site: &Site) -> String {
-    format!("`kubectl annotate databases.formance.com {} {ATTEMPT_MARK}-`", site.module_name())
+    format!("`kubectl annotate databases.formance.com {} {ATTEMPT_ANNOTATION}-`", site.module_name())
 }

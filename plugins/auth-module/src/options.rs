@@ -6,6 +6,7 @@ use tenon_sdk::{duration, names};
 use crate::settings::Settings;
 use crate::uri::Uri;
 use crate::values::{self, Map};
+use crate::warnings;
 
 const CONTAINER: &str = "deployments.auth.containers.auth";
 
@@ -31,10 +32,24 @@ pub struct Options {
     pub migration_deadline: i64,
 }
 
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 pub struct RunAs {
-    pub user: Option<i32>,
+    pub user: Option<User>,
     pub group: Option<i32>,
+}
+
+impl RunAs {
+    /// Takes what is not set from `other`.
+    pub fn or(self, other: Self) -> Self {
+        Self { user: self.user.or(other.user), group: self.group.or(other.group) }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum User {
+    Id(i32),
+    /// The pod names none, so that the cluster can assign one, as OpenShift does.
+    Auto,
 }
 
 /// Where one OpenTelemetry signal goes.
@@ -42,6 +57,8 @@ pub struct Collector {
     pub signal: &'static str,
     pub is_insecure: bool,
     pub uri: Uri,
+    /// The setting as it was written.
+    pub url: String,
 }
 
 impl Options {
@@ -52,8 +69,9 @@ impl Options {
 
         let (mut collectors, mut resource_attributes) = (Vec::new(), Map::new());
         for signal in ["traces", "metrics"] {
-            if let Some(mut uri) = settings.parse(&format!("opentelemetry.{signal}.dsn"), Uri::parse)? {
-                collectors.push(Collector { signal, is_insecure: uri.take_flag("insecure"), uri });
+            let read = |text: &str| Ok((Uri::parse(text)?, text.trim().to_owned()));
+            if let Some((mut uri, url)) = settings.parse(&format!("opentelemetry.{signal}.dsn"), read)? {
+                collectors.push(Collector { signal, is_insecure: uri.take_flag("insecure"), uri, url });
                 let attributes = settings.parse(&format!("opentelemetry.{signal}.resource-attributes"), values::map)?;
                 resource_attributes.extend(attributes.unwrap_or_default());
             }
@@ -75,7 +93,7 @@ impl Options {
             budget: settings.parse("deployments.auth.pod-disruption-budget", budget)?.flatten(),
             collectors,
             resource_attributes,
-            logs_json: settings.text("logging.json") == Some("true"),
+            logs_json: settings.is_true("logging.json"),
             service_annotations: settings.parse("services.auth.annotations", annotations)?.unwrap_or_default(),
             base_url: settings.parse("auth.base-url", base_url)?,
             issuers: settings.text("auth.issuers").map(str::to_owned),
@@ -89,12 +107,12 @@ fn fields<const N: usize>(text: &str, known: [&str; N]) -> Result<[Option<String
     let mut map = values::map(text)?;
     let found = known.map(|field| map.remove(field).filter(|value| !value.is_empty()));
     for field in map.keys() {
-        plan::warning("UnknownField", format!("a setting's field {field:?} is ignored: use {}", known.join(", ")));
+        warnings::emit("UnknownField", format!("a setting's field {field:?} is ignored: use {}", known.join(", ")));
     }
     Ok(found)
 }
 
-fn count(what: &str, text: &str) -> Result<i32, String> {
+pub fn count(what: &str, text: &str) -> Result<i32, String> {
     values::count(text).ok_or_else(|| format!("{what} is not a count: use a whole number from 0 to {}", i32::MAX))
 }
 
@@ -103,7 +121,7 @@ fn seconds(text: &str) -> Result<i64, String> {
     seconds.filter(|seconds| *seconds > 0).ok_or_else(|| "this is not a second or more: write it as 90m or 2h".into())
 }
 
-fn object_name(text: &str) -> Result<String, String> {
+pub fn object_name(text: &str) -> Result<String, String> {
     let refuse = || format!("{text:?} is not an object's name: use a-z, 0-9, '-' and '.'");
     names::is_object_name(text.trim()).then(|| text.trim().into()).ok_or_else(refuse)
 }
@@ -131,7 +149,12 @@ fn endpoint(text: &str) -> Result<(String, Vec<String>), String> {
 }
 
 fn pool(text: &str) -> Result<Vec<(&'static str, String)>, String> {
-    let [idle, idle_time, open] = fields(text, ["max-idle", "max-idle-time", "max-open"])?;
+    let [idle, idle_time, open, mut lifetime] =
+        fields(text, ["max-idle", "max-idle-time", "max-open", "max-lifetime"])?;
+    // Release 0.1.0 ignored this field, so a bad value must not fail the trial of this module.
+    if lifetime.take_if(|time| duration::nanoseconds(time).is_none()).is_some() {
+        warnings::emit("IgnoredSetting", "the connection pool's max-lifetime is not a duration: write it as 30m or 1h");
+    }
     if idle_time.as_deref().is_some_and(|time| duration::nanoseconds(time).is_none()) {
         return Err("max-idle-time is not a duration: write it as 90s or 1m30s".into());
     }
@@ -140,6 +163,7 @@ fn pool(text: &str) -> Result<Vec<(&'static str, String)>, String> {
         ("POSTGRES_MAX_IDLE_CONNS", number("max-idle", idle)?),
         ("POSTGRES_CONN_MAX_IDLE_TIME", idle_time),
         ("POSTGRES_MAX_OPEN_CONNS", number("max-open", open)?),
+        ("POSTGRES_CONN_MAX_LIFETIME", lifetime),
     ];
     Ok(variables.into_iter().filter_map(|(variable, value)| Some((variable, value?))).collect())
 }
@@ -152,12 +176,16 @@ fn quantities(text: &str) -> Result<Map, String> {
     }
 }
 
-fn run_as(text: &str) -> Result<RunAs, String> {
+pub fn run_as(text: &str) -> Result<RunAs, String> {
     let [user, group] = fields(text, ["user", "group"])?;
-    let user = user.map(|user| count("user", &user)).transpose()?;
-    if user == Some(0) {
-        return Err("user 0 is root, which the pods may not run as: use another".into());
-    }
+    let user = match user.as_deref() {
+        None => None,
+        Some("auto") => Some(User::Auto),
+        Some(text) => match count("user", text).map_err(|cause| format!("{cause}, or auto"))? {
+            0 => return Err("user 0 is root, which the pods may not run as: use another".into()),
+            id => Some(User::Id(id)),
+        },
+    };
     Ok(RunAs { user, group: group.map(|group| count("group", &group)).transpose()? })
 }
 
@@ -173,7 +201,7 @@ fn budget(text: &str) -> Result<Option<(&'static str, Value)>, String> {
     Ok(Some((field, limit.ok_or_else(|| format!("{field} is malformed: write it as 1 or 50%"))?)))
 }
 
-fn annotations(text: &str) -> Result<Map, String> {
+pub fn annotations(text: &str) -> Result<Map, String> {
     let map = values::map(text)?;
     match map.keys().find(|key| !names::is_annotation_key(key)) {
         Some(key) => Err(format!("{key:?} is not an annotation's key: write it as example.com/name")),

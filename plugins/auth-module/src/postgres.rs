@@ -42,10 +42,16 @@ impl Server {
         if secret.as_deref().is_some_and(|name| !names::is_object_name(name)) {
             return Err("?secret= is not a Secret's name: name one in the stack's namespace".into());
         }
-        let secret_is_escaped = match uri.take("secretIsEscaped").filter(|_| secret.is_some()) {
-            Some(text) => Some(text.parse().map_err(|_| "secretIsEscaped is malformed: write true or false")?),
-            None => None,
+        let encoding = uri.take("secretCredentialsEncoding").filter(|text| secret.is_some() && !text.is_empty());
+        let secret_is_escaped = match (uri.take("secretIsEscaped").filter(|_| secret.is_some()), encoding.as_deref()) {
+            (Some(text), _) => Some(text.parse().map_err(|_| "secretIsEscaped is malformed: write true or false")?),
+            (None, Some("urlEncoded")) => Some(true),
+            (None, Some("raw")) => Some(false),
+            (None, Some(_)) => return Err("secretCredentialsEncoding is malformed: write raw or urlEncoded".into()),
+            (None, None) => None,
         };
+        // Formance's operator drops it too. PostgreSQL would refuse the connection for it.
+        uri.take("awsRole");
         // As the path is, since the Database names the database.
         uri.take("dbname");
         let disables_ssl = uri.take_flag("disableSSLMode");

@@ -5,8 +5,11 @@ use tenon_sdk::prelude::*;
 use tenon_sdk::secret::{self, Missing};
 
 use crate::kinds::KeySelector;
+use crate::references::{Origin, References, labelling_advice};
 use crate::site::Site;
-use crate::{configuration, environment, migration};
+use crate::{grants, naming};
+
+const MISSING: &str = "MissingSecret";
 
 /// It has no `Debug`, so that it cannot slip into a message.
 pub struct SecretValue {
@@ -24,12 +27,40 @@ impl SecretValue {
         Self { text: text.into(), home: Some((secret.into(), key.into())) }
     }
 
+    /// Looks only in the stack's namespace.
     pub fn find(site: &Site, name: &str, key: &str) -> Result<Result<Self, Missing>> {
-        let secret = site.object(&Kind::SECRET, name);
-        if [configuration::NAME, environment::SECRET, migration::SECRET].contains(&name) {
+        Self::read(&site.object(&Kind::SECRET, name), name, key)
+    }
+
+    /// Also plans the Secret's copy, if it has a source. The value is then the source's, which the copy is about to get.
+    pub fn find_shared(references: &References, name: &str, key: &str) -> Result<Result<Self, Missing>> {
+        match references.follow_secret(name)? {
+            Origin::Source(source) => Self::read(&source, name, key),
+            _ => Self::find(references.site, name, key),
+        }
+    }
+
+    /// As [`Self::find_shared`], and waits for a missing value. `user` is what needs it, as a message should name that.
+    pub fn require_shared(references: &References, user: &str, name: &str, key: &str) -> Result<Self> {
+        let missing = match Self::find_shared(references, name, key)? {
+            Ok(value) => return Ok(value),
+            Err(missing) => missing,
+        };
+        Err(match references.follow_secret(name)? {
+            Origin::Uncopied(source) => {
+                waiting(MISSING, grants::explain(&format!("{user}: {source} cannot be copied into the stack")))
+            }
+            Origin::Nowhere => wait_for_shared(user, &missing, &labelling_advice(references.site)),
+            _ => wait_for(user, &missing),
+        })
+    }
+
+    /// Pods know `secret` as `name`.
+    fn read(secret: &Ref, name: &str, key: &str) -> Result<Result<Self, Missing>> {
+        if [naming::CONFIGURATION, naming::ENVIRONMENT_SECRET, naming::MIGRATION_SECRET].contains(&name) {
             return Err(invalid("InvalidReference", format!("{secret} is this plugin's output: use another Secret")));
         }
-        let bytes = match secret::read_key(&secret, key)? {
+        let bytes = match secret::read_key(secret, key)? {
             Ok(found) => found.bytes,
             Err(missing) => return Ok(Err(missing)),
         };
@@ -40,7 +71,15 @@ impl SecretValue {
 }
 
 pub fn wait_for(user: &str, missing: &Missing) -> tenon_sdk::Error {
-    waiting("MissingSecret", format!("{user}: {missing}"))
+    waiting(MISSING, format!("{user}: {missing}"))
+}
+
+/// As [`wait_for`], with a second way to get a Secret that does not exist.
+pub fn wait_for_shared(user: &str, missing: &Missing, advice: &str) -> tenon_sdk::Error {
+    match missing {
+        Missing::Secret { .. } => waiting(MISSING, format!("{user}: {missing}, or {advice}")),
+        _ => wait_for(user, missing),
+    }
 }
 
 /// A pair of fields such as `secret` and `secretFromSecret`, of which exactly one is set.
@@ -64,22 +103,23 @@ impl<'a> Source<'a> {
     }
 
     /// Waits for a missing value even if it is `optional`: the server would go on with a secret that anyone knows.
-    pub fn require(&self, site: &Site) -> Result<SecretValue> {
+    pub fn require(&self, references: &References) -> Result<SecretValue> {
         match self {
             Self::Inline(text) => Ok(SecretValue::inline(*text)),
             Self::Reference { field, selector } => {
-                SecretValue::find(site, &selector.name, &selector.key)?.map_err(|missing| wait_for(field, &missing))
+                SecretValue::require_shared(references, field, &selector.name, &selector.key)
             }
         }
     }
 
-    /// `None` for a missing value that is `optional`.
-    pub fn read(&self, site: &Site) -> Result<Option<SecretValue>> {
+    /// `None` for a missing value that is `optional`. That one is never copied, or a label elsewhere could replace the
+    /// generated signing key.
+    pub fn read(&self, references: &References) -> Result<Option<SecretValue>> {
         match self {
             Self::Reference { selector, .. } if selector.optional => {
-                Ok(SecretValue::find(site, &selector.name, &selector.key)?.ok())
+                Ok(SecretValue::find(references.site, &selector.name, &selector.key)?.ok())
             }
-            _ => self.require(site).map(Some),
+            _ => self.require(references).map(Some),
         }
     }
 }

@@ -14,11 +14,18 @@ struct Spec {
     value: String,
 }
 
-struct Entry {
-    name: String,
+/// One Settings object.
+pub struct Entry {
+    pub name: String,
     is_fallback: bool,
-    key: Vec<String>,
-    value: String,
+    pub key: Vec<String>,
+    pub value: String,
+}
+
+impl Entry {
+    pub fn matches(&self, wanted: &[String]) -> bool {
+        self.key.len() == wanted.len() && self.key.iter().zip(wanted).all(|(own, it)| own == "*" || own == it)
+    }
 }
 
 /// The settings that apply to one stack.
@@ -41,23 +48,30 @@ impl Settings {
     }
 
     /// An empty value wins like any other, and then means that the key is not set.
-    fn winner(&self, key: &str) -> Option<&Entry> {
-        let wanted = segments(key);
-        let matches = |entry: &&Entry| {
-            entry.key.len() == wanted.len() && entry.key.iter().zip(&wanted).all(|(own, it)| own == "*" || own == it)
-        };
+    fn winner(&self, key: &[String]) -> Option<&Entry> {
+        let matches = |entry: &&Entry| entry.matches(key);
         let wildcards = |entry: &Entry| entry.key.iter().map(|segment| segment == "*").collect::<Vec<_>>();
         let best = self.0.iter().filter(matches).min_by_key(|entry| (entry.is_fallback, wildcards(entry), &entry.name));
         best.filter(|entry| !entry.value.is_empty())
     }
 
     pub fn text(&self, key: &str) -> Option<&str> {
-        self.winner(key).map(|entry| entry.value.as_str())
+        self.winner(&segments(key)).map(|entry| entry.value.as_str())
+    }
+
+    /// Only this exact text is true, as in Formance's operator.
+    pub fn is_true(&self, key: &str) -> bool {
+        self.text(key) == Some("true")
+    }
+
+    /// The objects that win for their own key.
+    pub fn in_force(&self) -> impl Iterator<Item = &Entry> {
+        self.0.iter().filter(|entry| self.winner(&entry.key).is_some_and(|winner| winner.name == entry.name))
     }
 
     /// A refusal names the object to mend. It adds nothing of the value, which may hold a password.
     pub fn parse<T>(&self, key: &str, parser: impl FnOnce(&str) -> Result<T, String>) -> Result<Option<T>> {
-        let Some(entry) = self.winner(key) else { return Ok(None) };
+        let Some(entry) = self.winner(&segments(key)) else { return Ok(None) };
         let refuse = |cause| invalid("InvalidSetting", format!("Settings {} ({key}): {cause}", entry.name));
         parser(&entry.value).map(Some).map_err(refuse)
     }

@@ -5,21 +5,23 @@ use tenon_sdk::plan::Options;
 use tenon_sdk::prelude::*;
 use tenon_sdk::secret::Missing;
 
+use crate::naming::SIGNING_KEY_SECRET as SECRET;
+use crate::references::References;
 use crate::secrets::{self, SecretValue, Source};
 use crate::site::Site;
+use crate::warnings;
 
-const SECRET: &str = "auth-signing-key";
 const KEY: &str = "signing-key";
 
 /// The given key, or else the one that is generated once.
-pub fn resolve(site: &Site, given: Option<&Source>) -> Result<SecretValue> {
-    let key = match given.map(|source| source.read(site)).transpose()?.flatten() {
+pub fn resolve(references: &References, given: Option<&Source>) -> Result<SecretValue> {
+    let key = match given.map(|source| source.read(references)).transpose()?.flatten() {
         Some(key) => key,
-        None => generated(site)?,
+        None => generated(references.site)?,
     };
     if !key.text.contains("-----BEGIN RSA PRIVATE KEY-----") {
         let advice = "convert it with `openssl rsa -traditional`";
-        plan::warning(
+        warnings::emit(
             "UnusualSigningKey",
             format!("the signing key is not the PKCS#1 PEM that the server reads: {advice}"),
         );

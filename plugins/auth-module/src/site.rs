@@ -5,7 +5,7 @@ use tenon_sdk::prelude::*;
 use tenon_sdk::{Metadata, names};
 
 use crate::kinds::{self, Auth, Stack};
-use crate::workload;
+use crate::{finalizers, naming};
 
 pub const STACK_NOT_FOUND: &str = "StackNotFound";
 
@@ -25,9 +25,20 @@ impl Site {
         if stack == "default" || stack.starts_with("kube-") {
             return refuse(format!("the namespace {stack} is Kubernetes' own: give the stack another name"));
         }
-        let found = cluster::get::<Stack>(&kinds::STACK.named(stack))?.filter(|found| !found.metadata.is_deleting());
-        let missing = || waiting(STACK_NOT_FOUND, format!("stack not found: create the Stack {stack}"));
-        found.map(|stack| Self { stack }).ok_or_else(missing)
+        match cluster::get::<Stack>(&kinds::STACK.named(stack))? {
+            None => Err(waiting(STACK_NOT_FOUND, format!("stack not found: create the Stack {stack}"))),
+            Some(found) if found.metadata.is_deleting() => {
+                let leftovers = finalizers::describe(stack)?;
+                if leftovers.is_empty() {
+                    return Err(waiting(
+                        STACK_NOT_FOUND,
+                        format!("stack not found: the Stack {stack} is being deleted"),
+                    ));
+                }
+                Err(waiting("StackDeleting", format!("the stack is being deleted, but {}", leftovers.join(". "))))
+            }
+            Some(stack) => Ok(Self { stack }),
+        }
     }
 
     pub fn name(&self) -> &str {
@@ -57,9 +68,8 @@ impl Site {
         secret
     }
 
-    /// The name of the Database, of the database in PostgreSQL, and of the GatewayHTTPAPI.
     pub fn module_name(&self) -> String {
-        format!("{}-auth", self.name())
+        naming::module(self.name())
     }
 
     pub fn plan_namespace(&self) -> Result<()> {
@@ -81,6 +91,11 @@ pub fn is_ours(kind: &Kind, object: &Metadata, auth: &Auth) -> bool {
     object.is_child_as(kind, auth) || is_controlled_by(kind, object, auth)
 }
 
+/// Whether a person has annotated the object for this plugin to adopt.
+pub fn is_handed_over(object: &Metadata) -> bool {
+    object.annotation("tenon.dev/adopt") == Some("auth-module")
+}
+
 /// Deletes an object if the Auth controls it. Pruning would miss one that Formance's operator made.
 pub fn retire(target: &Ref, auth: &Auth) -> Result<()> {
     if cluster::metadata(target)?.is_some_and(|object| is_controlled_by(target.kind(), &object, auth)) {
@@ -94,7 +109,7 @@ pub fn require_ours(targets: impl IntoIterator<Item = Ref>, auth: &Auth) -> Resu
     let mut foreign = Vec::new();
     for target in targets {
         let Some(live) = cluster::metadata(&target)? else { continue };
-        if !is_ours(target.kind(), &live, auth) && live.annotation("tenon.dev/adopt") != Some("auth-module") {
+        if !is_ours(target.kind(), &live, auth) && !is_handed_over(&live) {
             foreign.push(target.to_string());
         }
     }
@@ -105,8 +120,9 @@ pub fn require_ours(targets: impl IntoIterator<Item = Ref>, auth: &Auth) -> Resu
     Err(waiting("Conflict", format!("someone else made {}: {advice}", foreign.join(" and "))))
 }
 
-/// The Database and the gateway entry are cluster-scoped, so only their specs tell which stack and service they are for.
-/// No annotation hands over another's: the status of its Database would send the migration to that stack's data.
+/// Checks that the Database and the gateway entry are for this stack and service. They are cluster-scoped, so only
+/// their specs can tell. The adopt annotation does not hand over another stack's, because the status of its Database
+/// would send the migration to that stack's data.
 pub fn require_for_this_stack(site: &Site, auth: &Auth) -> Result<()> {
     let mut foreign = Vec::new();
     for (kind, service_field) in [(kinds::DATABASE, "service"), (kinds::GATEWAY_HTTP_API, "name")] {
@@ -114,7 +130,7 @@ pub fn require_for_this_stack(site: &Site, auth: &Auth) -> Result<()> {
         let live = if cluster::serves(&kind) { cluster::get::<Object>(&target)? } else { None };
         let Some(Object { metadata, spec, .. }) = live else { continue };
         let [stack, service] = ["stack", service_field].map(|field| spec[field].as_str().unwrap_or_default());
-        if (stack, service) != (site.name(), workload::NAME) && !is_ours(&kind, &metadata, auth) {
+        if (stack, service) != (site.name(), naming::SERVER) && !is_ours(&kind, &metadata, auth) {
             foreign.push(format!("{target} is for the service {service:?} of the stack {stack:?}"));
         }
     }

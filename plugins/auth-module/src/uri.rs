@@ -14,13 +14,14 @@ pub struct Login {
     pub password: String,
 }
 
-/// With every part decoded, and without the path.
+/// With every part decoded. Of the path it knows only whether there is one.
 pub struct Uri {
     pub scheme: String,
     pub login: Option<Login>,
     /// An IPv6 address has no brackets.
     pub host: String,
     pub port: Option<u16>,
+    pub has_path: bool,
     pub query: Vec<(String, String)>,
 }
 
@@ -35,14 +36,15 @@ impl Uri {
         };
         let rest = rest.split_once('#').map_or(rest, |(rest, _)| rest);
         let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
-        let (host, port) = parse_address(rest.split_once('/').map_or(rest, |(address, _)| address))?;
+        let (address, path) = rest.split_once('/').unwrap_or((rest, ""));
+        let (host, port) = parse_address(address)?;
         let pairs = query.split('&').filter(|pair| !pair.is_empty());
         // It would be the rest of the password, and be published as a parameter.
         if pairs.clone().skip_while(|pair| !pair.starts_with("password=")).any(|pair| !pair.contains('=')) {
             return Err("a parameter after the password has no =: write & in a password as %26".into());
         }
         let query = pairs.map(parse_parameter).collect::<Result<_, _>>()?;
-        Ok(Self { scheme: scheme.to_ascii_lowercase(), login, host, port, query })
+        Ok(Self { scheme: scheme.to_ascii_lowercase(), login, host, port, has_path: !path.is_empty(), query })
     }
 
     /// Removes a parameter, and gives its first value.
@@ -84,8 +86,8 @@ pub fn encode_query<'a>(pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> 
     if pairs.is_empty() { String::new() } else { format!("?{}", pairs.join("&")) }
 }
 
-fn is_alphanumeric_or(character: char, marks: &str) -> bool {
-    character.is_ascii_alphanumeric() || marks.contains(character)
+fn is_alphanumeric_or(character: char, punctuation: &str) -> bool {
+    character.is_ascii_alphanumeric() || punctuation.contains(character)
 }
 
 fn decode(text: &str) -> Result<String, String> {

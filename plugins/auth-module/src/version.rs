@@ -4,6 +4,7 @@ use semver::{Prerelease, Version};
 use tenon_sdk::prelude::*;
 
 use crate::kinds::{self, Auth, Stack, Versions};
+use crate::warnings;
 
 pub fn resolve(auth: &Auth, stack: &Stack) -> Result<String> {
     let stated = [&auth.spec.version, &stack.spec.version].into_iter().find(|version| !version.is_empty());
@@ -11,7 +12,7 @@ pub fn resolve(auth: &Auth, stack: &Stack) -> Result<String> {
         (Some(version), _) => version.clone(),
         (None, "") => {
             let advice = "set spec.version on the Auth or the Stack";
-            plan::warning(
+            warnings::emit(
                 "NoVersion",
                 format!("no version is set, so latest runs and is migrated only once: {advice}"),
             );

@@ -4,38 +4,47 @@ use tenon_sdk::hash;
 use tenon_sdk::prelude::*;
 use tenon_sdk::workload::{Rollout, hardened_container, hardened_pod};
 
-use crate::auth::Server;
-use crate::environment::{self, Environment};
-use crate::{configuration, site};
+use crate::environment::Environment;
+use crate::naming::{self, SPEC_HASH};
+use crate::options::{RunAs, User};
+use crate::server::Server;
+use crate::values::Map;
+use crate::{licence, site};
 
-pub const NAME: &str = "auth";
-pub const PORT: u16 = 8080;
-/// Tells whether a live Deployment or Job is the planned one, and so whether its status counts.
-pub const SPEC_HASH: &str = "auth-module.tenon.dev/spec-hash";
 /// The kubelet refuses `runAsNonRoot` for an image that names no user, unless the pod does.
 const DEFAULT_USER: i32 = 65532;
 
-pub fn labels() -> Value {
-    json!({"app.kubernetes.io/name": NAME})
+/// What differs between the server's pods and the migration's.
+pub struct Role<'a> {
+    pub container: &'a str,
+    pub command: &'a str,
+    pub run_as: RunAs,
+    pub annotations: &'a Map,
 }
 
-/// A hardened pod template whose one container runs `command` of the image.
-pub fn pod(server: &Server, container: &str, command: &str, environment: &Environment) -> Value {
+/// A hardened pod template with one container.
+pub fn pod(server: &Server, role: &Role, environment: &Environment) -> Value {
     let options = &server.options;
     let mut security = hardened_container();
-    security["runAsUser"] = options.run_as.user.unwrap_or(DEFAULT_USER).into();
-    security["runAsGroup"] = options.run_as.group.into();
+    security["runAsUser"] = match role.run_as.user {
+        None => DEFAULT_USER.into(),
+        Some(User::Id(id)) => id.into(),
+        Some(User::Auto) => Value::Null,
+    };
+    security["runAsGroup"] = role.run_as.group.into();
+    let mut annotations = json!(role.annotations);
+    annotations["secrets-hash"] = environment.secrets_hash(&server.signing_key).into();
     let pull_secrets: Vec<_> = options.pull_secrets.iter().map(|name| json!({"name": name})).collect();
     json!({
-        "metadata": {"annotations": {"secrets-hash": environment.secrets_hash(&server.signing_key)}},
+        "metadata": {"annotations": annotations},
         "spec": {
             "serviceAccountName": options.service_account,
             "imagePullSecrets": (!pull_secrets.is_empty()).then_some(pull_secrets),
             "securityContext": hardened_pod(),
             "containers": [{
-                "name": container,
+                "name": role.container,
                 "image": server.image(),
-                "args": [command],
+                "args": [role.command],
                 "env": environment.variables,
                 "securityContext": security,
             }],
@@ -52,8 +61,25 @@ pub fn as_hashed(template: &Value) -> Value {
 }
 
 fn template(server: &Server, environment: &Environment) -> Value {
-    let mut template = pod(server, NAME, "serve", environment);
-    template["metadata"]["labels"] = labels();
+    let Server { options, extras, .. } = server;
+    let role = Role {
+        container: naming::SERVER,
+        command: "serve",
+        run_as: options.run_as,
+        annotations: &extras.server.annotations,
+    };
+    let mut template = pod(server, &role, environment);
+    // These two are left out while they are unset, since even a null would change the hash of the spec.
+    if let Some(seconds) = extras.termination_seconds {
+        template["spec"]["terminationGracePeriodSeconds"] = seconds.into();
+    }
+    if extras.is_spread {
+        template["spec"]["topologySpreadConstraints"] = json!([
+            spread("topology.kubernetes.io/zone", "ScheduleAnyway"),
+            spread("kubernetes.io/hostname", "DoNotSchedule")
+        ]);
+    }
+    template["metadata"]["labels"] = naming::labels();
     template["metadata"]["annotations"]["config-hash"] = server.configuration.hash().into();
     template["spec"]["volumes"] = json!([server.configuration.volume()]);
     // A container may name only the claims that its pod declares.
@@ -73,8 +99,8 @@ fn template(server: &Server, environment: &Environment) -> Value {
     let container = &mut template["spec"]["containers"][0];
     // A pod that restarts during a rollout reads the new file, and would take a placeholder that it has no variable
     // for as the secret itself.
-    container["envFrom"] = json!([{"secretRef": {"name": environment::SECRET, "optional": true}}]);
-    container["ports"] = json!([{"name": "http", "containerPort": PORT}]);
+    container["envFrom"] = json!([{"secretRef": {"name": naming::ENVIRONMENT_SECRET, "optional": true}}]);
+    container["ports"] = json!([{"name": "http", "containerPort": naming::PORT}]);
     container["volumeMounts"] = json!([{"name": "config", "mountPath": "/config", "readOnly": true}]);
     container["resources"] = server.options.resources.clone();
     container["readinessProbe"] = probe.clone();
@@ -83,27 +109,25 @@ fn template(server: &Server, environment: &Environment) -> Value {
     template
 }
 
-/// Whether a pod may run that mounts the ConfigMap and lacks the `envFrom`, as those of Formance's operator do.
-/// The template that replaces theirs mounts the Secret, and they are gone once it is rolled out.
-pub fn may_have_unguarded_pods(live: &Rollout) -> bool {
-    fn items(list: &Value) -> impl Iterator<Item = &Value> {
-        list.as_array().into_iter().flatten()
-    }
-    let pod = &live.template()["spec"];
-    let mut sources = items(&pod["containers"]).flat_map(|container| items(&container["envFrom"]));
-    let is_guarded = sources.any(|source| source["secretRef"]["name"] == environment::SECRET);
-    let mounts_secret = items(&pod["volumes"]).any(|volume| volume["secret"]["secretName"] == configuration::NAME);
-    !is_guarded || (mounts_secret && live.pending().is_some())
+fn spread(topology: &str, when_unsatisfiable: &str) -> Value {
+    json!({
+        "maxSkew": 1,
+        "topologyKey": topology,
+        "whenUnsatisfiable": when_unsatisfiable,
+        "labelSelector": {"matchLabels": naming::labels()},
+        "matchLabelKeys": ["pod-template-hash"],
+    })
 }
 
 /// Gives what the rollout still waits for.
 pub fn plan_deployment(server: &Server, environment: &Environment, live: Option<&Rollout>) -> Result<Option<String>> {
     let template = template(server, environment);
-    let spec_with = |template: Value| json!({"replicas": server.options.replicas, "selector": {"matchLabels": labels()}, "template": template});
+    let spec_with = |template: Value| json!({"replicas": server.options.replicas, "selector": {"matchLabels": naming::labels()}, "template": template});
     let spec_hash = hash::content_hash([spec_with(as_hashed(&template)).to_string()]);
     let spec = spec_with(template);
-    let mut metadata = server.site.metadata(NAME);
-    metadata["annotations"] = json!({SPEC_HASH: spec_hash});
+    let mut metadata = server.site.metadata(naming::SERVER);
+    metadata["annotations"] =
+        json!({SPEC_HASH: spec_hash, licence::INHERITED_ANNOTATION: server.licence.is_inherited.then_some("true")});
     plan::apply(&json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata, "spec": spec}))?;
 
     let pending = Rollout::pending_for(live, SPEC_HASH, &spec_hash);
@@ -119,14 +143,14 @@ pub fn plan_deployment(server: &Server, environment: &Environment, live: Option<
 pub fn plan_budget(server: &Server) -> Result<()> {
     let Some((field, limit)) = &server.options.budget else {
         plan::set_condition("PodDisruptionBudget", true, "Auth", "no PDB found");
-        return site::retire(&server.site.object(&Kind::POD_DISRUPTION_BUDGET, NAME), server.auth);
+        return site::retire(&server.site.object(&Kind::POD_DISRUPTION_BUDGET, naming::SERVER), server.auth);
     };
     plan::set_condition("PodDisruptionBudget", true, "Auth", "");
     plan::set_condition("PodDisruptionBudgetConfigured", true, "Auth", "");
     plan::apply(&json!({
         "apiVersion": Kind::POD_DISRUPTION_BUDGET.api_version(),
         "kind": Kind::POD_DISRUPTION_BUDGET.kind(),
-        "metadata": server.site.metadata(NAME),
-        "spec": {"selector": {"matchLabels": labels()}, *field: limit},
+        "metadata": server.site.metadata(naming::SERVER),
+        "spec": {"selector": {"matchLabels": naming::labels()}, *field: limit},
     }))
 }
