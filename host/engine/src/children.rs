@@ -77,6 +77,9 @@ pub async fn find(
 
 /// The Warning that these children stay, or `None` if there are none.
 pub fn not_pruned(children: &[Target], why: &str) -> Option<Event> {
+    if children.is_empty() {
+        return None;
+    }
     let message = format!("{} is not pruned: {why}", deletion::name_first_few(children.iter()));
-    (!children.is_empty()).then(|| Event { warning: true, cause: Cause { reason: "NotPruned".into(), message } })
+    Some(Event { warning: true, cause: Cause { reason: "NotPruned".into(), message } })
 }

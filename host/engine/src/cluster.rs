@@ -74,7 +74,7 @@ pub trait Cluster: Send + Sync {
     }
 
     /// Writes as `manager`. Gives the object as it now is, or `None` if it is gone.
-    async fn write(&self, manager: &str, write: Write) -> Result<Option<Arc<Object>>, ApiError>;
+    async fn write(&self, manager: &str, write: &Write) -> Result<Option<Arc<Object>>, ApiError>;
 
     /// Sends an Event about the object that has this uid.
     async fn emit(&self, about: &Target, uid: &str, event: &Event, origin: Origin) -> Result<(), ApiError>;

@@ -121,7 +121,7 @@ impl Cluster for Snapshot {
         self.inner.replicas_path(resource).await
     }
 
-    async fn write(&self, manager: &str, write: Write) -> Result<Option<Arc<Object>>, ApiError> {
+    async fn write(&self, manager: &str, write: &Write) -> Result<Option<Arc<Object>>, ApiError> {
         if write.dry_run { self.inner.write(manager, write).await } else { Err(refusal()) }
     }
 
@@ -168,8 +168,8 @@ mod tests {
         let scene = Scene::new();
         let fork = scene.environment.clone().freeze().fork();
         let write = |dry_run| Write { target: secret("a"), verb: Verb::delete("1"), dry_run };
-        assert!(fork.cluster.write("tenon", write(false)).await.is_err());
-        assert!(fork.cluster.write("tenon", write(true)).await.is_ok());
+        assert!(fork.cluster.write("tenon", &write(false)).await.is_err());
+        assert!(fork.cluster.write("tenon", &write(true)).await.is_ok());
         assert_eq!(*scene.cluster.writes.lock(), [write(true)]);
     }
 }

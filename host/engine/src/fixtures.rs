@@ -84,8 +84,8 @@ impl Cluster for FakeCluster {
         self.get(target).await
     }
 
-    async fn write(&self, _: &str, write: Write) -> Result<Option<Arc<Object>>, ApiError> {
-        self.writes.lock().push(write);
+    async fn write(&self, _: &str, write: &Write) -> Result<Option<Arc<Object>>, ApiError> {
+        self.writes.lock().push(write.clone());
         Ok(None)
     }
 

@@ -29,35 +29,32 @@ pub async fn resource(cluster: &dyn Cluster, kind: &Kind) -> Result<Option<Arc<R
     cluster.resource(kind).await.map_err(|error| read_failed(format_args!("whether {kind} is served"), error))
 }
 
-/// One write or dry run. Where admission refuses `blockOwnerDeletion`, the owner reference goes without it.
-pub async fn send(
-    context: &Context<'_>,
-    target: &Target,
-    verb: Verb,
-    dry_run: bool,
-) -> Result<Option<Arc<Object>>, ApiError> {
-    let write =
-        |verb| context.cluster().write(&context.program.manager, Write { target: target.clone(), verb, dry_run });
-    let spare = (names_owner(&verb, context.parent) || matches!(verb, Verb::Create(_))).then(|| verb.clone());
-    let (error, verb) = match (write(verb).await, spare) {
-        (Err(error), Some(verb)) if error.refuses_block_owner_deletion() => (error, verb),
-        (answer, _) => return answer,
+/// Sends one write. Where admission refuses `blockOwnerDeletion`, the owner reference goes without it.
+pub async fn send(context: &Context<'_>, write: &Write) -> Result<Option<Arc<Object>>, ApiError> {
+    let (cluster, manager) = (context.cluster(), &context.program.manager);
+    let may_block = || names_owner(&write.verb, context.parent) || matches!(write.verb, Verb::Create(_));
+    let error = match cluster.write(manager, write).await {
+        Err(error) if error.refuses_block_owner_deletion() && may_block() => error,
+        answer => return answer,
     };
-    if !dry_run && !context.program.has_warned_of_blocking.swap(true, Ordering::Relaxed) {
+    if !write.dry_run && !context.program.has_warned_of_blocking.swap(true, Ordering::Relaxed) {
         tracing::warn!(
             plugin = context.program.plugin.name,
-            child = %target,
+            child = %write.target,
             %error,
             "a foreground deletion will not wait for this child. Check that the host has the role of `tenon rbac`"
         );
     }
-    write(match verb {
-        Verb::Apply(body) => Verb::Apply(without_block_owner_deletion(body)),
-        Verb::Merge(body) => Verb::Merge(without_block_owner_deletion(body)),
-        Verb::Create(body) => Verb::Create(without_block_owner_deletion(body)),
-        other => other,
-    })
-    .await
+    let mut again = write.clone();
+    if let Verb::Apply(body) | Verb::Merge(body) | Verb::Create(body) = &mut again.verb {
+        *body = without_block_owner_deletion(body.take());
+    }
+    cluster.write(manager, &again).await
+}
+
+/// Asks what the server would make of a write, and changes nothing.
+pub async fn dry_run(context: &Context<'_>, target: &Target, verb: Verb) -> Result<Option<Arc<Object>>, ApiError> {
+    send(context, &Write { target: target.clone(), verb, dry_run: true }).await
 }
 
 /// Whether the write gives its object an owner reference to `owner`.
@@ -96,5 +93,5 @@ pub async fn recreating_cures(context: &Context<'_>, target: &Target, child: &Va
 
 /// Whether a dry run of a create is refused only because the object, or something that it uses, already exists.
 pub async fn is_valid_as_new(context: &Context<'_>, target: &Target, child: &Value) -> bool {
-    send(context, target, Verb::Create(child.clone()), true).await.is_err_and(|error| error.is_only_a_collision())
+    dry_run(context, target, Verb::Create(child.clone())).await.is_err_and(|error| error.is_only_a_collision())
 }

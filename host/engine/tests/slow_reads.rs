@@ -57,7 +57,7 @@ impl Cluster for Gated {
         Ok(None)
     }
 
-    async fn write(&self, _: &str, write: Write) -> Result<Option<Arc<Object>>, ApiError> {
+    async fn write(&self, _: &str, write: &Write) -> Result<Option<Arc<Object>>, ApiError> {
         panic!("a proposal sent {write:?}")
     }
 

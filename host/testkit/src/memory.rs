@@ -299,18 +299,18 @@ impl Cluster for MemoryCluster {
     async fn write(
         &self,
         manager: &str,
-        Write { target, verb, dry_run }: Write,
+        Write { target, verb, dry_run }: &Write,
     ) -> Result<Option<Arc<Object>>, ApiError> {
         let mut state = self.state.lock();
-        let after = if dry_run {
-            self.serve(&mut state.clone(), manager, &target, &verb)
+        let after = if *dry_run {
+            self.serve(&mut state.clone(), manager, target, verb)
         } else {
-            self.serve(&mut state, manager, &target, &verb)
+            self.serve(&mut state, manager, target, verb)
         };
         let Some(after) = after? else { return Ok(None) };
-        match state.objects.get(&target).filter(|stored| stored.value == after) {
-            Some(stored) => stored.read(&target).map(Some),
-            None => parse(&target, &after).map(Some),
+        match state.objects.get(target).filter(|stored| stored.value == after) {
+            Some(stored) => stored.read(target).map(Some),
+            None => parse(target, &after).map(Some),
         }
     }
 

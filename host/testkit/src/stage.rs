@@ -170,7 +170,7 @@ impl Stage {
     }
 
     async fn send(&self, manager: &str, target: &Target, verb: Verb) -> Result<()> {
-        Ok(self.cluster.write(manager, Write { target: target.clone(), verb, dry_run: false }).await.map(drop)?)
+        Ok(self.cluster.write(manager, &Write { target: target.clone(), verb, dry_run: false }).await.map(drop)?)
     }
 
     /// Reads every object of the kinds that the plugin reconciles or has a grant on.

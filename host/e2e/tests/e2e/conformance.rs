@@ -95,7 +95,7 @@ impl Cluster for Real {
         self.direct.fetch(target).await
     }
 
-    async fn write(&self, manager: &str, write: Write) -> Result<Option<Arc<Object>>, ApiError> {
+    async fn write(&self, manager: &str, write: &Write) -> Result<Option<Arc<Object>>, ApiError> {
         self.written.lock().unwrap().insert(write.target.clone());
         let is_delete = matches!(write.verb, Verb::Delete { .. });
         let after = self.direct.write(manager, write).await?;

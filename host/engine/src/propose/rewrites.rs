@@ -37,7 +37,7 @@ pub async fn is_rewritten_by_server(context: &Context<'_>, target: &Target, upda
 
 /// `None` if the server refuses the object.
 async fn drift_after(context: &Context<'_>, target: &Target, planned: Value) -> Result<Option<Drift>, ApiError> {
-    match requests::send(context, target, Verb::Apply(planned.clone()), true).await {
+    match requests::dry_run(context, target, Verb::Apply(planned.clone())).await {
         Ok(after) => Ok(after.map(|after| Drift::of(&planned, &after, &target.resource, &context.program.manager))),
         Err(error) if error.is_transient() => Err(error),
         Err(_) => Ok(None),

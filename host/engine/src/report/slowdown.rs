@@ -24,9 +24,13 @@ const NAMED: usize = 3;
 
 /// Lets an object that an earlier host found to be flapping stay so, until it has been seen to be calm.
 pub fn resume(context: &Context<'_>, state: &mut RunState) {
-    let ready = ready_condition(context.parent).filter(|(ready, generation)| {
-        ready.reason == Reason::Flapping.to_string() && *generation == context.parent.generation
-    });
+    let flapping = Reason::Flapping.to_string();
+    // Every object comes here at a start, and a search of its text is much cheaper than parsing its status.
+    if !context.parent.json().contains(&flapping) {
+        return;
+    }
+    let ready = ready_condition(context.parent)
+        .filter(|(ready, generation)| ready.reason == flapping && *generation == context.parent.generation);
     if let Some((ready, _)) = ready {
         let fault = Reason::Flapping.because(ready.message);
         state.flapping = Some(Flapping::resumed(fault, request_hash(context), context.now()).into());
@@ -50,8 +54,9 @@ pub fn observe(
     let clears =
         || ready_condition(context.parent).is_some_and(|(ready, _)| ready.reason == Reason::Flapping.to_string());
     let writes_status =
-        status.is_some_and(|status| status.patch.is_some() && (status.changes_plugin_fields || !clears()));
-    let counts = (!writer.written.is_empty() || writes_status) && state.version != Default::default();
+        || status.is_some_and(|status| status.patch.is_some() && (status.changes_plugin_fields || !clears()));
+    let is_first_run = state.version == Default::default();
+    let counts = !is_first_run && (!writer.written.is_empty() || writes_status());
     if !counts && state.flapping.is_none() {
         return None;
     }

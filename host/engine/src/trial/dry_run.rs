@@ -121,7 +121,7 @@ async fn dry_run_update(
 }
 
 async fn send(context: &Context<'_>, target: &Target, verb: Verb) -> Result<Option<Value>, ApiError> {
-    Ok(requests::send(context, target, verb, true).await?.map(|object| object.value()))
+    Ok(requests::dry_run(context, target, verb).await?.map(|object| object.value()))
 }
 
 /// Whether a dry run failed only because the cluster has moved on, or because the earlier entries were not written.

@@ -109,7 +109,7 @@ async fn send_apply(
     let context = writer.context;
     if let Some(Emptying { patch, rest }) = requests::apply_of(context, target, update, live, None).emptying() {
         // Nothing is emptied for an update that is refused anyway, unless the old entries are what is refused.
-        if let Err(error) = requests::send(context, target, Verb::Apply(rest.clone()), true).await
+        if let Err(error) = requests::dry_run(context, target, Verb::Apply(rest.clone())).await
             && (error.is_transient() || requests::is_valid_as_new(context, target, &rest).await)
         {
             return Err(Stop::Refused(error));

@@ -78,9 +78,7 @@ impl Executor for Writing<'_, '_> {
 async fn is_namespace_terminating(context: &Context<'_>, target: &Target) -> bool {
     let Target { resource, name, .. } = target;
     let empty = json!({"apiVersion": resource.api_version, "kind": resource.kind, "metadata": {"name": name}});
-    requests::send(context, target, Verb::Create(empty), true)
-        .await
-        .is_err_and(|error| error.is_namespace_terminating())
+    requests::dry_run(context, target, Verb::Create(empty)).await.is_err_and(|error| error.is_namespace_terminating())
 }
 
 fn terminating(target: &Target) -> Failure {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 use tenon_core::decide::{deletion, parent};
-use tenon_core::k8s::write::{Cascade, Verb, with_preconditions};
+use tenon_core::k8s::write::{Cascade, Verb, Write, with_preconditions};
 use tenon_core::plan::Event;
 use tenon_core::{ErrorKind, Fault, Object, Target};
 
@@ -171,25 +171,29 @@ impl<'a> Writer<'a> {
         assumed: Option<&Arc<Object>>,
     ) -> Result<Option<Arc<Object>>, Stop> {
         let context = self.context;
-        let request = assumed.map(|assumed| hash_of((&verb, &assumed.uid, &assumed.version)));
-        if let Some(request) = request.filter(|request| self.known_idle.contains(request)) {
+        let write = Write { target: target.clone(), verb, dry_run: false };
+        let request = || assumed.map(|assumed| hash_of((&write.verb, &assumed.uid, &assumed.version)));
+        if !self.known_idle.is_empty()
+            && let Some(request) = request().filter(|request| self.known_idle.contains(request))
+        {
             self.idle.push(request);
             return Ok(assumed.cloned());
         }
-        if assumed.is_some_and(|assumed| !deletion::owns(context.parent, assumed) && names_owner(&verb, context.parent))
+        if assumed
+            .is_some_and(|assumed| !deletion::owns(context.parent, assumed) && names_owner(&write.verb, context.parent))
         {
             Box::pin(confirm::same_parent(context, &self.parent, false)).await?;
         }
         let version_of = |object: Option<&Arc<Object>>| object.map(|object| object.version.clone());
-        match requests::send(context, target, verb, false).await {
+        match requests::send(context, &write).await {
             Ok(after) if assumed.is_some() && version_of(after.as_ref()) == version_of(assumed) => {
-                self.idle.extend(request);
+                self.idle.extend(request());
                 Ok(after)
             }
             Ok(after) => {
                 let before = assumed.cloned();
                 self.written.push(Written {
-                    target: target.clone(),
+                    target: write.target,
                     before,
                     after: after.clone(),
                     is_bookkeeping: false,

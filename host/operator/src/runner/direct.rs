@@ -87,8 +87,8 @@ impl Cluster for Direct {
         self.get(target).await
     }
 
-    async fn write(&self, manager: &str, write: Write) -> Result<Option<Arc<Object>>, ApiError> {
-        let written = self.api.write(manager, &write).await;
+    async fn write(&self, manager: &str, write: &Write) -> Result<Option<Arc<Object>>, ApiError> {
+        let written = self.api.write(manager, write).await;
         if !write.dry_run && !self.has_fixed_lists {
             // Lists of other kinds stay valid only if the object still exists: a deletion can take objects of any
             // kind with it, and after a failure nobody knows what happened.

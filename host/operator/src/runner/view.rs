@@ -106,8 +106,8 @@ impl Cluster for View {
         self.run.as_ref().is_some_and(|(assignment, _)| assignment.is_superseded())
     }
 
-    async fn write(&self, manager: &str, write: Write) -> Result<Option<Arc<Object>>, ApiError> {
-        let after = self.access.api.write(manager, &write).await?.map(Arc::new);
+    async fn write(&self, manager: &str, write: &Write) -> Result<Option<Arc<Object>>, ApiError> {
+        let after = self.access.api.write(manager, write).await?.map(Arc::new);
         if !write.dry_run {
             let deleted = if let Verb::Delete { uid, .. } = &write.verb { Some(uid.as_str()) } else { None };
             self.access.watch(&write.target.resource).learn(&write.target, deleted, after.clone());

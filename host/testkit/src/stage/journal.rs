@@ -97,12 +97,12 @@ impl Cluster for Journalled {
         self.inner.replicas_path(resource).await
     }
 
-    async fn write(&self, manager: &str, write: Write) -> Result<Option<Arc<Object>>, ApiError> {
+    async fn write(&self, manager: &str, write: &Write) -> Result<Option<Arc<Object>>, ApiError> {
         if self.journal.lock().is_stopped() {
             return Err(ApiError::refusal(503, "the host has stopped"));
         }
         let counted = (!write.dry_run).then(|| write.target.clone());
-        let is_preparation = self.is_preparation(manager, &write).await?;
+        let is_preparation = self.is_preparation(manager, write).await?;
         let after = self.inner.write(manager, write).await?;
         let mut journal = self.journal.lock();
         let index = journal.writes.len();
