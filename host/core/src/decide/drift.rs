@@ -10,6 +10,7 @@
 //! In this file `ours` is the host's field set in `managedFields`, and `theirs` are the sets of the other managers.
 
 use std::collections::{BTreeMap, HashMap};
+use std::mem::discriminant;
 
 use serde_json::Value;
 
@@ -117,6 +118,14 @@ struct Comparison<'a> {
 impl<'a> Comparison<'a> {
     fn compare(&mut self, planned: &'a Value, live: &Value, ours: &Value, theirs: &[&Value]) {
         match planned {
+            // In free-form values, someone can replace a list or a map with a value of another type.
+            Value::Array(_) | Value::Object(_) if !live.is_null() && discriminant(planned) != discriminant(live) => {
+                if ours.is_null() {
+                    self.record_lost();
+                } else {
+                    self.record_differing(live);
+                }
+            }
             // An empty keyed list owns no item, so others may add some. An empty atomic list may have been replaced.
             Value::Array(items) if items.is_empty() => {
                 let is_atomic =
@@ -299,6 +308,17 @@ mod tests {
         let items = |names: &str| names.chars().map(|name| json!({"name": name})).collect::<Value>();
         assert_eq!(drift(items("ab"), items("axb"), &ours), NONE);
         assert_eq!(drift(items("ab"), items("ba"), &ours), differing("spec"));
+    }
+
+    #[test]
+    fn an_empty_list_or_map_that_became_a_value_of_another_type_is_drift() {
+        let (owned, other) = (json!({"f:a": {}}), json!({"f:b": {}}));
+        let changes = [json!([[], 1.5]), json!([[], {"x": 1}]), json!([[], {}]), json!([{}, "text"]), json!([{}, []])];
+        for change in changes {
+            let of = |sets: &[Value]| drift(json!({"a": change[0]}), json!({"a": change[1]}), sets);
+            assert_eq!(of(&[other.clone(), owned.clone()]), lost("spec.a"), "{change}");
+            assert_eq!(of(std::slice::from_ref(&owned)), differing("spec.a"), "{change}");
+        }
     }
 
     #[test]
