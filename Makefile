@@ -39,11 +39,11 @@ test-tools:
 	python3 -m unittest discover --quiet --start-directory tools
 
 # Two seeded tests side by side. ONLY=soak picks the one of swaps and faults, and ONLY=ownership the one of random plans.
-# `make test` runs half a minute of each.
+# `make test` runs half a minute of each. With `--test e2e` alone, cargo would not rebuild the host.
 SOAK_SECONDS ?= 600
 SEED ?= $(shell date +%s)
 soak:
-	TENON_SOAK_SECONDS=$(SOAK_SECONDS) TENON_SOAK_SEED=$(SEED) cargo test --locked $(CRATES) --test e2e -- --nocapture \
+	TENON_SOAK_SECONDS=$(SOAK_SECONDS) TENON_SOAK_SEED=$(SEED) cargo test --locked $(CRATES) --tests -- --nocapture \
 		$(addsuffix ::,$(or $(ONLY),soak ownership))
 
 # Upgrades a real cluster from release 0.1.0. TENON_OLD_BINARY may name a `tenon` that was built from that commit.
