@@ -80,6 +80,11 @@ fn owner_references_follow_the_parent_to_its_new_version() {
         world.apply(thing("a.test/v2", json!({"script": script})));
         world.wait_reason("Thing/t", reason);
     }
+    // The garbage collector looks up the owner of each new child. Once v1 is gone it would get a 404 and delete the
+    // child, so it must have caught up by then. It has when it deletes a later object whose owner never existed.
+    let nobody = json!({"apiVersion": "v1", "kind": "ConfigMap", "name": "nobody", "uid": "none"});
+    world.apply(with_metadata(config_map("garbage", json!({})), json!({"ownerReferences": [nobody]})));
+    world.wait_absent("ConfigMap/garbage");
 
     world.patch(&world.plugin(), json!({"spec": reconciling("v2")}));
     world.apply(things("a.test", &[("v2", json!({})), ("v1", json!({"served": false}))]));
