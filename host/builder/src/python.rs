@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use sha2::{Digest, Sha256};
 
 /// The entries of a plugin's folder that do not go into its component.
-const NOT_SOURCE: [&str; 6] = ["README.md", "crds", "examples", "plugin.yaml", "target", "tests"];
+const NOT_SOURCE: [&str; 7] = ["README.md", "crds", "examples", "plugin.yaml", "pytest.ini", "target", "tests"];
 
 /// Whether the folder holds a Python plugin.
 pub(crate) fn is_plugin(folder: &Path) -> bool {

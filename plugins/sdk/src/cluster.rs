@@ -9,7 +9,7 @@
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use crate::wit::cluster;
+use crate::host::cluster;
 use crate::{Kind, Metadata, Ref, Result, decode, invalid};
 
 /// The namespaces that [`list`] looks in. It is ignored for a cluster-scoped kind.

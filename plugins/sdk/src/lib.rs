@@ -35,6 +35,8 @@
 //! tenon_sdk::export!(Greeter);
 //! ```
 //!
+//! To test a plugin with `cargo test`, see [`testing`].
+//!
 //! # Terms
 //!
 //! - The **Plugin object** is the custom resource that installs a plugin. It names the kinds to reconcile, and holds
@@ -50,7 +52,10 @@ pub mod duration;
 #[doc(hidden)]
 pub mod glue;
 pub mod hash;
+mod host;
 pub mod names;
+#[cfg(not(target_arch = "wasm32"))]
+mod native;
 mod object;
 mod outcome;
 pub mod plan;
@@ -58,6 +63,8 @@ mod plugin;
 pub mod random;
 mod reference;
 pub mod secret;
+#[cfg(not(target_arch = "wasm32"))]
+pub mod testing;
 mod wit;
 pub mod workload;
 
@@ -81,6 +88,10 @@ pub mod prelude {
 /// Returns the time at which this call began. The clock does not advance during a call, so use [`plan::requeue_after`]
 /// to act at a later time.
 pub fn now() -> jiff::Timestamp {
+    #[cfg(not(target_arch = "wasm32"))]
+    if let Some(now) = native::call::now() {
+        return now;
+    }
     jiff::Timestamp::try_from(std::time::SystemTime::now()).unwrap_or_default()
 }
 

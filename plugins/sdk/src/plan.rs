@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use crate::wit::{cause, plan};
+use crate::host::plan;
+use crate::wit::cause;
 use crate::{Ref, Result};
 
 /// Changes how [`apply_with`] treats a child, as in `Options::new().retain().if_absent()`.

@@ -7,6 +7,10 @@ use crate::{Result, failed};
 
 /// Fills `buffer` with random bytes.
 pub fn fill(buffer: &mut [u8]) -> Result<()> {
+    #[cfg(not(target_arch = "wasm32"))]
+    if crate::native::call::fill_from_seed(buffer) {
+        return Ok(());
+    }
     getrandom::fill(buffer).map_err(|error| failed("NoRandomness", error.to_string()))
 }
 

@@ -86,6 +86,12 @@ impl Ref {
         &self.name
     }
 
+    #[cfg(not(target_arch = "wasm32"))]
+    pub(crate) fn from_wit(reference: &types::ObjectRef) -> Self {
+        let types::ObjectRef { api_version, kind, namespace, name } = reference.clone();
+        Self { kind: Kind::owned(api_version, kind), namespace, name }
+    }
+
     pub(crate) fn to_wit(&self) -> types::ObjectRef {
         let Self { kind, namespace, name } = self.clone();
         types::ObjectRef { api_version: kind.api_version.into(), kind: kind.kind.into(), namespace, name }

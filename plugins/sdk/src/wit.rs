@@ -1,6 +1,6 @@
 //! The bindings that are generated from the WIT contract between a plugin and the host.
 
-pub use bindings::tenon::operator::{cluster, plan, types};
+pub use bindings::tenon::operator::types;
 
 /// The generated code.
 #[allow(missing_docs)]

@@ -5,16 +5,20 @@ from __future__ import annotations
 import base64
 import json
 import math
+import os
 import random
+import string
 import sys
+import time
 import traceback
 from collections.abc import Callable
+from contextvars import ContextVar
 from dataclasses import dataclass
-from datetime import timedelta
-from typing import Any, Union
+from datetime import datetime, timedelta, timezone
+from typing import Any, NamedTuple, Union
 
-# componentize-py makes these from wit/ as it builds.
-from wit_world.imports import cluster, plan, types  # type: ignore[import-not-found]
+# componentize-py makes these from wit/ as it builds. Under pytest, tests/wit_world stands in for them.
+from wit_world.imports import cluster, plan, types  # type: ignore[import-not-found, unused-ignore]
 
 Json = dict[str, Any]
 
@@ -73,6 +77,36 @@ class Invalid(Stop):
 
 class Failed(Stop):
     """Nothing is written but status and Events, and the call is tried again with back-off."""
+
+
+class Sources(NamedTuple):
+    """Where the time and random bytes come from. A unit test sets `SOURCES` for the length of its call."""
+
+    seconds_since_epoch: Callable[[], float]
+    random_bytes: Callable[[int], bytes]
+
+
+SOURCES: ContextVar[Sources] = ContextVar("sources")
+_SYSTEM = Sources(time.time, os.urandom)
+
+
+def now() -> datetime:
+    """The time at which this call began, in UTC. Unlike `datetime.now`, a unit test can set it."""
+    return datetime.fromtimestamp(SOURCES.get(_SYSTEM).seconds_since_epoch(), timezone.utc)
+
+
+def random_bytes(count: int) -> bytes:
+    """Cryptographically secure bytes, which differ in every call. Unlike `secrets`, a unit test can seed them."""
+    return SOURCES.get(_SYSTEM).random_bytes(count)
+
+
+def password(length: int) -> str:
+    """Random ASCII letters and digits, each equally likely."""
+    allowed = (string.ascii_letters + string.digits).encode()
+    drawn = b""
+    while len(drawn) < length:
+        drawn += bytes(byte for byte in random_bytes(256) if byte in allowed)
+    return drawn[:length].decode()
 
 
 def get(target: Ref) -> Json | None:
@@ -169,13 +203,19 @@ def export(reconcile: Handler, finalize: Handler = lambda _object, _config: Read
     return Reconciler
 
 
-def _call(handler: Handler, reconciled: str, config: str) -> Any:
-    # Each call starts from a snapshot of the interpreter, and so from the same state of this generator.
-    random.seed()
+def run_handler(handler: Handler, reconciled: str, config: str) -> Any:
+    """Calls `handler` with parsed JSON, and returns its outcome as the WIT has it. Other exceptions pass through."""
     try:
         return _outcome(handler(json.loads(reconciled), json.loads(config)))
     except Stop as stop:
         return stop._outcome(types.Cause(stop.reason, stop.message))
+
+
+def _call(handler: Handler, reconciled: str, config: str) -> Any:
+    # Each call starts from a snapshot of the interpreter, and so from the same state of this generator.
+    random.seed()
+    try:
+        return run_handler(handler, reconciled, config)
     except Exception as error:
         return types.Outcome_Failed(types.Cause("Error", _report(error)))
     finally:
@@ -197,7 +237,7 @@ def _report(error: Exception) -> str:
     frames = traceback.walk_tb(error.__traceback__)
     places = [(frame.f_code.co_filename.rpartition("/")[2], line) for frame, line in frames]
     trail = " > ".join(f"{file}:{line}" for file, line in places if file != "tenon.py")
-    print(f"{type(error).__name__} at {trail}: {error}", file=sys.stderr)
+    traceback.print_exception(type(error), error, error.__traceback__)
     return f"{type(error).__name__} at {trail}: its text is in the host's log, and in `tenon render`"
 
 

@@ -70,8 +70,13 @@ fn next_commands(language: Language, name: &str, component: &str) -> Vec<String>
              kubectl patch plugin {name} --type=merge -p '{{\"spec\": {{\"image\": \"REGISTRY/{name}:v1\"}}}}'"
         ),
     };
+    let unit_tests = match language {
+        Language::Rust => "# `cargo test` runs those cases too, and the unit tests in src/tests.rs.",
+        Language::Python => "# `pytest` runs those cases too, and the unit tests in tests/test_app.py.",
+    };
     let before = [
         "tenon test",
+        unit_tests,
         "tenon render -f examples/greeting.yaml",
         "# In a cluster where Tenon runs:",
         "tenon rbac plugin.yaml | kubectl apply -f -",

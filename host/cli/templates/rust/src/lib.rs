@@ -32,3 +32,6 @@ impl Plugin for Greeter {
 }
 
 tenon_sdk::export!(Greeter);
+
+#[cfg(test)]
+mod tests;

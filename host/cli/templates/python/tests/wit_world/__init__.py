@@ -1,0 +1,1 @@
+"""Stands in under pytest for the bindings that componentize-py makes from wit/. See tenon_testing.py."""
