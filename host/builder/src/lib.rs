@@ -23,6 +23,12 @@ pub fn build(folder: &Path) -> Result<PathBuf> {
     }
 }
 
+/// Builds the plugin once more, with the debug information that a backtrace needs, beside the module that is shipped.
+/// Returns `None` for a language that prints its own backtraces.
+pub fn build_for_debugging(folder: &Path) -> Result<Option<PathBuf>> {
+    (!python::is_plugin(folder)).then(|| rust::build_for_debugging(folder)).transpose()
+}
+
 #[cfg(test)]
 mod tests {
     #[test]

@@ -15,13 +15,37 @@ pub(crate) fn is_plugin(folder: &Path) -> bool {
 
 /// Builds the crate in `folder`, and returns its component's path.
 pub(crate) fn build(folder: &Path) -> anyhow::Result<PathBuf> {
-    let component = cargo_build(folder, &[]).map_err(anyhow::Error::msg)?.pop();
+    last_component(cargo_build(folder, &[]))
+}
+
+/// Builds the crate with line numbers. The profile is one of its own, so that the stripped module stays as it is.
+pub(crate) fn build_for_debugging(folder: &Path) -> anyhow::Result<PathBuf> {
+    let settings = ["inherits='plugin'", "debug='line-tables-only'", "strip=false"];
+    let settings = settings.map(|setting| format!("--config=profile.plugin-debug.{setting}"));
+    let arguments: Vec<_> = settings.iter().map(String::as_str).chain(["--quiet"]).collect();
+    last_component(build_with_profile(folder, "plugin-debug", &arguments))
+}
+
+/// Lists the source files that cargo built a component from, including those of dependencies by path.
+pub fn sources_of(component: &Path) -> Vec<PathBuf> {
+    let rule = std::fs::read_to_string(component.with_extension("d")).unwrap_or_default();
+    // The file is a rule for make, so a space in a path has a backslash before it.
+    let sources = rule.trim_end().split_once(": ").unwrap_or_default().1.replace("\\ ", "\0");
+    sources.split_terminator(' ').map(|source| source.replace('\0', " ").into()).collect()
+}
+
+fn last_component(built: Result<Vec<PathBuf>, String>) -> anyhow::Result<PathBuf> {
+    let component = built.map_err(anyhow::Error::msg)?.pop();
     component.context("the build made no component: add crate-type = [\"cdylib\"] under [lib] in Cargo.toml")
 }
 
 /// Runs `cargo build` in `folder` with these further arguments, and returns the components that it made. The profile is
 /// `plugin`, which is the release profile unless the workspace says otherwise.
 pub fn cargo_build(folder: &Path, arguments: &[&str]) -> Result<Vec<PathBuf>, String> {
+    build_with_profile(folder, "plugin", arguments)
+}
+
+fn build_with_profile(folder: &Path, profile: &str, arguments: &[&str]) -> Result<Vec<PathBuf>, String> {
     install_target(folder)?;
     let mut cargo = Command::new(std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
     cargo.args([
@@ -30,7 +54,7 @@ pub fn cargo_build(folder: &Path, arguments: &[&str]) -> Result<Vec<PathBuf>, St
         "--target",
         TARGET,
         "--profile",
-        "plugin",
+        profile,
         "--config",
         "profile.plugin.inherits='release'",
     ]);

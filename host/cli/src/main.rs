@@ -10,8 +10,10 @@ mod live_run;
 mod output;
 mod plan_yaml;
 mod plugin_folder;
+mod real;
 mod sandbox;
 mod verdict;
+mod watch;
 
 use std::process::ExitCode;
 

@@ -11,10 +11,10 @@ use tenon_testkit::Project;
 pub struct PluginFolder {
     /// The plugin's folder, with its plugin.yaml
     #[arg(default_value = ".")]
-    dir: PathBuf,
+    pub dir: PathBuf,
     /// A component that is already built [default: build the plugin]
     #[arg(long, value_name = "FILE")]
-    module: Option<PathBuf>,
+    pub module: Option<PathBuf>,
 }
 
 impl PluginFolder {

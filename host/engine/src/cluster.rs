@@ -79,6 +79,9 @@ pub trait Cluster: Send + Sync {
     /// Sends an Event about the object that has this uid.
     async fn emit(&self, about: &Target, uid: &str, event: &Event, origin: Origin) -> Result<(), ApiError>;
 
+    /// Is told what the plugin printed in a run of this object, with the values of Secrets left out.
+    fn note_output(&self, _about: &Target, _output: &str) {}
+
     /// Called before a finalizer goes on an object of this kind, so that someone remembers to take it off.
     async fn note_finalizer(&self, _resource: &Resource) -> Result<(), ApiError> {
         Ok(())

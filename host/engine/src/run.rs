@@ -142,6 +142,7 @@ async fn skip(context: &Context<'_>) -> Ending {
 }
 
 fn log_output(context: &Context, output: &str) {
+    context.cluster().note_output(context.target, output);
     for line in output.trim().splitn(LOG_LINES, '\n').filter(|line| !line.is_empty()) {
         tracing::info!(plugin = context.program.plugin.name, object = %context.target, output = line, "the plugin printed");
     }

@@ -12,6 +12,7 @@ use rustix::process::{Resource, Rlimit, setrlimit};
 use tenon_core::units::show_bytes;
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
+use wasmtime::Engine;
 
 use crate::tuning;
 use crate::wasm::{InvalidModule, Wasm};
@@ -38,9 +39,10 @@ pub enum Compiler {
 }
 
 impl Compiler {
-    pub(crate) async fn compile(&self, wasm: Wasm) -> Result<Vec<u8>, InvalidModule> {
+    pub(crate) async fn compile(&self, wasm: Wasm, engine: &Engine) -> Result<Vec<u8>, InvalidModule> {
         let Self::Child { program, memory, timeout } = self else {
-            return tokio::task::spawn_blocking(move || machine_code(&wasm.bytes))
+            let engine = engine.clone();
+            return tokio::task::spawn_blocking(move || machine_code(&wasm.bytes, Ok(engine)))
                 .await
                 .map_err(|error| InvalidModule::transient(format!("compiling it failed: {error}")))?;
         };
@@ -85,8 +87,8 @@ impl Compiler {
     }
 }
 
-fn machine_code(component: &[u8]) -> Result<Vec<u8>, InvalidModule> {
-    let compiled = tuning::compiling_engine().and_then(|engine| engine.precompile_component(component));
+fn machine_code(component: &[u8], engine: wasmtime::Result<Engine>) -> Result<Vec<u8>, InvalidModule> {
+    let compiled = engine.and_then(|engine| engine.precompile_component(component));
     compiled.map_err(|error| InvalidModule::new(format!("it is not valid WebAssembly ({error:#}): build it again")))
 }
 
@@ -101,7 +103,7 @@ pub fn serve(memory: u64, cpu_seconds: u64) -> std::io::Result<u8> {
     let _ = std::fs::write("/proc/self/oom_score_adj", "1000");
     let mut component = Vec::new();
     std::io::stdin().read_to_end(&mut component)?;
-    match machine_code(&component) {
+    match machine_code(&component, tuning::compiling_engine()) {
         Ok(code) => std::io::stdout().write_all(&code).and_then(|()| std::io::stdout().flush()).map(|()| 0),
         Err(refusal) => write!(std::io::stderr(), "{refusal}").map(|()| REFUSED),
     }

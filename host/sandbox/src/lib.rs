@@ -3,6 +3,7 @@
 //! [`Sandbox::load`] turns a [`Wasm`] into a [`Module`], and [`Module::call`] runs it. A call takes one of its Plugin's
 //! [`CallSlots`], reads through a [`Reader`], and stays within [`limits`].
 
+mod backtrace;
 mod bindings;
 mod cache;
 mod call;
@@ -18,6 +19,7 @@ mod tuning;
 mod wasi;
 pub mod wasm;
 
+pub use backtrace::BACKTRACE_HEADING;
 pub use cache::user_cache;
 pub use call::{Call, Called, Export, Moment};
 pub use compile::Compiler;

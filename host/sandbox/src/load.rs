@@ -57,8 +57,17 @@ impl Code {
 impl Sandbox {
     /// Starts the runtime. A cache folder that is unusable or not private is reported and left alone.
     pub fn new(compiler: Compiler, cache: Option<&Path>) -> Result<Self, StartError> {
+        Self::start(tuning::running_engine(), compiler, cache)
+    }
+
+    /// Starts a slower runtime, in which a call that traps ends its output with a backtrace.
+    pub fn with_backtraces(cache: Option<&Path>) -> Result<Self, StartError> {
+        Self::start(tuning::debugging_engine(), Compiler::InProcess, cache)
+    }
+
+    fn start(engine: wasmtime::Result<Engine>, compiler: Compiler, cache: Option<&Path>) -> Result<Self, StartError> {
         let failed = |error: wasmtime::Error| StartError(format!("{error:#}"));
-        let engine = tuning::running_engine().map_err(failed)?;
+        let engine = engine.map_err(failed)?;
         let mut linker = Linker::new(&engine);
         wasmtime_wasi::p2::add_to_linker_async(&mut linker).map_err(failed)?;
         bindings::Plugin::add_to_linker::<_, HasSelf<_>>(&mut linker, |guest| guest).map_err(failed)?;
@@ -94,7 +103,7 @@ impl Sandbox {
             Some(file) => Code::File(file),
             None => {
                 let _turn = self.0.compiles.acquire().await;
-                let code = self.0.compiler.compile(wasm).await?;
+                let code = self.0.compiler.compile(wasm, &self.0.engine).await?;
                 self.blocking(move |shared| {
                     let warn = |error: &_| tracing::warn!(%error, "cannot cache a compiled module");
                     let file = shared.cache.as_ref().and_then(|cache| cache.put(&digest, &code).inspect_err(warn).ok());

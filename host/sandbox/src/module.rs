@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tenon_core::spec::MAX_MEMORY;
 use tenon_core::{Fault, Reason};
-use wasmtime::{Store, UpdateDeadline};
+use wasmtime::{Store, UpdateDeadline, WasmBacktrace};
 
 use crate::call::{Call, Called, Export, Moment};
 use crate::guest::{Guest, oversized_plan};
@@ -13,7 +13,7 @@ use crate::pace::{Activity, Pacer, Signal};
 use crate::reads::ReadLog;
 use crate::slots::CallSlots;
 use crate::wasi::{self, Output};
-use crate::{bindings, limits};
+use crate::{backtrace, bindings, limits};
 
 /// What the instances of all modules share.
 pub(crate) struct Pool {
@@ -105,6 +105,10 @@ impl Module {
             work(&mut store, instance).await
         };
         let (result, guest_time) = self.pool.pacer.drive(running, &signal, timeout).await;
+        let mut output = output.text();
+        if let Some(Err(error)) = &result {
+            output.extend(error.downcast_ref().map(backtrace::describe));
+        }
         let result = match result {
             Some(result) => result.map_err(fault_of),
             None => Err(Reason::TimedOut
@@ -112,7 +116,7 @@ impl Module {
         };
         let guest = store.into_data();
         *reads = guest.reads;
-        Called { result, plan: guest.plan, output: output.text(), guest_time }
+        Called { result, plan: guest.plan, output, guest_time }
     }
 }
 
@@ -120,7 +124,8 @@ fn fault_of(error: wasmtime::Error) -> Fault {
     if let Some(fault) = error.downcast_ref::<Fault>() {
         return fault.clone();
     }
-    let cause = format!("{error:#}");
+    // A backtrace is in the output already.
+    let cause = if error.is::<WasmBacktrace>() { error.root_cause().to_string() } else { format!("{error:#}") };
     // The type of this error, `HostcallFuelExhausted`, is private to wasmtime and is no `Trap`. Only its text shows it.
     if cause.contains("too much data is being copied") {
         return Reason::LimitExceeded.because(oversized_plan());

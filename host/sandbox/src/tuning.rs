@@ -1,7 +1,9 @@
 //! How wasmtime is set up, with a reason for each number.
 
+use std::num::NonZeroUsize;
+
 use tenon_core::spec::MAX_MEMORY;
-use wasmtime::{Config, Enabled, Engine, InstanceAllocationStrategy, PoolingAllocationConfig};
+use wasmtime::{Config, Enabled, Engine, InstanceAllocationStrategy, PoolingAllocationConfig, WasmBacktraceDetails};
 
 use crate::limits::{CALLS_AT_ONCE, CORE_INSTANCES, MEMORIES, TABLE_ELEMENTS, TABLES};
 
@@ -17,6 +19,14 @@ fn config() -> Config {
 
 pub fn compiling_engine() -> wasmtime::Result<Engine> {
     Engine::new(&config())
+}
+
+/// For an author's own machine: it maps a trap back to the lines of a module that has debug information.
+pub fn debugging_engine() -> wasmtime::Result<Engine> {
+    let mut config = config();
+    config.generate_address_map(true).wasm_backtrace_details(WasmBacktraceDetails::Enable);
+    // A panic alone takes a dozen frames, and wasmtime's default keeps only 20.
+    Engine::new(config.wasm_backtrace_max_frames(NonZeroUsize::new(64)))
 }
 
 /// The pool reserves a terabyte of address space, which some kernels and `ulimit -v` refuse.

@@ -10,7 +10,8 @@ use serde_json::Value;
 use serde_saphyr::Spanned;
 use tenon_core::{Plugin, manifest};
 
-use crate::kinds::creation_order;
+use crate::kinds::{Kinds, creation_order, is_crd};
+use crate::table::{self, Filled};
 
 /// One test case, which is one YAML document.
 #[derive(Deserialize)]
@@ -61,6 +62,8 @@ pub struct Step {
     pub apply: Vec<Spanned<Value>>,
     /// A merge patch for each referenced object.
     pub patch: BTreeMap<String, Value>,
+    /// Requests of the host that fail during this step.
+    pub fail: Vec<Failure>,
 
     /// How the latest run of each referenced object must have ended.
     pub outcome: BTreeMap<String, Spanned<Value>>,
@@ -78,6 +81,21 @@ pub struct Step {
     pub writes: Option<usize>,
     /// A file that holds every object that the step leaves changed. `--update` writes it.
     pub snapshot: Option<PathBuf>,
+}
+
+/// Reads or writes that a step makes fail.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Failure {
+    /// A reference to the object whose reads fail, or a kind.
+    pub read: Option<String>,
+    /// A reference to the object whose writes fail, or a kind.
+    pub write: Option<String>,
+    /// The HTTP status of the refusal.
+    pub code: u16,
+    /// How many requests fail before they succeed again.
+    pub times: Option<usize>,
 }
 
 impl Step {
@@ -148,9 +166,54 @@ impl Case {
 
     /// Parses the cases in `text`. Their messages and relative paths refer to `file`.
     pub fn parse_all(text: &str, file: &Path) -> Result<Vec<Self>> {
-        let cases: Vec<Self> =
-            manifest::documents(text).map_err(anyhow::Error::msg).with_context(|| file.display().to_string())?;
+        let cases: Result<Vec<Self>> = table::expand(text).and_then(|expanded| match expanded {
+            Some(filled) => filled.into_iter().map(Self::from_filled).collect(),
+            None => manifest::documents(text).map_err(anyhow::Error::msg),
+        });
+        let cases = cases.with_context(|| file.display().to_string())?;
         Ok(cases.into_iter().map(|case| Self { file: file.into(), ..case }).collect())
+    }
+
+    /// Parses a case that was made from a table's row. Each part of a step gets the line of that step.
+    fn from_filled(filled: Filled) -> Result<Self> {
+        let mut case: Self = serde_path_to_error::deserialize(filled.case)
+            .with_context(|| format!("the case of line {}", filled.place.line()))?;
+        case.name.referenced = filled.place;
+        case.given.iter_mut().zip(filled.places_of_given).for_each(|(entry, place)| entry.referenced = place);
+        for (step, place) in case.steps.iter_mut().zip(filled.places_of_steps) {
+            step.referenced = place;
+            let Step { apply, outcome, expect, events, .. } = &mut step.value;
+            let parts = apply.iter_mut().chain(outcome.values_mut()).chain(expect.values_mut()).chain(events);
+            parts.for_each(|part| part.referenced = place);
+        }
+        Ok(case)
+    }
+
+    /// Names a step, such as `step 2 (rotate)`. Step 0 is the case's set-up.
+    pub(crate) fn title_of_step(&self, number: usize) -> String {
+        let Some(step) = number.checked_sub(1).map(|index| &self.steps[index]) else { return "the set-up".into() };
+        format!("step {number}{}", step.value.name.as_ref().map(|name| format!(" ({name})")).unwrap_or_default())
+    }
+
+    /// Names a step and says where it is written, such as `FILE:LINE: step 2`.
+    pub(crate) fn place_of_step(&self, number: usize) -> String {
+        let place = number.checked_sub(1).map_or_else(|| self.place(&self.name), |it| self.place(&self.steps[it]));
+        format!("{place}: {}", self.title_of_step(number))
+    }
+
+    /// The kinds that the case's cluster serves. `crds` are the plugin's, and `given` is from [`Self::objects`].
+    pub(crate) fn kinds(&self, crds: &[Value], given: &[(String, Value)]) -> Result<Kinds> {
+        let own = given.iter().map(|(_, object)| object).filter(|object| is_crd(object));
+        let mut kinds = Kinds::new(crds.iter().chain(own));
+        self.unserved.iter().try_for_each(|kind| kinds.remove(kind)).with_context(|| self.place(&self.name))?;
+        Ok(kinds)
+    }
+
+    /// The files and folders that the case reads, apart from its own file and its snapshots.
+    pub fn inputs(&self) -> impl Iterator<Item = PathBuf> {
+        let entries = self.given.iter().chain(self.steps.iter().flat_map(|step| &step.value.apply));
+        let named = entries.map(|entry| &entry.value).chain(&self.plugin).filter_map(Value::as_str);
+        named.map(|file| self.beside(file.as_ref()))
     }
 
     /// Says where a part of the case is written, as `FILE:LINE`.
@@ -181,11 +244,7 @@ impl Case {
 
     /// Refuses a snapshot that `--update` would write over something else, or that would be read as a case or a CRD.
     pub(crate) fn check_snapshots(cases: &[Self]) -> Result<()> {
-        let inputs = cases.iter().flat_map(|case| {
-            let entries = case.given.iter().chain(case.steps.iter().flat_map(|step| &step.value.apply));
-            entries.filter_map(|entry| Some(case.beside(entry.value.as_str()?.as_ref())))
-        });
-        let mut taken: HashSet<_> = inputs.collect();
+        let mut taken: HashSet<_> = cases.iter().flat_map(Self::inputs).collect();
         for (case, step) in cases.iter().flat_map(|case| case.steps.iter().map(move |step| (case, step))) {
             let Some(file) = &step.value.snapshot else { continue };
             let parts: Vec<_> = file.components().filter(|part| *part != Component::CurDir).collect();

@@ -2,26 +2,41 @@
 
 use std::sync::Arc;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
+use tenon_engine::Cluster;
 
 use crate::memory::MemoryCluster;
-use crate::stage::{Checkpoints, Stage, differences};
+use crate::stage::{Checkpoints, Snapshot, Stage, differences};
 
 /// Makes a stage with the same plugin and time as `stage`, on another cluster.
-fn replica(stage: &Stage, cluster: Arc<MemoryCluster>, seed: u8) -> Stage {
+fn replica(stage: &Stage, cluster: Arc<dyn Cluster>, seed: u8) -> Stage {
     let mut copy = Stage::new(cluster, stage.kinds.clone(), stage.program.clone(), stage.now);
     copy.seed = seed;
     copy
 }
 
+/// Fails if the plugin crashed in `replay`, and hands that run's output to `stage`. A step that has crashes of its own
+/// has expected them.
+fn ensure_no_crash(stage: &Stage, replay: &Stage) -> Result<()> {
+    let (mut journal, mut replayed) = (stage.journal.lock(), replay.journal.lock());
+    let has_failed_before = |target| stage.verdicts.get(target).is_some_and(|it| it.host_reason().is_some());
+    let crash = replayed.crashes.iter().find(|(target, _)| journal.crashes.is_empty() && !has_failed_before(target));
+    let Some((target, verdict)) = crash.cloned() else { return Ok(()) };
+    journal.printed.append(&mut replayed.printed);
+    journal.crashes.push((target.clone(), verdict.clone()));
+    bail!("a run of {target} ends as {}: {}", verdict.cause().reason, verdict.cause().message)
+}
+
 /// Checks that a host which restarts a second later finds nothing to write.
-pub async fn settled_run_writes_nothing(stage: &Stage, settled: &MemoryCluster) -> Result<()> {
-    let mut later = replica(stage, Arc::new(settled.fork()), 1);
+pub async fn settled_run_writes_nothing(stage: &Stage, settled: Arc<dyn Cluster>) -> Result<()> {
+    let mut later = replica(stage, settled, 1);
     later.now = stage.now.checked_add(jiff::SignedDuration::from_secs(1))?;
     let mut parents = later.parents().await?;
     parents.retain(|parent| stage.timers.get(parent).is_none_or(|due| *due > later.now));
     let before = later.snapshot().await?;
-    if later.round(&parents).await? {
+    let has_written = later.round(&parents).await?;
+    ensure_no_crash(stage, &later).context("if the host restarts a second later")?;
+    if has_written {
         let changed = differences(&before, &later.snapshot().await?).join("\n");
         bail!(
             "a settled object is written again a second later. Keep the clock out of the plan, or ask for a timer. These change:\n{changed}"
@@ -31,15 +46,15 @@ pub async fn settled_run_writes_nothing(stage: &Stage, settled: &MemoryCluster) 
 }
 
 /// Checks that the host may crash after any one write: a new host must reach the same end as an undisturbed one.
-pub async fn any_write_may_be_the_last(stage: &Stage, unsettled: &MemoryCluster) -> Result<()> {
+pub async fn any_write_may_be_the_last(stage: &Stage, unsettled: &MemoryCluster, end: &Snapshot) -> Result<()> {
     let writes = stage.journal.lock().writes.len();
     if writes < 2 {
         return Ok(());
     }
-    let end = stage.snapshot().await?;
     let differences_at_end = async |mut replay: Stage| {
         replay.settle(false).await?;
-        anyhow::Ok(differences(&end, &replay.snapshot().await?))
+        ensure_no_crash(stage, &replay)?;
+        anyhow::Ok(differences(end, &replay.snapshot().await?))
     };
 
     // A crash leaves the cluster as it was after the last write, so one replay yields the state after every crash.
@@ -54,7 +69,8 @@ pub async fn any_write_may_be_the_last(stage: &Stage, unsettled: &MemoryCluster)
     // A field that differs between undisturbed replays with other random seeds is generated, and cannot be compared.
     let mut generated = Vec::new();
     for (index, (written, cluster)) in crashes.enumerate() {
-        let mut changed = differences_at_end(crashing.restarted_on(Arc::new(cluster))).await?;
+        let condition = || format!("if the host stops after write {} ({written})", index + 1);
+        let mut changed = differences_at_end(crashing.restarted_on(Arc::new(cluster))).await.with_context(condition)?;
         if !changed.is_empty() && generated.is_empty() {
             for seed in [2, 3] {
                 generated.extend(differences_at_end(replica(stage, Arc::new(unsettled.fork()), seed)).await?);
@@ -63,11 +79,7 @@ pub async fn any_write_may_be_the_last(stage: &Stage, unsettled: &MemoryCluster)
         changed.retain(|field| !generated.contains(field));
         if !changed.is_empty() {
             let advice = "Plan each object from what is read, and not from whether an earlier one exists";
-            bail!(
-                "if the host stops after write {} ({written}), the end is different. {advice}. These differ:\n{}",
-                index + 1,
-                changed.join("\n")
-            );
+            bail!("{}, the end is different. {advice}. These differ:\n{}", condition(), changed.join("\n"));
         }
     }
     Ok(())

@@ -1,8 +1,11 @@
 //! Compares the settled cluster with what a step expects.
 
+use std::collections::BTreeMap;
+
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 use tenon_core::decide::status::Verdict;
+use tenon_core::names::PARENT_LABEL;
 use tenon_core::{json, manifest};
 use tenon_engine::describe;
 
@@ -18,16 +21,19 @@ pub struct StepCheck<'a> {
     pub stage: &'a Stage,
     /// The cluster after the step's own changes, and before the plugin ran.
     pub before: &'a Snapshot,
+    /// The cluster once it has settled.
+    pub after: &'a Snapshot,
     /// Whether to write snapshots rather than compare them.
     pub update: bool,
+    /// Whether the cluster may be a real one, which chooses other uids and adds defaults.
+    pub is_real: bool,
 }
 
 impl StepCheck<'_> {
     /// Returns one message for each expectation that is not met.
     pub async fn failures(&self, step: &Step) -> Result<Vec<String>> {
-        let Self { case, stage, before, .. } = self;
+        let Self { case, stage, before, after, .. } = self;
         let target = |reference: &str| stage.kinds.parse_reference(reference, &case.namespace);
-        let after = stage.snapshot().await?;
         let mut failures = Vec::new();
         for (reference, expected) in &step.outcome {
             let actual = stage.verdicts.get(&target(reference)?).map(outcome).unwrap_or_default();
@@ -58,7 +64,7 @@ impl StepCheck<'_> {
             step.changed.iter().map(|one| (one, true)).chain(step.unchanged.iter().map(|one| (one, false)))
         {
             let target = target(reference)?;
-            let [old, new] = [*before, &after].map(|side| side.get(&target).cloned().unwrap_or_default());
+            let [old, new] = [*before, *after].map(|side| side.get(&target).cloned().unwrap_or_default());
             failures.extend(match (old == new, should_change) {
                 _ if old.is_null() && new.is_null() => {
                     Some(format!("{reference} does not exist, or the plugin has no grant on its kind\n"))
@@ -72,14 +78,32 @@ impl StepCheck<'_> {
         }
         failures.extend(self.journal_failures(step)?);
         if let Some(file) = &step.snapshot {
-            failures.extend(self.snapshot_failure(&case.beside(file), &after)?);
+            failures.extend(self.snapshot_failure(&case.beside(file))?);
         }
         Ok(failures)
     }
 
+    /// What the step came to, whether or not the case checks it. It should be the same on any cluster.
+    pub fn result(&self) -> Value {
+        let Self { stage, before, after, .. } = self;
+        let only_in = |one: &Snapshot, other: &Snapshot| -> Vec<_> {
+            one.keys().filter(|target| !other.contains_key(target)).map(|target| self.name(target)).collect()
+        };
+        let words = |verdict: &Verdict| format!("{} {}", verdict.name(), verdict.cause().reason);
+        let outcomes: BTreeMap<_, _> =
+            stage.verdicts.iter().map(|(it, verdict)| (self.name(it), words(verdict))).collect();
+        let events = &stage.journal.lock().events;
+        let events: Vec<_> =
+            events.iter().map(|(it, event)| format!("{}: {}", self.name(it), event.cause.reason)).collect();
+        json!({"outcome": outcomes, "events": events, "created": only_in(after, before), "deleted": only_in(before, after)})
+    }
+
     fn journal_failures(&self, step: &Step) -> Result<Vec<String>> {
         let journal = self.stage.journal.lock();
-        let mut failures = Vec::new();
+        let unused = journal.injections.iter().filter(|injection| injection.hits == 0);
+        let mut failures: Vec<_> = unused
+            .map(|it| format!("there was no {}, so nothing failed: correct fail, or remove it\n", it.title))
+            .collect();
         if let Some(expected) = &step.events {
             let sent = journal
                 .events
@@ -104,14 +128,15 @@ impl StepCheck<'_> {
         Ok(failures)
     }
 
-    fn snapshot_failure(&self, file: &std::path::Path, after: &Snapshot) -> Result<Option<String>> {
+    fn snapshot_failure(&self, file: &std::path::Path) -> Result<Option<String>> {
+        let after = self.after;
         let changed = after.iter().filter(|(target, object)| self.before.get(target) != Some(object));
         let deleted = self
             .before
             .keys()
             .filter(|target| !after.contains_key(target))
             .map(|target| (self.name(target), "deleted".into()));
-        let actual = Value::Object(
+        let mut actual = Value::Object(
             changed.map(|(target, object)| (self.name(target), diff::essence(object))).chain(deleted).collect(),
         );
         if self.update {
@@ -125,7 +150,13 @@ impl StepCheck<'_> {
         } else {
             None
         };
-        let stored: Value = stored.unwrap_or_default();
+        let mut stored: Value = stored.unwrap_or_default();
+        if self.is_real {
+            loosen_uids(&mut stored);
+            for (name, object) in json::object_mut(&mut actual) {
+                *object = stored.get(name).map_or_else(|| object.clone(), |stored| matching::project(stored, object));
+            }
+        }
         Ok((stored != actual).then(|| {
             format!("{} differs: {advice}\n{}", file.display(), diff::unified("expected", &stored, "actual", &actual))
         }))
@@ -150,6 +181,16 @@ impl StepCheck<'_> {
                 )
             })
             .collect()
+    }
+}
+
+/// Lets any value stand where a snapshot has the uid of a parent.
+fn loosen_uids(snapshot: &mut Value) {
+    let label = format!("/metadata/labels/{}", PARENT_LABEL.replace('/', "~1"));
+    for object in json::object_mut(snapshot).values_mut() {
+        let owners = json::items(&object["metadata"]["ownerReferences"]).len();
+        let places = (0..owners).map(|index| format!("/metadata/ownerReferences/{index}/uid")).chain([label.clone()]);
+        places.for_each(|place| object.pointer_mut(&place).into_iter().for_each(|uid| *uid = json!({"$any": true})));
     }
 }
 

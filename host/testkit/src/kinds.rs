@@ -124,7 +124,8 @@ impl Kinds {
             .unwrap_or(&Value::Null)
     }
 
-    fn named(&self, name: &str) -> Result<Arc<Resource>> {
+    /// Looks up `Kind` or `Kind.group`.
+    pub(crate) fn named(&self, name: &str) -> Result<Arc<Resource>> {
         let (kind, group) = name.split_once('.').map_or((name, None), |(kind, group)| (kind, Some(group)));
         let mut found = self
             .resources()

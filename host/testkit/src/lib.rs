@@ -15,17 +15,23 @@ mod expect;
 pub mod kinds;
 pub mod matching;
 pub mod memory;
+mod parallel;
 mod play;
 mod project;
+mod real;
 pub mod record;
 pub mod report;
 pub mod stage;
+mod table;
+mod transcript;
+mod unexpected;
 
 use std::path::Path;
 
 pub use project::{Project, read_crds};
 
-/// Builds the plugin in `folder` if it must, and runs its YAML cases as `tenon test` does.
+/// Builds the plugin in `folder` if it must, and runs its YAML cases as `tenon test` does, in this process. Outside
+/// Tenon's own repository, `tenon_sdk::testing::assert_cases` does the same with no build of wasmtime.
 ///
 /// # Panics
 /// With the diffs, if a case fails.

@@ -4,20 +4,23 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
-use tenon_core::{Plugin, json, units};
+use tenon_core::{Plugin, Reason, json, units};
 use tenon_engine::{Cluster, Program};
 use tenon_sandbox::Module;
 
 use crate::case::{Case, Step, read_plugin};
 use crate::checks;
 use crate::expect::StepCheck;
-use crate::kinds::{Kinds, is_crd};
+use crate::kinds::is_crd;
 use crate::memory::MemoryCluster;
-use crate::stage::Stage;
+use crate::stage::{Injection, Stage};
+use crate::transcript::Transcript;
+use crate::unexpected::Expected;
 
 const HOST_NAMESPACE: &str = "tenon-system";
 
 /// What all the cases of one plugin share.
+#[derive(Clone, Copy)]
 pub struct PluginUnderTest<'a> {
     /// The Plugin object for cases that name no other.
     pub manifest: &'a Value,
@@ -38,90 +41,130 @@ impl PluginUnderTest<'_> {
     }
 }
 
+/// How a case went. Step 0 is its set-up: the objects in `given`, and any runs before the first step.
+#[derive(Default)]
+pub struct Played {
+    /// What each step that passed came to. So the length is the number of the step that failed, if one did.
+    pub steps: Vec<Value>,
+    /// Why that step failed.
+    pub failure: Option<anyhow::Error>,
+    /// Whether the plugin trapped in that step.
+    pub has_trapped: bool,
+    /// What the plugin printed.
+    pub transcript: Transcript,
+}
+
 /// One case while it is being played.
 struct Play<'a> {
     plugin: PluginUnderTest<'a>,
     case: &'a Case,
     manifest: Value,
     stage: Stage,
-    /// The cluster, if it is in memory. Only then can it be copied, which the automatic checks need.
+    /// The cluster, if it is in memory. Only then can it be copied, which the check of crashes needs.
     memory: Option<Arc<MemoryCluster>>,
+    expected: Expected,
 }
 
-/// Plays a case on `cluster`, or else in memory. An error is the case's failure.
-pub async fn play(plugin: PluginUnderTest<'_>, case: &Case, cluster: Option<Arc<dyn Cluster>>) -> Result<()> {
-    let here = || case.place(&case.name);
-    ensure!(
-        case.steps.iter().any(|step| step.value.checks_something()),
-        "{}: the case checks nothing: add expect or outcome to a step",
-        here()
-    );
-    let given = case.objects(&case.given)?;
-    let mut kinds =
-        Kinds::new(plugin.crds.iter().chain(given.iter().map(|(_, object)| object).filter(|object| is_crd(object))));
-    case.unserved.iter().try_for_each(|kind| kinds.remove(kind)).with_context(here)?;
-
-    let mut manifest = match &case.plugin {
-        Some(Value::String(file)) => read_plugin(&case.beside(file.as_ref()))?,
-        stated => stated.as_ref().unwrap_or(plugin.manifest).clone(),
-    };
-    let grants = [json::items(&manifest["spec"]["grants"]), &case.grants].concat();
-    json::merge(
-        &mut manifest,
-        &json!({"spec": {"grants": grants, "config": case.config.as_ref().unwrap_or(&json!({}))}}),
-    );
-
-    let in_memory = Arc::new(MemoryCluster::new(kinds.clone()));
-    in_memory.set_time(case.now);
-    let memory = cluster.is_none().then(|| in_memory.clone());
-    let stage =
-        Stage::new(cluster.unwrap_or(in_memory), kinds, plugin.program(&manifest).with_context(here)?, case.now);
-    for (place, object) in given.into_iter().filter(|(_, object)| !is_crd(object)) {
-        stage.put(object, &case.namespace).await.context(place)?;
-    }
-    Play { plugin, case, manifest, stage, memory }.steps().await
+/// Plays a case on `cluster`, or else in memory. It stops before the step with the number `end`, which is at least 1.
+pub async fn play(plugin: PluginUnderTest<'_>, case: &Case, cluster: Option<Arc<dyn Cluster>>, end: usize) -> Played {
+    let mut played = Played::default();
+    let playing = async { Play::begin(plugin, case, cluster).await?.steps(end, &mut played).await };
+    let failure = playing.await.err();
+    Played { failure, ..played }
 }
 
-impl Play<'_> {
-    async fn steps(&mut self) -> Result<()> {
-        let case = self.case;
-        let opens_with_change =
-            case.steps.first().is_some_and(|step| step.value.changes_cluster() || step.value.advance.is_some());
-        if opens_with_change {
-            self.step(&Step::default())
-                .await
-                .with_context(|| format!("{}: before the first step", case.place(&case.name)))?;
+impl<'a> Play<'a> {
+    async fn begin(plugin: PluginUnderTest<'a>, case: &'a Case, cluster: Option<Arc<dyn Cluster>>) -> Result<Self> {
+        let here = || case.place(&case.name);
+        ensure!(
+            case.steps.iter().any(|step| step.value.checks_something()),
+            "{}: the case checks nothing: add expect or outcome to a step",
+            here()
+        );
+        let given = case.objects(&case.given)?;
+        let kinds = case.kinds(plugin.crds, &given)?;
+
+        let mut manifest = match &case.plugin {
+            Some(Value::String(file)) => read_plugin(&case.beside(file.as_ref()))?,
+            stated => stated.as_ref().unwrap_or(plugin.manifest).clone(),
+        };
+        let grants = [json::items(&manifest["spec"]["grants"]), &case.grants].concat();
+        json::merge(
+            &mut manifest,
+            &json!({"spec": {"grants": grants, "config": case.config.as_ref().unwrap_or(&json!({}))}}),
+        );
+
+        let in_memory = Arc::new(MemoryCluster::new(kinds.clone()));
+        in_memory.set_time(case.now);
+        let memory = cluster.is_none().then(|| in_memory.clone());
+        let stage =
+            Stage::new(cluster.unwrap_or(in_memory), kinds, plugin.program(&manifest).with_context(here)?, case.now);
+        for (place, object) in given.into_iter().filter(|(_, object)| !is_crd(object)) {
+            stage.put(object, &case.namespace).await.context(place)?;
         }
-        for (index, step) in case.steps.iter().enumerate() {
-            let name = step.value.name.as_ref().map(|name| format!(" ({name})")).unwrap_or_default();
-            self.step(&step.value).await.with_context(|| format!("{}: step {}{name}", case.place(step), index + 1))?;
+        Ok(Self { plugin, case, manifest, stage, memory, expected: Expected::default() })
+    }
+
+    async fn steps(&mut self, end: usize, played: &mut Played) -> Result<()> {
+        let (case, nothing) = (self.case, Step::default());
+        let Some(first) = case.steps.first().map(|step| &step.value) else { return Ok(()) };
+        if first.changes_cluster() || first.advance.is_some() {
+            // These runs have no step of their own, so the first step may say that they fail.
+            self.noted_step(0, &nothing, first, played).await?;
+        } else {
+            played.steps.push(Value::Null);
+        }
+        for (number, step) in (1..end).zip(&case.steps) {
+            self.noted_step(number, &step.value, &step.value, played).await?;
         }
         Ok(())
     }
 
-    async fn step(&mut self, step: &Step) -> Result<()> {
-        self.change(step).await?;
+    /// Plays a step, and adds what it printed and how it went to `played`.
+    async fn noted_step(&mut self, number: usize, step: &Step, excuses: &Step, played: &mut Played) -> Result<()> {
         *self.stage.journal.lock() = Default::default();
-        let before = self.stage.snapshot().await?;
-        let unsettled = self.memory.as_ref().map(|memory| memory.fork());
-        let only_timers = step.advance.is_some() && !step.changes_cluster();
-        self.stage.settle(only_timers).await?;
+        let result = self.step(step, excuses).await;
+        let journal = self.stage.journal.lock();
+        for (about, output) in &journal.printed {
+            let object = self.stage.kinds.reference_to(about, &self.case.namespace);
+            played.transcript.add(&format!("{object}, {}", self.case.title_of_step(number)), output);
+        }
+        played.has_trapped = journal.crashes.iter().any(|(_, verdict)| verdict.host_reason() == Some(Reason::Trapped));
+        played.steps.push(result.with_context(|| self.case.place_of_step(number))?);
+        Ok(())
+    }
 
-        let failures = StepCheck { case: self.case, stage: &self.stage, before: &before, update: self.plugin.update }
-            .failures(step)
-            .await?;
+    /// Returns what the step came to. A run may fail if `excuses` expects that.
+    async fn step(&mut self, step: &Step, excuses: &Step) -> Result<Value> {
+        self.change(step).await?;
+        let Self { case, plugin, stage, memory, expected, .. } = self;
+        let injections = step.fail.iter().map(|failure| Injection::new(failure, &stage.kinds, &case.namespace));
+        stage.journal.lock().injections = injections.collect::<Result<_>>()?;
+        let before = stage.snapshot().await?;
+        let unsettled = memory.as_ref().map(|memory| memory.fork());
+        let only_timers = step.advance.is_some() && !step.changes_cluster();
+        stage.settle(only_timers).await?;
+
+        let after = stage.snapshot().await?;
+        let check =
+            StepCheck { case, stage, before: &before, after: &after, update: plugin.update, is_real: memory.is_none() };
+        let failures = [expected.surprises(case, excuses, stage, &after)?, check.failures(step).await?].concat();
         if !failures.is_empty() {
             bail!("\n{}", failures.join("\n").trim_end());
         }
-        if let (Some(settled), Some(unsettled)) = (&self.memory, unsettled) {
-            checks::settled_run_writes_nothing(&self.stage, settled).await?;
-            checks::any_write_may_be_the_last(&self.stage, &unsettled).await?;
+        // A host that meets none of the step's failures would rightly end elsewhere.
+        if step.fail.is_empty() {
+            let settled = memory.as_ref().map_or(stage.cluster.clone(), |memory| Arc::new(memory.fork()));
+            checks::settled_run_writes_nothing(stage, settled).await?;
+            if let Some(unsettled) = unsettled {
+                checks::any_write_may_be_the_last(stage, &unsettled, &after).await?;
+            }
         }
-        Ok(())
+        Ok(check.result())
     }
 
     async fn change(&mut self, step: &Step) -> Result<()> {
-        let Self { plugin, case, manifest, stage, memory } = self;
+        let Self { plugin, case, manifest, stage, memory, .. } = self;
         if let Some(span) = &step.advance {
             stage.now = stage.now.checked_add(units::duration(span).map_err(anyhow::Error::msg)?)?;
             memory.iter().for_each(|memory| memory.set_time(stage.now));

@@ -5,23 +5,19 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::{Context, Result, bail, ensure};
-use parking_lot::Mutex;
 use serde_json::Value;
+use tenon_core::Reason;
 use tenon_engine::{Cluster, describe};
 use tenon_sandbox::{Compiler, Module, Sandbox, Wasm};
-use tokio::sync::oneshot;
 
 use crate::case::{Case, data_files, read_objects, read_plugin};
 use crate::kinds::{Kinds, creation_order, is_crd};
 use crate::memory::MemoryCluster;
+use crate::parallel;
 use crate::play::{self, PluginUnderTest};
-use crate::report::{CaseResult, Report};
+use crate::real::{self, Comparison};
+use crate::report::{CaseDetails, CaseResult, DetailedReport, Report};
 use crate::stage::Stage;
-
-/// The most cases that run at once, however many processors there are.
-const MAX_THREADS: usize = 8;
-/// A case gets as much stack as on a program's main thread.
-const STACK_BYTES: usize = 8 << 20;
 
 /// A plugin that is built and loaded, and ready to run its cases.
 #[derive(Clone)]
@@ -37,12 +33,17 @@ pub struct Project {
     /// Whether `snapshot` files are written rather than compared.
     pub update: bool,
     module: Arc<Module>,
+    /// Whether the module was built from the folder, rather than named.
+    is_built_here: bool,
+}
+
+fn nearest_crds(folder: &Path) -> Result<Option<PathBuf>> {
+    Ok(folder.canonicalize()?.ancestors().map(|above| above.join("crds")).find(|crds| crds.is_dir()))
 }
 
 /// Reads the CRDs of the nearest `crds/` in or above the folder, and then those of `tests/crds/`.
 pub fn read_crds(folder: &Path) -> Result<Vec<Value>> {
-    let absolute = folder.canonicalize()?;
-    let nearest = absolute.ancestors().map(|above| above.join("crds")).find(|crds| crds.is_dir());
+    let nearest = nearest_crds(folder)?;
     let mut crds = Vec::new();
     for file in nearest.into_iter().chain([folder.join("tests/crds")]).flat_map(|folder| data_files(&folder)) {
         if file.file_stem().is_none_or(|stem| stem != "kustomization") {
@@ -58,11 +59,20 @@ impl Project {
         let file = folder.join("plugin.yaml");
         ensure!(file.exists(), "{} has no plugin.yaml: name a plugin's folder", folder.display());
         let (manifest, crds) = (read_plugin(&file)?, read_crds(folder)?);
+        let is_built_here = module.is_none();
         let file = module.map_or_else(|| Self::build(folder), |file| Ok(file.into()))?;
         let sandbox = Sandbox::new(Compiler::InProcess, tenon_sandbox::user_cache().as_deref())?;
         let module =
             sandbox.load(Wasm::read(&file)?).await.with_context(|| format!("{} cannot be run", file.display()))?;
-        Ok(Self { folder: folder.into(), module_file: file, manifest, crds, update: false, module: module.into() })
+        Ok(Self {
+            folder: folder.into(),
+            module_file: file,
+            manifest,
+            crds,
+            update: false,
+            module: module.into(),
+            is_built_here,
+        })
     }
 
     /// Builds the plugin in `folder`, and returns the component's path.
@@ -77,7 +87,21 @@ impl Project {
     /// Plays a case in memory, or on `cluster`, which must already serve the case's kinds. An error is the case's
     /// failure.
     pub async fn play(&self, case: &Case, cluster: Option<Arc<dyn Cluster>>) -> Result<()> {
-        play::play(self.under_test(), case, cluster).await
+        play::play(self.under_test(), case, cluster, usize::MAX).await.failure.map_or(Ok(()), Err)
+    }
+
+    /// The kinds that a case's cluster serves, with their CRDs.
+    pub fn kinds_of(&self, case: &Case) -> Result<Kinds> {
+        case.kinds(&self.crds, &case.objects(&case.given)?)
+    }
+
+    /// Plays a case in memory and then on `server`, which must be empty and serve [`Self::kinds_of`] it. The case
+    /// fails if it fails in either place, or if a step's result is not the same in both.
+    pub async fn compare(&self, case: &Case, server: Arc<dyn Cluster>) -> Result<CaseDetails> {
+        let started = Instant::now();
+        let Comparison { failure, output, unplayed } =
+            real::compare(self.under_test(), case, &self.kinds_of(case)?, server).await;
+        Ok(CaseDetails { result: result_of(case, started, failure), output, unplayed })
     }
 
     /// Reads the cases in `tests/`.
@@ -89,9 +113,8 @@ impl Project {
         Case::check_snapshots(&cases).map(|()| cases)
     }
 
-    /// Runs the cases whose name or file name contains `filter`. They run side by side, and `progress` gets their
-    /// results in the order of the files.
-    pub async fn test(&self, filter: &str, mut progress: impl FnMut(&CaseResult)) -> Result<Report> {
+    /// Reads the cases whose name or file name contains `filter`, and fails if there is none.
+    pub fn cases_matching(&self, filter: &str) -> Result<Vec<Case>> {
         let mut cases = self.cases()?;
         ensure!(!cases.is_empty(), "{} holds no case: write one as a .yaml file", self.folder.join("tests").display());
         cases.retain(|case| {
@@ -99,43 +122,85 @@ impl Project {
                 || case.file.file_name().is_some_and(|name| name.to_string_lossy().contains(filter))
         });
         ensure!(!cases.is_empty(), "no case's name or file contains {filter:?}");
-        let mut results = Vec::new();
-        for pending in self.start(cases)? {
-            let result = pending.await.context("a case panicked: see the message above")?;
-            progress(&result);
-            results.push(result);
-        }
-        Ok(Report(results))
+        Ok(cases)
     }
 
-    /// Starts to play the cases on one thread for each processor. Returns a receiver for each result, in order.
-    fn start(&self, cases: Vec<Case>) -> Result<Vec<oneshot::Receiver<CaseResult>>> {
-        let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS).min(cases.len());
-        let (senders, receivers): (Vec<_>, Vec<_>) = cases.iter().map(|_| oneshot::channel()).unzip();
-        let queue = Arc::new(Mutex::new(cases.into_iter().zip(senders)));
-        for _ in 0..threads {
-            let (project, queue) = (self.clone(), queue.clone());
-            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-            std::thread::Builder::new().name("cases".into()).stack_size(STACK_BYTES).spawn(move || {
-                for (case, sender) in std::iter::from_fn(|| queue.lock().next()) {
-                    if sender.send(runtime.block_on(project.result_of(case))).is_err() {
-                        // The caller no longer waits for the results.
-                        return;
-                    }
+    /// Runs the cases whose name or file name contains `filter`. They run side by side, and `progress` gets their
+    /// results in the order of the files.
+    pub async fn test(&self, filter: &str, mut progress: impl FnMut(&CaseResult)) -> Result<Report> {
+        Ok(self.run(self.cases_matching(filter)?, |case| progress(&case.result)).await?.into())
+    }
+
+    /// Runs these cases as [`Self::test`] does, and keeps what the plugin printed in each.
+    pub async fn run(&self, cases: Vec<Case>, mut progress: impl FnMut(&CaseDetails)) -> Result<DetailedReport> {
+        let project = self.clone();
+        let pending = parallel::start(cases, async move |case: Case| (project.details_of(&case).await, case))?;
+        let (mut results, mut trapped) = (Vec::new(), Vec::new());
+        for pending in pending {
+            let ((details, has_trapped), case) = pending.await.context("a case panicked: see the message above")?;
+            progress(&details);
+            trapped.extend(has_trapped.then_some((results.len(), case)));
+            results.push(details);
+        }
+        if !trapped.is_empty()
+            && let Some(debugging) = self.for_debugging().await
+        {
+            for (index, case) in trapped {
+                if let (again, true) = debugging.details_of(&case).await {
+                    results[index].output = again.output;
                 }
-            })?;
+            }
         }
-        Ok(receivers)
+        Ok(DetailedReport(results))
     }
 
-    async fn result_of(&self, case: Case) -> CaseResult {
+    /// Plays a case in memory. Also returns whether it failed in a step in which the plugin trapped.
+    async fn details_of(&self, case: &Case) -> (CaseDetails, bool) {
         let started = Instant::now();
-        let failure = self.play(&case, None).await.err().map(|error| format!("{error:#}"));
-        CaseResult { name: case.name.value, file: case.file, time: started.elapsed(), failure }
+        let played = play::play(self.under_test(), case, None, usize::MAX).await;
+        let has_trapped = played.failure.is_some() && played.has_trapped;
+        let result = result_of(case, started, played.failure.map(|error| format!("{error:#}")));
+        (CaseDetails { output: played.transcript.text(), ..result.into() }, has_trapped)
+    }
+
+    /// The same plugin with a module whose traps have backtraces. That takes a second build, so it is made only after
+    /// a trap. If there can be none, this says why on standard error.
+    async fn for_debugging(&self) -> Option<Self> {
+        let load = async || {
+            ensure!(self.is_built_here, "leave out --module, so that the plugin can be built with line numbers");
+            eprintln!("The plugin crashed. Building it with line numbers for a backtrace, which is slow only once");
+            let Some(file) = tenon_builder::build_for_debugging(&self.folder)? else { return Ok(None) };
+            let sandbox = Sandbox::with_backtraces(tenon_sandbox::user_cache().as_deref())?;
+            let module = sandbox.load(Wasm::read(&file)?).await?.into();
+            Ok(Some(Self { module, update: false, ..self.clone() }))
+        };
+        load().await.inspect_err(|error| eprintln!("There is no backtrace: {error:#}")).ok().flatten()
+    }
+
+    /// The files and folders that the results depend on, as far as they are known. Some may be outside the folder.
+    pub fn inputs(&self) -> Vec<PathBuf> {
+        let sources = match self.is_built_here {
+            true => tenon_builder::rust::sources_of(&self.module_file),
+            false => vec![self.module_file.clone()],
+        };
+        let cases = self.cases().unwrap_or_default();
+        let crds = nearest_crds(&self.folder).ok().flatten();
+        sources.into_iter().chain(crds).chain(cases.iter().flat_map(Case::inputs)).collect()
     }
 
     /// Returns one run's plan for each of these objects that the plugin reconciles. Nothing is written in between.
-    pub async fn render(&self, mut objects: Vec<Value>, namespace: &str) -> Result<Vec<Value>> {
+    pub async fn render(&self, objects: Vec<Value>, namespace: &str) -> Result<Vec<Value>> {
+        let plans = self.plans(objects.clone(), namespace).await?;
+        let has_trapped = |plan: &Value| plan["outcome"] == "error" && plan["reason"] == Reason::Trapped.to_string();
+        if plans.iter().any(has_trapped)
+            && let Some(debugging) = self.for_debugging().await
+        {
+            return debugging.plans(objects, namespace).await;
+        }
+        Ok(plans)
+    }
+
+    async fn plans(&self, mut objects: Vec<Value>, namespace: &str) -> Result<Vec<Value>> {
         objects.sort_by_key(creation_order);
         let kinds = Kinds::new(self.crds.iter().chain(objects.iter().filter(|object| is_crd(object))));
         let (cluster, now) = (MemoryCluster::new(kinds.clone()), jiff::Timestamp::now());
@@ -163,4 +228,8 @@ impl Project {
         }
         Ok(plans)
     }
+}
+
+fn result_of(case: &Case, started: Instant, failure: Option<String>) -> CaseResult {
+    CaseResult { name: case.name.value.clone(), file: case.file.clone(), time: started.elapsed(), failure }
 }

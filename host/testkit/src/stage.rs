@@ -1,5 +1,6 @@
 //! Reconciles a test's cluster until it has settled, under a clock that the test moves.
 
+mod injection;
 mod journal;
 mod snapshot;
 
@@ -17,10 +18,11 @@ use tenon_core::json::{self, text};
 use tenon_core::k8s::write::{Verb, Write};
 use tenon_core::names::PLUGIN_LABEL;
 use tenon_core::plan::intent::encode_string_data;
-use tenon_core::{Kind, Resource, Target, field_manager};
+use tenon_core::{Kind, Reason, Resource, Target, field_manager};
 use tenon_engine::{Cluster, Ending, Environment, Program, Query, Run, RunState};
 use tenon_sandbox::Moment;
 
+pub(crate) use self::injection::Injection;
 pub(crate) use self::journal::Checkpoints;
 pub use self::journal::Journal;
 use self::journal::Journalled;
@@ -31,6 +33,8 @@ use crate::kinds::Kinds;
 /// The field manager of what a case itself writes.
 const CASE_MANAGER: &str = "case";
 const MAX_ROUNDS: usize = 25;
+/// The reasons with which the sandbox stops a call.
+const CRASHES: [Reason; 4] = [Reason::Trapped, Reason::TimedOut, Reason::OutOfMemory, Reason::LimitExceeded];
 
 /// A small host for tests: one cluster, one plugin and a clock. It runs objects one at a time.
 pub struct Stage {
@@ -52,13 +56,15 @@ pub struct Stage {
     pub timers: BTreeMap<Target, Timestamp>,
     calls: u64,
     run_states: BTreeMap<Box<str>, RunState>,
+    /// For each uid that a case stated and the cluster did not keep, the one that it chose instead.
+    real_uids: Mutex<BTreeMap<String, String>>,
 }
 
 impl Stage {
     /// Makes a stage on which nothing has run yet.
     pub fn new(cluster: Arc<dyn Cluster>, kinds: Kinds, program: Arc<Program>, now: Timestamp) -> Self {
-        let (journal, verdicts, timers, run_states) = Default::default();
-        Self { cluster, kinds, program, now, seed: 0, journal, verdicts, timers, calls: 0, run_states }
+        let (journal, verdicts, timers, run_states, real_uids) = Default::default();
+        Self { cluster, kinds, program, now, seed: 0, journal, verdicts, timers, calls: 0, run_states, real_uids }
     }
 
     /// Makes the stage of a new host on `cluster`. It remembers no run, and repeats none of this stage's random seeds.
@@ -86,6 +92,9 @@ impl Stage {
             &json!({"metadata": {"namespace": namespace, "resourceVersion": null, "managedFields": null}}),
         );
         self.fill_in_owners(&mut object, &target).await?;
+        for text in json::strings_mut(&mut object, &[]) {
+            self.real_uids.lock().get(text).inspect(|real| text.clone_from(real));
+        }
         let written = match self.get(&target).await? {
             None => self.create(&target, object).await,
             Some(mut live) => {
@@ -110,8 +119,12 @@ impl Stage {
             let annotations = json::object_mut(&mut object["metadata"]["annotations"]);
             annotations.entry(KIND_ANNOTATION).or_insert_with(|| target.resource.qualified_kind().into());
         }
+        let stated_uid = object["metadata"]["uid"].as_str().map(str::to_owned);
         self.send(CASE_MANAGER, target, Verb::Create(object)).await?;
-        if let Some(live) = self.cluster.fetch(target).await?.filter(|_| is_child) {
+        let Some(live) = self.cluster.fetch(target).await? else { return Ok(()) };
+        let replaced = stated_uid.filter(|stated| **stated != *live.uid);
+        self.real_uids.lock().extend(replaced.map(|stated| (stated, live.uid.to_string())));
+        if is_child {
             let applied = json!({"manager": field_manager(plugin), "operation": "Apply"});
             let entries: Vec<_> = live.managed_fields().iter().map(|entry| json::merged(entry, &applied)).collect();
             self.send(CASE_MANAGER, target, Verb::Merge(json!({"metadata": {"managedFields": entries}}))).await?;
@@ -226,7 +239,7 @@ impl Stage {
 
     /// Runs each of these objects once. Returns whether anything was written, or a run must be repeated.
     pub async fn round(&mut self, parents: &[Target]) -> Result<bool> {
-        let (writes, mut is_stale) = (self.journal.lock().writes.len(), false);
+        let (progress, mut is_stale) = (self.journal.lock().progress(), false);
         for target in parents {
             self.timers.remove(target);
             let Some(run) = self.prepare(target).await? else { continue };
@@ -240,7 +253,12 @@ impl Stage {
                     .map(|due| (target.clone(), due)),
             );
             match finished.ending {
-                Ending::Judged(verdict) => drop(self.verdicts.insert(target.clone(), verdict)),
+                Ending::Judged(verdict) => {
+                    if verdict.host_reason().is_some_and(|reason| CRASHES.contains(&reason)) {
+                        self.journal.lock().crashes.push((target.clone(), verdict.clone()));
+                    }
+                    self.verdicts.insert(target.clone(), verdict);
+                }
                 Ending::Stale => is_stale = true,
                 Ending::Skipped | Ending::Released => drop(self.verdicts.remove(target)),
             }
@@ -248,7 +266,7 @@ impl Stage {
                 break;
             }
         }
-        Ok(is_stale || self.journal.lock().writes.len() > writes)
+        Ok(is_stale || self.journal.lock().progress() > progress)
     }
 
     /// Runs rounds until one writes nothing. With `only_timers`, the first round runs only the objects whose timer is

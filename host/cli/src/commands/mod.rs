@@ -60,7 +60,7 @@ enum Command {
     Rollback(rollback::Rollback),
     /// Make a working plugin, with a CRD, a Plugin object, an example and cases
     New(new::New),
-    /// Run a plugin's YAML cases, with no cluster
+    /// Run a plugin's YAML cases, with no cluster of yours
     Test(test::Test),
     /// Print a plugin's plan for some objects, with no cluster
     Render(render::Render),

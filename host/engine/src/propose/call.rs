@@ -4,12 +4,15 @@ use std::sync::Arc;
 
 use tenon_core::message::clip;
 use tenon_core::{Fault, Reason};
-use tenon_sandbox::{Call, Export, Module};
+use tenon_sandbox::{BACKTRACE_HEADING, Call, Export, Module};
 
 use super::decide;
 use super::proposal::Proposal;
 use super::reader::Recorder;
 use crate::context::Context;
+
+/// Rust prints this after a panic. It would mislead, since a plugin has no environment.
+const BACKTRACE_ADVICE: &str = "note: run with `RUST_BACKTRACE=1` environment variable to display a backtrace\n";
 
 /// Calls `finalize` for a parent that is being deleted, and otherwise `reconcile`. It does not look for prunes.
 ///
@@ -35,7 +38,7 @@ pub async fn propose(context: &Context<'_>, module: &Module, rewrites: &[u64]) -
     };
     let mut proposal = Proposal { result, output: called.output, guest_time: called.guest_time, record };
     if !proposal.output.is_empty() {
-        proposal.output = proposal.scrubber().scrub(&proposal.output);
+        proposal.output = proposal.scrubber().scrub(&proposal.output.replace(BACKTRACE_ADVICE, ""));
     }
     if let Err(Fault { reason: Reason::Trapped, message }) = &mut proposal.result {
         *message = format!(
@@ -49,7 +52,6 @@ pub async fn propose(context: &Context<'_>, module: &Module, rewrites: &[u64]) -
 /// A panic's or an exception's text, which a guest prints just before it traps.
 fn last_words(output: &str) -> Option<String> {
     let start = ["panicked at ", "Traceback (most"].iter().filter_map(|opener| output.rfind(opener)).max()?;
-    let lines: Vec<_> =
-        output[start..].lines().map(str::trim).filter(|line| !line.starts_with("note: run with")).collect();
+    let lines: Vec<_> = output[start..].lines().map(str::trim).take_while(|line| *line != BACKTRACE_HEADING).collect();
     Some(clip(lines.join(" ").trim(), 900))
 }

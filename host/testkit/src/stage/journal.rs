@@ -1,16 +1,18 @@
-//! Records what a plugin's runs write, and can stop them as if the host had been killed.
+//! Records what a plugin's runs write and print. It can fail their requests, or stop them as if the host was killed.
 
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use serde_json::Value;
+use tenon_core::decide::status::Verdict;
 use tenon_core::k8s::write::{Verb, Write};
 use tenon_core::names::{PARENT_LABEL, PLUGIN_LABEL};
 use tenon_core::plan::Event;
 use tenon_core::{ApiError, Kind, Object, Resource, Target, field_manager};
 use tenon_engine::{Cluster, Origin, Query};
 
+use super::injection::{Access, Injection};
 use crate::memory::MemoryCluster;
 
 /// What the plugin has done since the journal was last reset.
@@ -26,6 +28,12 @@ pub struct Journal {
     pub(crate) preparations: Vec<usize>,
     /// If this is set, the cluster is copied after each write.
     pub(crate) checkpoints: Option<Checkpoints>,
+    /// What each object's runs printed. A run that prints the same as the one before it is left out.
+    pub(crate) printed: Vec<(Target, String)>,
+    /// Each run that the sandbox stopped, even if a later one succeeded.
+    pub(crate) crashes: Vec<(Target, Verdict)>,
+    /// The requests that are to fail.
+    pub(crate) injections: Vec<Injection>,
 }
 
 /// The states that a cluster in memory has passed through, for the crash check.
@@ -41,6 +49,12 @@ impl Journal {
     pub fn is_stopped(&self) -> bool {
         self.stop_after.is_some_and(|limit| self.writes.len() >= limit)
     }
+
+    /// Counts what gives the next round of runs something new: writes, and failures that do not last.
+    pub(crate) fn progress(&self) -> usize {
+        let passing = self.injections.iter().filter(|injection| injection.times.is_some());
+        self.writes.len() + passing.map(|injection| injection.hits).sum::<usize>()
+    }
 }
 
 /// The cluster as one run sees it: it passes each request on, and records writes and Events.
@@ -54,6 +68,10 @@ pub struct Journalled {
 }
 
 impl Journalled {
+    fn intercept(&self, access: Access, resource: &Resource, target: Option<&Target>) -> Result<(), ApiError> {
+        self.journal.lock().injections.iter_mut().try_for_each(|it| it.intercept(access, resource, target))
+    }
+
     /// Whether the write is a merge patch to the content of the run's own child. Only the host makes those, since a
     /// plugin may not plan one.
     async fn is_preparation(&self, manager: &str, write: &Write) -> Result<bool, ApiError> {
@@ -78,18 +96,22 @@ impl Cluster for Journalled {
     }
 
     async fn get(&self, target: &Target) -> Result<Option<Arc<Object>>, ApiError> {
+        self.intercept(Access::Read, &target.resource, Some(target))?;
         self.inner.get(target).await
     }
 
     async fn list(&self, resource: &Arc<Resource>, query: &Query) -> Result<Vec<Arc<Object>>, ApiError> {
+        self.intercept(Access::Read, resource, None)?;
         self.inner.list(resource, query).await
     }
 
     async fn with_parent(&self, resource: &Arc<Resource>, mark: &str) -> Result<Vec<Arc<Object>>, ApiError> {
+        self.intercept(Access::Read, resource, None)?;
         self.inner.with_parent(resource, mark).await
     }
 
     async fn fetch(&self, target: &Target) -> Result<Option<Arc<Object>>, ApiError> {
+        self.intercept(Access::Read, &target.resource, Some(target))?;
         self.inner.fetch(target).await
     }
 
@@ -100,6 +122,9 @@ impl Cluster for Journalled {
     async fn write(&self, manager: &str, write: &Write) -> Result<Option<Arc<Object>>, ApiError> {
         if self.journal.lock().is_stopped() {
             return Err(ApiError::refusal(503, "the host has stopped"));
+        }
+        if !write.dry_run {
+            self.intercept(Access::Write, &write.target.resource, Some(&write.target))?;
         }
         let counted = (!write.dry_run).then(|| write.target.clone());
         let is_preparation = self.is_preparation(manager, write).await?;
@@ -119,5 +144,12 @@ impl Cluster for Journalled {
     async fn emit(&self, about: &Target, _: &str, event: &Event, _: Origin) -> Result<(), ApiError> {
         self.journal.lock().events.push((about.clone(), event.clone()));
         Ok(())
+    }
+
+    fn note_output(&self, about: &Target, output: &str) {
+        let printed = &mut self.journal.lock().printed;
+        if !output.is_empty() && printed.iter().rfind(|(it, _)| it == about).is_none_or(|(_, last)| last != output) {
+            printed.push((about.clone(), output.into()));
+        }
     }
 }
