@@ -1,8 +1,9 @@
 """A real control plane on loopback: etcd, kube-apiserver and kube-controller-manager, with RBAC on.
 
-No pod runs on it, unless node.py adds a node. The demo imports this. The tests run it: it prints one line of JSON that
-says how to reach the cluster, obeys each line of input (`restart`, `snapshot` or `restore`), and stops everything when
-that closes.
+No pod runs on it, unless node.py adds a node. The demo imports this. The tests and `tenon test --real` run it: it
+prints one line of JSON that says how to reach the cluster, obeys each line of input (`restart`, `restart-controllers`,
+`snapshot` or `restore`), and stops everything when that closes. The `tenon` binary holds a copy of this file and of the
+two that it imports.
 """
 
 from __future__ import annotations
@@ -47,6 +48,7 @@ class ControlPlane:
     kubectl: Path
     audit_log: Path
     restart_api_server: Callable[[], None]
+    restart_controllers: Callable[[], None]
     restore_snapshot: Callable[[], None]
 
     def save_snapshot(self) -> None:
@@ -97,6 +99,9 @@ def control_plane(crds: Sequence[str | Path] = (), node_address: str | None = No
             start(apiserver, apiserver_flags(plane, client_url, node_address))
             wait_until("the API server", lambda: answers("/readyz"))
 
+        def start_controllers() -> None:
+            start(manager, manager_flags(plane, node_address))
+
         def restore_snapshot() -> None:
             for program in manager, apiserver, etcd:
                 stop(program)
@@ -105,12 +110,11 @@ def control_plane(crds: Sequence[str | Path] = (), node_address: str | None = No
             etcdctl("snapshot", "restore", folder / "snapshot.db", f"--data-dir={folder / 'etcd'}", *members)
             start(etcd, etcd_flags(folder, client_url, peer_url))
             start_api_server()
-            start(manager, manager_flags(plane, node_address))
+            start_controllers()
 
         certificate, kubeconfig, audit_log = folder / "apiserver.crt", folder / "kubeconfig", folder / "audit.log"
-        plane = ControlPlane(
-            folder, server, client_url, certificate, kubeconfig, kubectl, audit_log, start_api_server, restore_snapshot
-        )
+        actions = start_api_server, start_controllers, restore_snapshot
+        plane = ControlPlane(folder, server, client_url, certificate, kubeconfig, kubectl, audit_log, *actions)
         token = write_configuration(plane)
         start(etcd, etcd_flags(folder, client_url, peer_url))
         start_api_server()
@@ -118,7 +122,7 @@ def control_plane(crds: Sequence[str | Path] = (), node_address: str | None = No
             files = [f"--filename={path}" for path in crds]
             plane.run_kubectl("apply", "--server-side", *files)
             plane.run_kubectl("wait", "--for=condition=Established", *files)
-        start(manager, manager_flags(plane, node_address))
+        start_controllers()
         wait_until("the controller manager", lambda: answers("/api/v1/namespaces/default/serviceaccounts/default"))
         yield plane
 
@@ -209,6 +213,7 @@ if __name__ == "__main__":
         print(description, flush=True)
         commands = {
             "restart": started_plane.restart_api_server,
+            "restart-controllers": started_plane.restart_controllers,
             "snapshot": started_plane.save_snapshot,
             "restore": started_plane.restore_snapshot,
         }

@@ -5,6 +5,7 @@ mod plane;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use serde_json::Value;
@@ -12,7 +13,7 @@ use tenon_core::json::text;
 use tenon_testkit::Project;
 use tenon_testkit::case::Case;
 use tenon_testkit::kinds::Kinds;
-use tenon_testkit::report::{CaseDetails, DetailedReport};
+use tenon_testkit::report::{CaseDetails, CaseResult, DetailedReport};
 
 use self::cluster::CaseCluster;
 use self::plane::Plane;
@@ -34,11 +35,17 @@ pub async fn run(
     let mut results = Vec::new();
     for Batch { crds, cases } in batches(project, cases)? {
         eprintln!("Starting a control plane on this machine");
-        let plane = Arc::new(Plane::start(crds.values()).await?);
-        let installed = Kinds::new(crds.values());
+        let mut plane = Plane::start().await?;
+        let refusals = plane.install(&crds).await?;
+        let (plane, installed) = (Arc::new(plane), Kinds::new(crds.values()));
         for (case, kinds) in cases {
             let cluster = Arc::new(CaseCluster::new(plane.clone(), &installed, &kinds));
-            let details = project.compare(&case, cluster.clone()).await?;
+            let details = match crds_of(&kinds).keys().find_map(|name| refusals.get_key_value(name)) {
+                Some((name, objection)) => {
+                    failed(&case, format!("the real server refuses the CRD {name}: {objection}"))
+                }
+                None => project.compare(&case, cluster.clone()).await?,
+            };
             cluster.wipe().await.with_context(|| format!("cannot empty the cluster after {:?}", case.name.value))?;
             progress(&details);
             results.push(details);
@@ -47,12 +54,21 @@ pub async fn run(
     Ok(DetailedReport(results))
 }
 
+fn failed(case: &Case, cause: String) -> CaseDetails {
+    let failure = Some(format!("{}: {cause}", case.place(&case.name)));
+    CaseResult { name: case.name.value.clone(), file: case.file.clone(), time: Duration::ZERO, failure }.into()
+}
+
+fn crds_of(kinds: &Kinds) -> BTreeMap<String, Value> {
+    let crds = kinds.resources().map(|resource| kinds.crd_of(resource)).filter(|crd| !crd.is_null());
+    crds.map(|crd| (text(&crd["metadata"]["name"]).to_owned(), crd.clone())).collect()
+}
+
 fn batches(project: &Project, cases: Vec<Case>) -> Result<Vec<Batch>> {
     let mut batches: Vec<Batch> = Vec::new();
     for case in cases {
         let kinds = project.kinds_of(&case)?;
-        let crds = kinds.resources().map(|resource| kinds.crd_of(resource)).filter(|crd| !crd.is_null());
-        let crds: BTreeMap<_, _> = crds.map(|crd| (text(&crd["metadata"]["name"]).to_owned(), crd.clone())).collect();
+        let crds = crds_of(&kinds);
         let agrees = |batch: &Batch| {
             crds.iter().all(|(name, crd)| batch.crds.get(name).is_none_or(|it| it["spec"] == crd["spec"]))
         };

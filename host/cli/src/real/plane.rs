@@ -1,15 +1,18 @@
 //! Starts the control plane of `make demo`, from a copy of its scripts that is built into this binary.
 
-use std::io::{BufRead, BufReader};
+use std::collections::BTreeMap;
+use std::io::{BufRead, BufReader, Write};
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 use tempfile::TempDir;
-use tenon_core::json::text;
+use tenon_core::json::{self, text};
+use tenon_core::k8s::write::Verb;
 use tenon_operator::Api;
 use tenon_operator::kube::connect::connect;
+use tenon_operator::kube::resources;
 
 const SCRIPTS: [(&str, &str); 3] = [
     ("control_plane.py", include_str!("../../../../tools/cluster/control_plane.py")),
@@ -23,11 +26,25 @@ pub struct Plane {
     pub api: Api,
     kubectl: PathBuf,
     kubeconfig: PathBuf,
-    _keeper: Keeper,
+    keeper: Keeper,
 }
 
 /// The script that runs the programs. It stops them when its input closes, which happens even if this process is killed.
 struct Keeper(Child);
+
+impl Keeper {
+    fn tell(&mut self, command: &str) -> Result<()> {
+        writeln!(self.0.stdin.as_mut().context("the script has no input")?, "{command}")?;
+        self.hear().map(drop)
+    }
+
+    /// Waits for the line in which the script says how to reach the cluster.
+    fn hear(&mut self) -> Result<Value> {
+        let mut line = String::new();
+        BufReader::new(self.0.stdout.as_mut().context("the script has no output")?).read_line(&mut line)?;
+        serde_json::from_str(&line).ok().context("the control plane did not start: see the message above")
+    }
+}
 
 impl Drop for Keeper {
     fn drop(&mut self) {
@@ -37,27 +54,39 @@ impl Drop for Keeper {
 }
 
 impl Plane {
-    /// Fetches the programs if they are not in the user's cache yet, and starts them with these CRDs installed.
-    pub async fn start(crds: impl Iterator<Item = &Value>) -> Result<Self> {
+    /// Fetches the programs if they are not in the user's cache yet, and starts them.
+    pub async fn start() -> Result<Self> {
         let folder = TempDir::with_prefix("tenon-")?;
         SCRIPTS.iter().try_for_each(|(name, script)| std::fs::write(folder.path().join(name), script))?;
-        // A CRD that was saved from a cluster has metadata which another one would refuse.
-        let essence = |crd: &Value| {
-            let metadata = json!({"name": crd["metadata"]["name"], "annotations": crd["metadata"]["annotations"]});
-            json!({"apiVersion": crd["apiVersion"], "kind": crd["kind"], "metadata": metadata, "spec": crd["spec"]})
-        };
-        let (crds, file): (Vec<_>, _) = (crds.map(essence).collect(), folder.path().join("crds.json"));
-        std::fs::write(&file, json!({"apiVersion": "v1", "kind": "List", "items": crds}).to_string())?;
-
         let mut python = Command::new("python3");
-        python.arg(folder.path().join(SCRIPTS[0].0)).args((!crds.is_empty()).then_some(file));
-        let spawned = python.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
+        let spawned = python.arg(folder.path().join(SCRIPTS[0].0)).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
         let mut keeper = Keeper(spawned.context("--real needs python3 to start a control plane: install Python 3")?);
-        let mut line = String::new();
-        BufReader::new(keeper.0.stdout.as_mut().context("the script has no output")?).read_line(&mut line)?;
-        let told: Value = serde_json::from_str(&line).ok().context("the control plane did not start: see above")?;
+        let told = keeper.hear()?;
         let [kubectl, kubeconfig] = ["kubectl", "kubeconfig"].map(|field| PathBuf::from(text(&told[field])));
-        Ok(Self { api: connect(Some(kubeconfig.clone()), None).await?, kubectl, kubeconfig, _keeper: keeper })
+        Ok(Self { api: connect(Some(kubeconfig.clone()), None).await?, kubectl, kubeconfig, keeper })
+    }
+
+    /// Installs CRDs. Returns the server's objection to each one that it refuses, by name.
+    pub async fn install(&mut self, crds: &BTreeMap<String, Value>) -> Result<BTreeMap<String, String>> {
+        let mut refusals = BTreeMap::new();
+        for (name, crd) in crds {
+            // A CRD that was saved from a cluster has metadata which another one would refuse.
+            let metadata = json!({"name": name, "annotations": crd["metadata"]["annotations"]});
+            let crd = json::merged(crd, &json!({"metadata": null, "status": null}));
+            let created = Verb::Create(json::merged(&crd, &json!({"metadata": metadata})));
+            if let Err(error) = self.api.send(&resources::crds().target("", name), created).await {
+                refusals.insert(name.clone(), error.to_string());
+            }
+        }
+        let accepted = crds.keys().filter(|name| !refusals.contains_key(*name)).map(|name| format!("crd/{name}"));
+        let accepted: Vec<_> = accepted.collect();
+        if !accepted.is_empty() {
+            let names = accepted.iter().map(String::as_str);
+            self.kubectl(&["wait", "--for=condition=Established"].into_iter().chain(names).collect::<Vec<_>>())?;
+            // The garbage collector would otherwise need half a minute to notice the new kinds.
+            self.keeper.tell("restart-controllers")?;
+        }
+        Ok(refusals)
     }
 
     /// Removes a namespace that is being deleted. Its controller would take seconds over that.
@@ -77,7 +106,9 @@ impl Plane {
     }
 
     fn kubectl(&self, arguments: &[&str]) -> Result<()> {
-        let ran = Command::new(&self.kubectl).arg("--kubeconfig").arg(&self.kubeconfig).args(arguments).output()?;
+        let mut kubectl = Command::new(&self.kubectl);
+        kubectl.arg("--kubeconfig").arg(&self.kubeconfig).env("KUBECACHEDIR", self.kubeconfig.with_file_name("cache"));
+        let ran = kubectl.args(arguments).output()?;
         ensure!(ran.status.success(), "{}", String::from_utf8_lossy(&ran.stderr).trim());
         Ok(())
     }

@@ -29,10 +29,6 @@ pub enum Limit {
     Metadata,
 }
 
-impl Limit {
-    pub const ALL: [Self; 4] = [Self::StillClock, Self::TickingClock, Self::Owners, Self::Metadata];
-}
-
 impl fmt::Display for Limit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {

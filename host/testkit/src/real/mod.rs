@@ -44,17 +44,21 @@ async fn first_unplayable(
     kinds: &Kinds,
     in_memory: &Played,
 ) -> Option<(usize, Limit)> {
-    let mut found = None;
-    for limit in Limit::ALL {
-        let end = found.map_or(in_memory.steps.len(), |(end, _)| end);
-        if end == 0 {
-            break;
+    let end = in_memory.steps.len();
+    let first_change = async |limit: Limit| {
+        let limited = play(plugin, case, Some(Arc::new(Imitation::new(kinds, limit))), end.max(1)).await;
+        (0..end).find(|number| limited.steps.get(*number) != in_memory.steps.get(*number))
+    };
+    let by_ticking = first_change(Limit::TickingClock).await.map(|number| (number, Limit::TickingClock));
+    // The strictest limit includes the other two, so they are needed only to name the cause.
+    let Some(number) = first_change(Limit::Metadata).await else { return by_ticking };
+    let mut cause = Limit::Metadata;
+    for milder in [Limit::Owners, Limit::StillClock] {
+        if first_change(milder).await == Some(number) {
+            cause = milder;
         }
-        let limited = play(plugin, case, Some(Arc::new(Imitation::new(kinds, limit))), end).await;
-        let first_change = (0..end).find(|number| limited.steps.get(*number) != in_memory.steps.get(*number));
-        found = first_change.map(|number| (number, limit)).or(found);
     }
-    found
+    by_ticking.filter(|(earlier, _)| *earlier < number).or(Some((number, cause)))
 }
 
 fn describe_unplayed(case: &Case, first: usize, limit: Limit) -> String {
