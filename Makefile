@@ -27,7 +27,7 @@ test: test-tools
 # Every test that needs no cluster: all test programs but e2e, the doc tests, and these of the end-to-end tests.
 TEST_FILES := $(wildcard $(foreach crates,host plugins examples,$(crates)/*/tests/*.rs $(crates)/*/tests/*/main.rs))
 TEST_PROGRAMS := $(filter-out e2e,$(sort $(notdir $(basename $(TEST_FILES:/main.rs=)))))
-NO_CLUSTER := scaffold:: authoring::each_check_of_tenon_test authoring::a_failing_or_malformed_case \
+NO_CLUSTER := scaffold:: cases:: authoring::each_check_of_tenon_test authoring::a_failing_or_malformed_case \
 	released::nobody_has_edited released::the_cases_of_release \
 	chart::the_generated_files chart::each_plugins_role chart::mistaken_values chart::with_no_lookup
 test-fast: test-tools

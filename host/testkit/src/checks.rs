@@ -1,5 +1,6 @@
 //! The checks that follow every step of every case, with nothing for the author to write.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
@@ -45,17 +46,17 @@ pub async fn settled_run_writes_nothing(stage: &Stage, settled: Arc<dyn Cluster>
     Ok(())
 }
 
-/// Checks that the host may crash after any one write: a new host must reach the same end as an undisturbed one.
-pub async fn any_write_may_be_the_last(stage: &Stage, unsettled: &MemoryCluster, end: &Snapshot) -> Result<()> {
+/// Checks that the host may crash after any one write: a new host must reach the same `end` as an undisturbed one.
+pub async fn any_write_may_be_the_last(
+    stage: &Stage,
+    unsettled: &MemoryCluster,
+    settled: &MemoryCluster,
+    end: &Snapshot,
+) -> Result<()> {
     let writes = stage.journal.lock().writes.len();
     if writes < 2 {
         return Ok(());
     }
-    let differences_at_end = async |mut replay: Stage| {
-        replay.settle(false).await?;
-        ensure_no_crash(stage, &replay)?;
-        anyhow::Ok(differences(end, &replay.snapshot().await?))
-    };
 
     // A crash leaves the cluster as it was after the last write, so one replay yields the state after every crash.
     let cluster = Arc::new(unsettled.fork());
@@ -66,21 +67,43 @@ pub async fn any_write_may_be_the_last(stage: &Stage, unsettled: &MemoryCluster,
     let journal = std::mem::take(&mut *crashing.journal.lock());
     let crashes = journal.writes.iter().zip(journal.checkpoints.into_iter().flat_map(|taken| taken.copies));
 
-    // A field that differs between undisturbed replays with other random seeds is generated, and cannot be compared.
-    let mut generated = Vec::new();
+    // A plugin is a pure function of what it reads. So a new host's runs need not be followed past a state from which
+    // earlier runs have reached the right end.
+    let mut proven = HashSet::from([settled.fingerprint()]);
+    let mut generated = None;
     for (index, (written, cluster)) in crashes.enumerate() {
         let condition = || format!("if the host stops after write {} ({written})", index + 1);
-        let mut changed = differences_at_end(crashing.restarted_on(Arc::new(cluster))).await.with_context(condition)?;
-        if !changed.is_empty() && generated.is_empty() {
-            for seed in [2, 3] {
-                generated.extend(differences_at_end(replica(stage, Arc::new(unsettled.fork()), seed)).await?);
+        let (cluster, mut trail) = (Arc::new(cluster), Vec::new());
+        let mut replay = crashing.restarted_on(cluster.clone());
+        let is_proven = || {
+            trail.push(cluster.fingerprint());
+            trail.last().is_some_and(|state| proven.contains(state))
+        };
+        replay.settle_until(false, is_proven).await.with_context(condition)?;
+        ensure_no_crash(stage, &replay).with_context(condition)?;
+        if !trail.last().is_some_and(|state| proven.contains(state)) {
+            let mut changed = differences(end, &replay.snapshot().await?);
+            if !changed.is_empty() && generated.is_none() {
+                generated = Some(generated_fields(stage, unsettled, end).await?);
+            }
+            changed.retain(|field| !generated.iter().flatten().any(|generated| generated == field));
+            if !changed.is_empty() {
+                let advice = "Plan each object from what is read, and not from whether an earlier one exists";
+                bail!("{}, the end is different. {advice}. These differ:\n{}", condition(), changed.join("\n"));
             }
         }
-        changed.retain(|field| !generated.contains(field));
-        if !changed.is_empty() {
-            let advice = "Plan each object from what is read, and not from whether an earlier one exists";
-            bail!("{}, the end is different. {advice}. These differ:\n{}", condition(), changed.join("\n"));
-        }
+        proven.extend(trail);
     }
     Ok(())
+}
+
+/// Lists the fields that differ between undisturbed runs with other random seeds. Those cannot be compared.
+async fn generated_fields(stage: &Stage, unsettled: &MemoryCluster, end: &Snapshot) -> Result<Vec<String>> {
+    let mut generated = Vec::new();
+    for seed in [2, 3] {
+        let mut replay = replica(stage, Arc::new(unsettled.fork()), seed);
+        replay.settle(false).await?;
+        generated.extend(differences(end, &replay.snapshot().await?));
+    }
+    Ok(generated)
 }

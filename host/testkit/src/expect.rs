@@ -144,7 +144,7 @@ impl StepCheck<'_> {
                 .and_then(|()| std::fs::write(file, manifest::to_yaml(&actual)));
             return written.map(|()| None).with_context(|| format!("cannot write {}", file.display()));
         }
-        let advice = "if that is right, run tenon test --update";
+        let advice = if self.is_real { "" } else { ": if that is right, run tenon test --update" };
         let stored = if file.exists() {
             manifest::documents(&case::read_text(file)?).map_err(anyhow::Error::msg)?.pop()
         } else {
@@ -158,7 +158,7 @@ impl StepCheck<'_> {
             }
         }
         Ok((stored != actual).then(|| {
-            format!("{} differs: {advice}\n{}", file.display(), diff::unified("expected", &stored, "actual", &actual))
+            format!("{} differs{advice}\n{}", file.display(), diff::unified("expected", &stored, "actual", &actual))
         }))
     }
 

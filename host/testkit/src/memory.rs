@@ -4,6 +4,7 @@ mod admission;
 mod ownership;
 
 use std::collections::BTreeMap;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
@@ -36,6 +37,7 @@ struct Stored {
     value: Value,
     /// The form that a read returns, and the resource that it was first read as. Parsing is most of a read's cost.
     parsed: OnceLock<(Arc<Resource>, Arc<Object>)>,
+    hash: OnceLock<u64>,
 }
 
 impl Stored {
@@ -86,6 +88,13 @@ impl MemoryCluster {
     /// Makes an independent copy.
     pub fn fork(&self) -> Self {
         Self { kinds: self.kinds.clone(), state: Mutex::new(self.state.lock().clone()) }
+    }
+
+    /// A hash of all that decides how later requests are answered, apart from the time.
+    pub(crate) fn fingerprint(&self) -> u64 {
+        let (state, hasher) = (self.state.lock(), BuildHasherDefault::<DefaultHasher>::new());
+        let objects = state.objects.values().map(|stored| stored.hash.get_or_init(|| hasher.hash_one(&stored.value)));
+        hasher.hash_one((objects.collect::<Vec<_>>(), &state.creations))
     }
 
     fn select(
@@ -213,7 +222,10 @@ impl State {
         }
         let writes = self.writes.entry(target.clone()).and_modify(|writes| *writes += 1).or_default();
         next["metadata"]["resourceVersion"] = (100 + *writes).to_string().into();
-        self.objects.insert(target.clone(), Arc::new(Stored { value: next.clone(), parsed: OnceLock::new() }));
+        self.objects.insert(
+            target.clone(),
+            Arc::new(Stored { value: next.clone(), parsed: OnceLock::new(), hash: OnceLock::new() }),
+        );
         if !next["metadata"]["deletionTimestamp"].is_null() {
             self.delete(target);
         }

@@ -156,8 +156,8 @@ impl<'a> Play<'a> {
         if step.fail.is_empty() {
             let settled = memory.as_ref().map_or(stage.cluster.clone(), |memory| Arc::new(memory.fork()));
             checks::settled_run_writes_nothing(stage, settled).await?;
-            if let Some(unsettled) = unsettled {
-                checks::any_write_may_be_the_last(stage, &unsettled, &after).await?;
+            if let (Some(unsettled), Some(settled)) = (&unsettled, memory) {
+                checks::any_write_may_be_the_last(stage, unsettled, settled, &after).await?;
             }
         }
         Ok(check.result())

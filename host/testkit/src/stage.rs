@@ -272,11 +272,16 @@ impl Stage {
     /// Runs rounds until one writes nothing. With `only_timers`, the first round runs only the objects whose timer is
     /// due, because the passing of time does not wake a plugin that asked for no timer.
     pub async fn settle(&mut self, only_timers: bool) -> Result<()> {
+        self.settle_until(only_timers, || false).await
+    }
+
+    /// As [`Self::settle`], but also ends after a round if `is_done` says so.
+    pub(crate) async fn settle_until(&mut self, only_timers: bool, mut is_done: impl FnMut() -> bool) -> Result<()> {
         self.run_states.values_mut().for_each(RunState::calm_down);
         let mut parents = self.parents().await?;
         parents.retain(|parent| !only_timers || self.timers.get(parent).is_some_and(|due| *due <= self.now));
         for _ in 0..MAX_ROUNDS {
-            if !self.round(&parents).await? || self.journal.lock().is_stopped() {
+            if !self.round(&parents).await? || self.journal.lock().is_stopped() || is_done() {
                 return Ok(());
             }
             parents = self.parents().await?;

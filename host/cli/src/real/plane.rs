@@ -29,6 +29,20 @@ pub struct Plane {
     keeper: Keeper,
 }
 
+/// Completes a CRD as the cluster in memory reads it. `tenon record` leaves out `served` and `storage`, and one that was
+/// saved from a cluster has metadata which another would refuse.
+fn installable(crd: &Value) -> Value {
+    let mut spec = crd["spec"].clone();
+    let has_storage = json::items(&spec["versions"]).iter().any(|version| version["storage"] == true);
+    let versions = spec.get_mut("versions").and_then(Value::as_array_mut).into_iter().flatten();
+    for (index, version) in versions.enumerate() {
+        *version = json::merged(&json!({"served": true, "storage": index == 0 && !has_storage}), version);
+    }
+    let approval = json!({"api-approved.kubernetes.io": "unapproved, in a cluster for tests"});
+    let metadata = json!({"name": crd["metadata"]["name"], "annotations": approval});
+    json!({"apiVersion": crd["apiVersion"], "kind": crd["kind"], "metadata": metadata, "spec": spec})
+}
+
 /// The script that runs the programs. It stops them when its input closes, which happens even if this process is killed.
 struct Keeper(Child);
 
@@ -70,10 +84,7 @@ impl Plane {
     pub async fn install(&mut self, crds: &BTreeMap<String, Value>) -> Result<BTreeMap<String, String>> {
         let mut refusals = BTreeMap::new();
         for (name, crd) in crds {
-            // A CRD that was saved from a cluster has metadata which another one would refuse.
-            let metadata = json!({"name": name, "annotations": crd["metadata"]["annotations"]});
-            let crd = json::merged(crd, &json!({"metadata": null, "status": null}));
-            let created = Verb::Create(json::merged(&crd, &json!({"metadata": metadata})));
+            let created = Verb::Create(installable(crd));
             if let Err(error) = self.api.send(&resources::crds().target("", name), created).await {
                 refusals.insert(name.clone(), error.to_string());
             }

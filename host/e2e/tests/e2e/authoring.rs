@@ -9,7 +9,7 @@ use tenon_e2e::puppet::{self, child, config_map, secret, with_metadata, write};
 use tenon_e2e::{Ran, Value, World, json, repository, tenon_binary};
 
 /// A plugin's folder for the puppet, with no case yet.
-fn puppet_folder() -> TempDir {
+pub fn puppet_folder() -> TempDir {
     let folder = TempDir::new().unwrap();
     let spec = json!({"reconciles": [{"apiVersion": puppet::API_VERSION, "kind": "Puppet", "status": true}], "grants": [write("", "ConfigMap"), write("", "Secret")]});
     let plugin = json!({"apiVersion": "tenon.dev/v1", "kind": "Plugin", "metadata": {"name": "puppet"}, "spec": spec});
@@ -25,7 +25,7 @@ fn local(folder: &Path, arguments: &[&str]) -> Ran {
     Ran::of(command.args(arguments).arg("--module=puppet.wasm"))
 }
 
-fn test_case(folder: &Path, case: &str, flags: &[&str]) -> Ran {
+pub fn test_case(folder: &Path, case: &str, flags: &[&str]) -> Ran {
     std::fs::write(folder.join("tests/case.yaml"), case).unwrap();
     local(folder, &[&["test"], flags].concat())
 }
@@ -34,7 +34,7 @@ fn puppet_object(script: Value) -> Value {
     json!({"apiVersion": puppet::API_VERSION, "kind": "Puppet", "metadata": {"name": "a"}, "spec": {"script": script}})
 }
 
-fn case(script: Value, step: &str) -> String {
+pub fn case(script: Value, step: &str) -> String {
     let crds = repository().join("host/e2e/crds/puppets.yaml");
     format!("name: the case\ngiven:\n  - {}\n  - {}\nsteps:\n  - {step}\n", crds.display(), puppet_object(script))
 }

@@ -5,6 +5,9 @@ use tenon_e2e::{Ran, World, eventually, json, repository, shell};
 
 use crate::registry::Registry;
 
+/// Installs pytest beside the tools that built the plugin, and runs it.
+const PYTEST: &str = "target/venv/bin/pip install --quiet pytest==8.4.2; target/venv/bin/pytest";
+
 #[test]
 fn the_commands_that_new_prints_test_the_plugin_and_run_it_from_a_registry() {
     let world = World::alone(&[]);
@@ -29,6 +32,9 @@ fn the_commands_that_new_prints_test_the_plugin_and_run_it_from_a_registry() {
     let ran = Ran::of(&mut world.shell(&script));
     assert_eq!(ran.stderr.matches("Building").count(), 1, "`render` built it again:\n{}", ran.stderr);
     ran.says(0, &["2 passed, 0 failed", "Hello, world"]);
+    let ran = Ran::of(&mut world.shell(&format!("cd snake; {PYTEST} --capture=no")));
+    assert!(!ran.stderr.contains("Building"), "pytest's files made it build again:\n{}", ran.stderr);
+    ran.says(0, &["2 passed, 0 failed", "4 passed"]);
 
     world.kubectl(&["wait", "--for=condition=Ready", "--timeout=5m", "plugin/snake"]).ok();
     world.wait("Plugin/snake", json!({"status": {"active": {"source": "Image"}}}));
@@ -55,6 +61,14 @@ fn each_function_of_the_helper_module_reaches_the_host_and_a_broken_build_says_w
     run(r#"cd snake; cp "$FILES"/every_call.py app.py; cp "$FILES"/plugin.yaml .; cp "$FILES"/cases.yaml tests/greeting.yaml
         tenon test"#)
     .says(0, &["6 passed, 0 failed"]);
-    run("cd snake; sed s/world/crash/ examples/greeting.yaml | tenon render -f -")
-        .says(1, &["KeyError at app.py:", "about to crash", "no such key"]);
+    run("cd snake; sed s/world/crash/ examples/greeting.yaml | tenon render -f -").says(
+        1,
+        &["KeyError at app.py:", "about to crash", "Traceback", "app.py\", line", "in reconcile", "no such key"],
+    );
+    let case = "{name: crash, given: [../target/crash.yaml], steps: [{absent: [ConfigMap/seen]}]}";
+    run(&format!("cd snake; sed s/world/crash/ examples/greeting.yaml > target/crash.yaml; echo '{case}' > tests/crash.yaml; tenon test --filter crash.yaml"))
+        .says(1, &["ended as failed, Error", "about to crash", "Traceback", "in reconcile"]);
+
+    run(&format!(r#"cd snake; cp "$FILES"/test_every_call.py tests; {PYTEST} tests/test_every_call.py"#))
+        .says(0, &["12 passed"]);
 }

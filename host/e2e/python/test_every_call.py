@@ -1,0 +1,91 @@
+"""What `tenon_testing.call` shows of each function in tenon.py. Here `app` is every_call.py."""
+
+from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime, timedelta, timezone
+from threading import Barrier
+
+import pytest
+
+import app
+import tenon
+from tenon import Ref
+from tenon_testing import Entry, Listed, Served, call
+
+
+def greeting(who):
+    metadata = {"name": "first", "namespace": "shop"}
+    return {"apiVersion": "example.com/v1", "kind": "Greeting", "metadata": metadata, "spec": {"who": who}}
+
+
+def secret(namespace, name, **labels):
+    metadata = {"name": name, "namespace": namespace, "labels": labels}
+    return {"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": {"key": "é"}}
+
+
+def test_reads_are_answered_and_noted():
+    given = [secret("vault", "token", tier="gold"), secret("a", "z", tier="gold"), secret("a", "b")]
+    missing = ("example.com/v1", "Nothing")
+    run = call(app.reconcile, greeting("read"), given=given, config={"colour": "red"}, unserved=[missing])
+    assert (run.outcome, run.reason, run.message) == ("ready", "Seen", "all is read")
+    seen = {"token": "é", "listed": "z token", "served": "True False", "config": "red"}
+    assert run.applied(Ref("v1", "ConfigMap", "seen", "shop"))["data"] == seen
+    token = Ref("v1", "Secret", "token", "vault")
+    assert run.reads == [token, Listed("v1", "Secret", "*", "tier=gold"), Served("v1", "Secret"), Served(*missing)]
+    assert call(app.reconcile, greeting("read"), given=[secret("shop", "token")]).outcome == "waiting"
+
+
+def test_a_run_holds_every_part_of_the_plan():
+    run = call(app.reconcile, greeting("write"))
+    assert [entry.action for entry in run.plan] == "keep apply apply apply barrier patch delete owned_by".split()
+    assert [entry.options for entry in run.plan[1:4]] == [("retain",), ("ifAbsent",), ("verbatim",)]
+    assert run.plan[5] == Entry("patch", app.named("patched"), {"data": {"by": "plugin"}})
+    assert {kind: one.status for kind, one in run.conditions.items()} == {"Yes": True, "No": False, "Maybe": None}
+    assert run.events == [("Normal", "Fine", "a Normal one"), ("Warning", "Odd", "a Warning")]
+    assert call(app.reconcile, greeting("draw")).requeue_after == timedelta(days=1)
+    assert call(app.finalize, greeting("any")).applied(app.named("farewell"))["data"] == {"to": "first"}
+    with pytest.raises(AssertionError, match="does not apply"):
+        run.applied(Ref("v1", "ConfigMap", "retained", "far"))
+
+
+@pytest.mark.parametrize(
+    ("selector", "names"),
+    [
+        ("", "abc"),
+        ("tier", "ab"),
+        ("!tier", "c"),
+        ("tier=gold", "a"),
+        ("tier == index", "b"),
+        ("tier!=gold", "bc"),
+        ("tier in (gold, index),x=", "b"),
+        ("tier notin (gold,index)", "c"),
+    ],
+)
+def test_a_list_obeys_its_selector(selector, names):
+    def lister(_object, _config):
+        found = tenon.list_objects("v1", "Secret", selector=selector)
+        return tenon.Ready("Listed", "".join(one["metadata"]["name"] for one in found))
+
+    given = [secret("shop", "c"), secret("shop", "a", tier="gold"), secret("shop", "b", tier="index", x="")]
+    assert call(lister, greeting(""), given=[*given, secret("far", "z")]).message == names
+
+
+def test_the_clock_and_the_seed_are_the_tests_even_on_two_threads_at_once():
+    both_are_calling, then = Barrier(2), datetime(2031, 2, 3, tzinfo=timezone.utc)
+
+    def drawer(_object, _config):
+        both_are_calling.wait()
+        tenon.set_status({"password": tenon.password(300), "at": tenon.now().isoformat()})
+        both_are_calling.wait()
+        return tenon.Ready()
+
+    with ThreadPoolExecutor(2) as pool:
+        statuses = list(pool.map(lambda seed: call(drawer, greeting(""), seed=seed, now=then).status, [1, 2, 1, 1]))
+    assert statuses[0] == statuses[2] == statuses[3] != statuses[1]
+    assert (statuses[0]["at"], len(statuses[0]["password"])) == ("2031-02-03T00:00:00+00:00", 300)
+
+
+def test_an_exception_reaches_the_test_and_a_call_with_no_host_says_what_to_do():
+    with pytest.raises(KeyError):
+        call(app.reconcile, greeting("crash"))
+    with pytest.raises(BaseException, match=r"through tenon_testing\.call"):
+        tenon.barrier()
