@@ -36,7 +36,16 @@ def test_reads_are_answered_and_noted():
 
 def test_a_run_holds_every_part_of_the_plan():
     run = call(app.reconcile, greeting("write"))
-    assert [entry.action for entry in run.plan] == "keep apply apply apply barrier patch delete owned_by".split()
+    assert [entry.action for entry in run.plan] == [
+        "keep",
+        "apply",
+        "apply",
+        "apply",
+        "barrier",
+        "patch",
+        "delete",
+        "owned_by",
+    ]
     assert [entry.options for entry in run.plan[1:4]] == [("retain",), ("ifAbsent",), ("verbatim",)]
     assert run.plan[5] == Entry("patch", app.named("patched"), {"data": {"by": "plugin"}})
     assert {kind: one.status for kind, one in run.conditions.items()} == {"Yes": True, "No": False, "Maybe": None}

@@ -15,6 +15,7 @@ mod expect;
 pub mod kinds;
 pub mod matching;
 pub mod memory;
+mod order;
 mod parallel;
 mod play;
 mod project;

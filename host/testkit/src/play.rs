@@ -13,6 +13,7 @@ use crate::checks;
 use crate::expect::StepCheck;
 use crate::kinds::is_crd;
 use crate::memory::MemoryCluster;
+use crate::order::put_parents_first;
 use crate::stage::{Injection, Stage};
 use crate::transcript::Transcript;
 use crate::unexpected::Expected;
@@ -81,7 +82,10 @@ impl<'a> Play<'a> {
             "{}: the case checks nothing: add expect or outcome to a step",
             here()
         );
-        let given = case.objects(&case.given)?;
+        let mut given = case.objects(&case.given)?;
+        if cluster.is_some() {
+            put_parents_first(&mut given);
+        }
         let kinds = case.kinds(plugin.crds, &given)?;
 
         let mut manifest = match &case.plugin {

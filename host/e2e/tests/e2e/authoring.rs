@@ -6,7 +6,7 @@ use std::process::Command;
 use tempfile::TempDir;
 use tenon_core::manifest::to_yaml;
 use tenon_e2e::puppet::{self, child, config_map, secret, with_metadata, write};
-use tenon_e2e::{Ran, Value, World, json, repository, tenon_binary};
+use tenon_e2e::{Ran, Value, World, json, repository, tenon_binary, tools};
 
 /// A plugin's folder for the puppet, with no case yet.
 pub fn puppet_folder() -> TempDir {
@@ -22,6 +22,7 @@ pub fn puppet_folder() -> TempDir {
 fn local(folder: &Path, arguments: &[&str]) -> Ran {
     let mut command = Command::new(tenon_binary());
     command.env("XDG_CACHE_HOME", tenon_binary().with_file_name("test-cache")).current_dir(folder);
+    command.envs(arguments.contains(&"--real").then(|| ("KUBEBUILDER_ASSETS", tools("kubernetes"))));
     Ran::of(command.args(arguments).arg("--module=puppet.wasm"))
 }
 
@@ -167,6 +168,7 @@ fn explain_shows_a_live_run_and_record_makes_it_a_case_with_no_secret_in_it() {
         "{recorded:?}"
     );
     test_case(folder.path(), &recorded.stdout, &[]).says(0, &["1 passed"]);
+    test_case(folder.path(), &recorded.stdout, &["--real"]).says(0, &["1 passed, 0 failed\n"]);
     test_case(
         folder.path(),
         &record(&["puppet/picky"]).says(0, &["changed the outcome from ready Reconciled to waiting Unreal"]),

@@ -16,7 +16,7 @@ fn a_run_that_crashes_or_fails_fails_its_step_unless_the_case_expects_it() {
     let (silent, touch) = ("absent: [ConfigMap/c]", "patch: {Puppet/a: {metadata: {labels: {a: b}}}}");
     for (line, outcome, reason) in [
         (json!(["panic", "oh"]), "error", "Trapped"),
-        (json!(["allocate", 4000]), "error", "OutOfMemory"),
+        (json!(["allocate", 1000]), "error", "OutOfMemory"),
         (json!(["get", ["v1", "Service", "s"], "s"]), "error", "Forbidden"),
         (json!(["failed", "Broken"]), "failed", "Broken"),
     ] {

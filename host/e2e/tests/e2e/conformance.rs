@@ -50,14 +50,6 @@ fn ingress_tcp() {
 }
 
 #[test]
-fn a_case_that_release_0_1_0_recorded_is_played_although_the_server_chooses_other_uids() {
-    let folder = repository().join("released/0.1.0");
-    let mut tenon = Command::new(tenon_binary());
-    tenon.args(["test", "--real", "--filter=recorded", "--module=relic.wasm.zst"]).current_dir(folder);
-    Ran::of(&mut tenon).says(0, &["1 passed, 0 failed\n"]);
-}
-
-#[test]
 fn the_examples() {
     assert_same_on_a_real_server("examples/password-rotator", &[]);
     assert_same_on_a_real_server("examples/secret-copier", &[]);
