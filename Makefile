@@ -7,7 +7,7 @@ KOPF := kopf==1.45.2
 PYTHON := PYTHONPATH=$(CURDIR)/tools/cluster python3
 BUILD_PUPPET := cargo build --locked --package puppet --target wasm32-wasip2 --profile plugin
 
-.PHONY: build debug demo test test-fast test-tools soak generate bench lint static image debug-image test-image test-node \
+.PHONY: build debug demo test test-fast test-tools soak generate bench bench-testing lint static image debug-image test-image test-node \
 	test-upgrade dist
 
 # target/release/tenon and target/plugins/NAME.wasm
@@ -80,6 +80,11 @@ bench: $(TARGET)/kopf/bin/kopf
 	cargo build --locked --release --package tenon --package tenon-bench
 	$(BUILD_PUPPET)
 	$(PYTHON) tools/bench/bench.py $(TARGET)/release --kopf $< $(BENCH_FLAGS)
+
+# About ten minutes. Both binaries are debug builds, like the one that runs a bundled plugin's cases in `make test`.
+bench-testing: debug $(OLD)/source $(TENON_OLD_BINARY)
+	python3 tools/bench/testing.py $(TENON) $(TENON_OLD_BINARY) --source $(OLD)/source \
+		--module $(TARGET)/plugins/auth-module.wasm
 
 $(TARGET)/kopf/bin/kopf:
 	python3 -m venv $(TARGET)/kopf
