@@ -21,6 +21,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 from processes import exit_on_signals, free_ports, running, wait_until
 from tools import control_plane_program
@@ -121,10 +122,16 @@ def control_plane(crds: Sequence[str | Path] = (), node_address: str | None = No
         if crds:
             files = [f"--filename={path}" for path in crds]
             plane.run_kubectl("apply", "--server-side", *files)
-            plane.run_kubectl("wait", "--for=condition=Established", *files)
+            # `kubectl wait` fails at once on a CRD that has no conditions yet.
+            wait_until("the CRDs", lambda: are_established(json.loads(plane.run_kubectl("get", "crds", "-ojson"))))
         start_controllers()
         wait_until("the controller manager", lambda: answers("/api/v1/namespaces/default/serviceaccounts/default"))
         yield plane
+
+
+def are_established(crds: dict[str, Any]) -> bool:
+    conditions = (crd["status"].get("conditions") or [] for crd in crds["items"])
+    return all(any((one["type"], one["status"]) == ("Established", "True") for one in each) for each in conditions)
 
 
 def write_configuration(plane: ControlPlane) -> str:

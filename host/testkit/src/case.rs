@@ -166,11 +166,13 @@ impl Case {
 
     /// Parses the cases in `text`. Their messages and relative paths refer to `file`.
     pub fn parse_all(text: &str, file: &Path) -> Result<Vec<Self>> {
-        let cases: Result<Vec<Self>> = table::expand(text).and_then(|expanded| match expanded {
-            Some(filled) => filled.into_iter().map(Self::from_filled).collect(),
-            None => manifest::documents(text).map_err(anyhow::Error::msg),
-        });
-        let cases = cases.with_context(|| file.display().to_string())?;
+        let parse = || {
+            let (rows, others) = table::expand(text)?;
+            let others: Vec<Self> = manifest::documents(&others).map_err(anyhow::Error::msg)?;
+            rows.into_iter().map(Self::from_filled).chain(others.into_iter().map(Ok)).collect::<Result<Vec<_>>>()
+        };
+        let mut cases = parse().with_context(|| file.display().to_string())?;
+        cases.sort_by_key(|case| case.name.referenced.line());
         Ok(cases.into_iter().map(|case| Self { file: file.into(), ..case }).collect())
     }
 

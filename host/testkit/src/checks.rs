@@ -4,6 +4,8 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
+use tenon_core::Target;
+use tenon_core::decide::status::Verdict;
 use tenon_engine::Cluster;
 
 use crate::memory::MemoryCluster;
@@ -16,12 +18,15 @@ fn replica(stage: &Stage, cluster: Arc<dyn Cluster>, seed: u8) -> Stage {
     copy
 }
 
-/// Fails if the plugin crashed in `replay`, and hands that run's output to `stage`. A step that has crashes of its own
-/// has expected them.
+/// Fails if the plugin crashed in `replay`, and hands that run's output to `stage`. An object that crashed there too is
+/// expected to, or else the step would have failed by now.
 fn ensure_no_crash(stage: &Stage, replay: &Stage) -> Result<()> {
     let (mut journal, mut replayed) = (stage.journal.lock(), replay.journal.lock());
-    let has_failed_before = |target| stage.verdicts.get(target).is_some_and(|it| it.host_reason().is_some());
-    let crash = replayed.crashes.iter().find(|(target, _)| journal.crashes.is_empty() && !has_failed_before(target));
+    let is_expected = |(target, verdict): &(Target, Verdict)| {
+        let in_step = journal.crashes.iter().filter(|(it, _)| it == target).map(|(_, verdict)| verdict);
+        in_step.chain(stage.verdicts.get(target)).any(|seen| seen.host_reason() == verdict.host_reason())
+    };
+    let crash = replayed.crashes.iter().find(|crash| !is_expected(crash));
     let Some((target, verdict)) = crash.cloned() else { return Ok(()) };
     journal.printed.append(&mut replayed.printed);
     journal.crashes.push((target.clone(), verdict.clone()));

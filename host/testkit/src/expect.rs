@@ -201,12 +201,13 @@ fn compare(subject: &str, expected: &Value, actual: &Value) -> Result<Option<Str
         .then(|| format!("{subject} is not as expected\n{}", diff::unified("expected", expected, "actual", &seen))))
 }
 
-fn outcome(verdict: &Verdict) -> Value {
+/// A verdict as `outcome` is matched against it.
+pub fn outcome(verdict: &Verdict) -> Value {
     json!({"is": verdict.name(), "reason": verdict.cause().reason, "message": verdict.cause().message})
 }
 
 /// `ready`, `MissingToken` and `waiting MissingToken` are short for a map.
-fn expand_outcome(expected: &Value) -> Value {
+pub fn expand_outcome(expected: &Value) -> Value {
     let Some(words) = expected.as_str() else { return expected.clone() };
     let field =
         |word: &str| (if word.starts_with(char::is_lowercase) { "is" } else { "reason" }.to_owned(), word.into());
@@ -214,7 +215,7 @@ fn expand_outcome(expected: &Value) -> Value {
 }
 
 /// A bare word is short for an Event with that reason.
-fn expand_events(expected: &Value) -> Value {
+pub fn expand_events(expected: &Value) -> Value {
     match expected {
         Value::String(reason) => json!({"reason": reason}),
         Value::Array(events) => events.iter().map(expand_events).collect(),

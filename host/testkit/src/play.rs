@@ -71,7 +71,7 @@ pub async fn play(plugin: PluginUnderTest<'_>, case: &Case, cluster: Option<Arc<
     let mut played = Played::default();
     let playing = async { Play::begin(plugin, case, cluster).await?.steps(end, &mut played).await };
     let failure = playing.await.err();
-    Played { failure, ..played }
+    Played { has_trapped: played.has_trapped && failure.is_some(), failure, ..played }
 }
 
 impl<'a> Play<'a> {

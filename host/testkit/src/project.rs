@@ -99,9 +99,10 @@ impl Project {
     /// fails if it fails in either place, or if a step's result is not the same in both.
     pub async fn compare(&self, case: &Case, server: Arc<dyn Cluster>) -> Result<CaseDetails> {
         let started = Instant::now();
-        let Comparison { failure, output, unplayed } =
+        let Comparison { failure, shown, unplayed } =
             real::compare(self.under_test(), case, &self.kinds_of(case)?, server).await;
-        Ok(CaseDetails { result: result_of(case, started, failure), output, unplayed })
+        let (output, has_trapped) = (shown.transcript.text(), shown.has_trapped);
+        Ok(CaseDetails { result: result_of(case, started, failure), output, unplayed, has_trapped })
     }
 
     /// Reads the cases in `tests/`.
@@ -137,35 +138,31 @@ impl Project {
         let pending = parallel::start(cases, async move |case: Case| (project.details_of(&case).await, case))?;
         let (mut results, mut trapped) = (Vec::new(), Vec::new());
         for pending in pending {
-            let ((details, has_trapped), case) = pending.await.context("a case panicked: see the message above")?;
+            let (details, case) = pending.await.context("a case panicked: see the message above")?;
             progress(&details);
-            trapped.extend(has_trapped.then_some((results.len(), case)));
+            trapped.extend(details.has_trapped.then_some((results.len(), case)));
             results.push(details);
         }
         if !trapped.is_empty()
             && let Some(debugging) = self.for_debugging().await
         {
             for (index, case) in trapped {
-                if let (again, true) = debugging.details_of(&case).await {
-                    results[index].output = again.output;
-                }
+                results[index].take_backtrace(debugging.details_of(&case).await);
             }
         }
         Ok(DetailedReport(results))
     }
 
-    /// Plays a case in memory. Also returns whether it failed in a step in which the plugin trapped.
-    async fn details_of(&self, case: &Case) -> (CaseDetails, bool) {
+    async fn details_of(&self, case: &Case) -> CaseDetails {
         let started = Instant::now();
         let played = play::play(self.under_test(), case, None, usize::MAX).await;
-        let has_trapped = played.failure.is_some() && played.has_trapped;
         let result = result_of(case, started, played.failure.map(|error| format!("{error:#}")));
-        (CaseDetails { output: played.transcript.text(), ..result.into() }, has_trapped)
+        CaseDetails { output: played.transcript.text(), has_trapped: played.has_trapped, ..result.into() }
     }
 
     /// The same plugin with a module whose traps have backtraces. That takes a second build, so it is made only after
     /// a trap. If there can be none, this says why on standard error.
-    async fn for_debugging(&self) -> Option<Self> {
+    pub async fn for_debugging(&self) -> Option<Self> {
         let load = async || {
             ensure!(self.is_built_here, "leave out --module, so that the plugin can be built with line numbers");
             eprintln!("The plugin crashed. Building it with line numbers for a backtrace, which is slow only once");

@@ -36,11 +36,13 @@ pub struct CaseDetails {
     pub output: String,
     /// The steps that a real API server cannot play, and why.
     pub unplayed: Option<String>,
+    /// Whether it failed in a step in which the plugin trapped, so that a backtrace would help.
+    pub has_trapped: bool,
 }
 
 impl From<CaseResult> for CaseDetails {
     fn from(result: CaseResult) -> Self {
-        Self { result, output: String::new(), unplayed: None }
+        Self { result, output: String::new(), unplayed: None, has_trapped: false }
     }
 }
 
@@ -48,6 +50,14 @@ impl CaseDetails {
     /// One line of progress: `ok`, `FAIL` or `skip`, and the name.
     pub fn line(&self) -> String {
         if self.skipped().is_some() { format!("skip {}\n", self.result.name) } else { self.result.line() }
+    }
+
+    /// Takes the output of the same case under [`Project::for_debugging`](crate::Project::for_debugging), if the plugin
+    /// trapped there too.
+    pub fn take_backtrace(&mut self, again: Self) {
+        if again.has_trapped {
+            self.output = again.output;
+        }
     }
 
     /// The failure, followed by the plugin's output.
@@ -106,7 +116,7 @@ impl DetailedReport {
 
     /// The report that `tenon test --output json` prints.
     pub fn json(&self) -> Value {
-        let case = |CaseDetails { result, output, unplayed }: &CaseDetails| {
+        let case = |CaseDetails { result, output, unplayed, .. }: &CaseDetails| {
             json!({
                 "name": result.name,
                 "file": result.file.to_string_lossy(),

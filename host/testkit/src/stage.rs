@@ -16,7 +16,7 @@ use tenon_core::decide::child::{KIND_ANNOTATION, NAME_ANNOTATION};
 use tenon_core::decide::status::Verdict;
 use tenon_core::json::{self, text};
 use tenon_core::k8s::write::{Verb, Write};
-use tenon_core::names::PLUGIN_LABEL;
+use tenon_core::names::{PARENT_LABEL, PLUGIN_LABEL};
 use tenon_core::plan::intent::encode_string_data;
 use tenon_core::{Kind, Reason, Resource, Target, field_manager};
 use tenon_engine::{Cluster, Ending, Environment, Program, Query, Run, RunState};
@@ -92,9 +92,7 @@ impl Stage {
             &json!({"metadata": {"namespace": namespace, "resourceVersion": null, "managedFields": null}}),
         );
         self.fill_in_owners(&mut object, &target).await?;
-        for text in json::strings_mut(&mut object, &[]) {
-            self.real_uids.lock().get(text).inspect(|real| text.clone_from(real));
-        }
+        self.use_real_uids(&mut object, "");
         let written = match self.get(&target).await? {
             None => self.create(&target, object).await,
             Some(mut live) => {
@@ -159,12 +157,26 @@ impl Stage {
         Ok(())
     }
 
+    /// Replaces the uids that the cluster did not keep. One such as `1` is replaced only where it can be nothing else.
+    fn use_real_uids(&self, value: &mut Value, key: &str) {
+        const UUID_LENGTH: usize = 36;
+        match value {
+            Value::String(text) if text.len() == UUID_LENGTH || ["uid", PARENT_LABEL].contains(&key) => {
+                self.real_uids.lock().get(text).inspect(|real| text.clone_from(real));
+            }
+            Value::Array(items) => items.iter_mut().for_each(|item| self.use_real_uids(item, key)),
+            Value::Object(fields) => fields.iter_mut().for_each(|(key, field)| self.use_real_uids(field, key)),
+            _ => {}
+        }
+    }
+
     /// Sends a merge patch, which may include the status.
     pub async fn patch(&self, target: &Target, patch: &Value) -> Result<()> {
         let mut patch = patch.clone();
         if !patch.is_object() {
             bail!("the patch to {target} must be a map");
         }
+        self.use_real_uids(&mut patch, "");
         if target.resource.is_secret() {
             encode_string_data(&mut patch);
         }

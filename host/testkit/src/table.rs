@@ -12,8 +12,7 @@ const MAX_ROWS: usize = 1_000;
 /// Where the parts of a case are written. A case that is made from a row has no lines of its own.
 #[derive(Deserialize)]
 struct Layout {
-    name: Spanned<Value>,
-    table: Option<Spanned<Vec<Spanned<Value>>>>,
+    table: Spanned<Vec<Spanned<Value>>>,
     #[serde(default)]
     given: Vec<Spanned<Value>>,
     steps: Vec<Spanned<Value>>,
@@ -22,44 +21,60 @@ struct Layout {
 /// One case as JSON, with the values of a row in place of its placeholders.
 pub struct Filled {
     pub case: Value,
-    /// Where the row is written, or the name if the case has no table.
+    /// Where the row is written.
     pub place: Location,
     pub places_of_given: Vec<Location>,
     pub places_of_steps: Vec<Location>,
 }
 
-/// Returns each case in a file's text, with one for each row of a table. Returns `None` if no case has a table.
-pub fn expand(text: &str) -> Result<Option<Vec<Filled>>> {
-    let documents: Vec<Value> = manifest::documents(text).map_err(anyhow::Error::msg)?;
-    if documents.iter().all(|document| document.get("table").is_none()) {
-        return Ok(None);
+/// Returns a case for each row of each table in a file's text, and that text with only the cases that have no table.
+pub fn expand(text: &str) -> Result<(Vec<Filled>, String)> {
+    let documents: Vec<Spanned<Value>> = manifest::documents(text).map_err(anyhow::Error::msg)?;
+    let has_table = |document: &Spanned<Value>| document.value.get("table").is_some();
+    if !documents.iter().any(has_table) {
+        return Ok((Vec::new(), text.into()));
     }
-    let layouts: Vec<Layout> = manifest::documents(text).map_err(anyhow::Error::msg)?;
+    let layouts: Vec<Layout> = manifest::documents(&only(text, &documents, has_table)).map_err(anyhow::Error::msg)?;
+    let others = only(text, &documents, |document| !has_table(document));
     let (mut cases, mut room) = (Vec::new(), manifest::MAX_FILE);
-    for (mut document, Layout { name, table, given, steps }) in documents.into_iter().zip(layouts) {
+    for (document, Layout { table, given, steps }) in documents.into_iter().filter(has_table).zip(layouts) {
+        let (rows, line) = (table.value, table.referenced.line());
+        ensure!((1..=MAX_ROWS).contains(&rows.len()), "line {line}: give the table 1 to {MAX_ROWS} rows");
+        let mut template = document.value;
+        json::object_mut(&mut template).remove("table");
         let places = |parts: &[Spanned<Value>]| parts.iter().map(|part| part.referenced).collect();
-        let filled =
-            |case, place| Filled { case, place, places_of_given: places(&given), places_of_steps: places(&steps) };
-        let Some(Spanned { value: rows, referenced, .. }) = table else {
-            cases.push(filled(document, name.referenced));
-            continue;
-        };
-        ensure!(
-            (1..=MAX_ROWS).contains(&rows.len()),
-            "line {}: give the table 1 to {MAX_ROWS} rows",
-            referenced.line()
-        );
-        json::object_mut(&mut document).remove("table");
         for (index, row) in rows.iter().enumerate() {
-            let mut case = fill_in(&document, &row.value, &mut room)
+            let mut case = fill_in(&template, &row.value, &mut room)
                 .with_context(|| format!("line {}: row {} of the table", row.referenced.line(), index + 1))?;
-            let stated = as_text(&case["name"]).unwrap_or_default();
-            let names_row = case["name"] != document["name"];
-            case["name"] = if names_row { stated } else { format!("{stated} (row {})", index + 1) }.into();
-            cases.push(filled(case, row.referenced));
+            let row_number = if case["name"] == template["name"] { format!(" (row {})", index + 1) } else { "".into() };
+            make_name_text(&mut case, &row_number);
+            let filled_steps = case.get_mut("steps").and_then(Value::as_array_mut).into_iter().flatten();
+            filled_steps.for_each(|step| make_name_text(step, ""));
+            let (places_of_given, places_of_steps) = (places(&given), places(&steps));
+            cases.push(Filled { case, place: row.referenced, places_of_given, places_of_steps });
         }
     }
-    Ok(Some(cases))
+    Ok((cases, others))
+}
+
+/// Empties the lines of the documents that are not wanted, so that the others keep their line numbers.
+fn only(text: &str, documents: &[Spanned<Value>], is_wanted: impl Fn(&Spanned<Value>) -> bool) -> String {
+    let (mut documents, mut is_in_wanted) = (documents.iter().peekable(), true);
+    let lines = (1..).zip(text.split_inclusive('\n')).map(|(number, line)| {
+        let Some(opened) = documents.next_if(|document| document.referenced.line() <= number) else {
+            return if is_in_wanted || line.starts_with("---") { line } else { "\n" };
+        };
+        is_in_wanted = is_wanted(opened);
+        if is_in_wanted { line } else { "---\n" }
+    });
+    lines.collect()
+}
+
+/// A name may be a placeholder that stands for a number.
+fn make_name_text(named: &mut Value, suffix: &str) {
+    if let Some(name) = as_text(&named["name"]) {
+        named["name"] = format!("{name}{suffix}").into();
+    }
 }
 
 fn fill_in(case: &Value, row: &Value, room: &mut usize) -> Result<Value> {
@@ -157,7 +172,7 @@ mod tests {
 
     fn cases(table: &str, step: &str) -> Result<Vec<Value>, String> {
         let filled = expand(&format!("name: a\ntable: {table}\nsteps: [{step}]")).map_err(|error| format!("{error:#}"));
-        Ok(filled?.unwrap().into_iter().map(|filled| filled.case).collect())
+        Ok(filled?.0.into_iter().map(|filled| filled.case).collect())
     }
 
     #[test]
@@ -174,11 +189,17 @@ mod tests {
     }
 
     #[test]
-    fn each_row_gets_a_name_and_a_case_with_no_table_is_left_alone() {
-        let rows = "table: [{who: 1}, {who: b}]\nsteps: [$(who)]";
-        let text = format!("name: $(who)\n{rows}\n---\nname: plain\n{rows}\n---\nname: $(x)\nsteps: []");
-        let names: Vec<_> = expand(&text).unwrap().unwrap().iter().map(|filled| filled.case["name"].clone()).collect();
-        assert_eq!(names, ["1", "b", "plain (row 1)", "plain (row 2)", "$(x)"]);
+    fn each_row_gets_a_name_and_a_case_with_no_table_is_left_alone_on_its_line() {
+        let rows = "table: [{who: 1}, {who: b}]\nsteps: [{name: $(who)}]";
+        let text =
+            format!("# first\nname: $(who)\n{rows}\n--- {{name: $(x)}}\n---\nname: plain\n{rows}\n---\n\nname: z");
+        let (filled, others) = expand(&text).unwrap();
+        let names: Vec<_> = filled.iter().map(|filled| filled.case["name"].clone()).collect();
+        assert_eq!(names, ["1", "b", "plain (row 1)", "plain (row 2)"]);
+        assert_eq!((&filled[0].case["steps"][0]["name"], filled[2].place.line()), (&json!("1"), 8));
+        let others = manifest::documents::<Spanned<Value>>(&others).unwrap();
+        let others: Vec<_> = others.into_iter().map(|other| (other.value, other.referenced.line())).collect();
+        assert_eq!(others, [(json!({"name": "$(x)"}), 5), (json!({"name": "z"}), 12)]);
     }
 
     #[test]

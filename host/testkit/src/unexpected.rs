@@ -9,6 +9,8 @@ use tenon_core::plan::Outcome;
 use tenon_core::{Target, json};
 
 use crate::case::{Case, Step};
+use crate::expect::{expand_events, expand_outcome, outcome};
+use crate::matching;
 use crate::stage::{Snapshot, Stage};
 
 /// Remembers from step to step which failures the case has expected.
@@ -32,15 +34,10 @@ impl Expected {
             .map(|(target, verdict)| ((target.clone(), verdict.cause().reason), verdict))
             .collect();
 
-        let locate = |reference: &String| stage.kinds.parse_reference(reference, &case.namespace);
-        let judged = step.outcome.keys().map(locate).collect::<Result<Vec<_>>>()?;
         let (mut messages, mut lasting) = (Vec::new(), BTreeSet::new());
         for (key @ (target, reason), verdict) in &failures {
             let is_latest = stage.verdicts.get(target).is_some_and(|latest| latest.cause().reason == *reason);
-            let mut checks = step.expect.values().chain(&step.events);
-            let is_expected = self.lasting.contains(key)
-                || (is_latest && judged.contains(target))
-                || checks.any(|check| mentions(&check.value, reason));
+            let is_expected = self.lasting.contains(key) || expects(case, step, stage, target, verdict)?;
             let (name, outcome) = (stage.kinds.reference_to(target, &case.namespace), verdict.name());
             if !is_expected {
                 let check = if is_latest {
@@ -65,8 +62,27 @@ fn is_failure(verdict: &Verdict) -> bool {
     matches!(verdict, Verdict::Host(_) | Verdict::Plugin(Outcome::Failed(_)))
 }
 
-/// Whether an expectation of an Event or a condition has this reason.
-fn mentions(expected: &Value, reason: &str) -> bool {
+/// Whether the step says that a run of `target` ends so: by its outcome, by its status, or by an Event.
+fn expects(case: &Case, step: &Step, stage: &Stage, target: &Target, verdict: &Verdict) -> Result<bool> {
+    let is_target = |reference| anyhow::Ok(stage.kinds.parse_reference(reference, &case.namespace)? == *target);
+    let reason = verdict.cause().reason;
+    for (reference, expected) in &step.outcome {
+        if is_target(reference)? && matching::matches(&expand_outcome(&expected.value), &outcome(verdict)) {
+            return Ok(true);
+        }
+    }
+    for (reference, expected) in &step.expect {
+        if is_target(reference)? && has_part(&expected.value["status"], &|part| part["reason"] == reason) {
+            return Ok(true);
+        }
+    }
+    let name = stage.kinds.reference_to(target, &case.namespace);
+    let is_its_event = |event: &Value| event["reason"] == reason && event.get("object").is_none_or(|it| *it == name);
+    Ok(step.events.as_ref().is_some_and(|events| has_part(&expand_events(&events.value), &is_its_event)))
+}
+
+/// Whether `is_wanted` holds for an expectation or for any part of it that is not negated.
+fn has_part(expected: &Value, is_wanted: &impl Fn(&Value) -> bool) -> bool {
     let fields = json::fields(expected).filter(|(key, _)| *key != "$not").map(|(_, value)| value);
-    *expected == reason || fields.chain(json::items(expected)).any(|inner| mentions(inner, reason))
+    is_wanted(expected) || fields.chain(json::items(expected)).any(|part| has_part(part, is_wanted))
 }

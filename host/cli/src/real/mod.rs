@@ -14,6 +14,7 @@ use tenon_testkit::Project;
 use tenon_testkit::case::Case;
 use tenon_testkit::kinds::Kinds;
 use tenon_testkit::report::{CaseDetails, CaseResult, DetailedReport};
+use tokio::sync::OnceCell;
 
 use self::cluster::CaseCluster;
 use self::plane::Plane;
@@ -32,22 +33,33 @@ pub async fn run(
     cases: Vec<Case>,
     mut progress: impl FnMut(&CaseDetails),
 ) -> Result<DetailedReport> {
-    let mut results = Vec::new();
-    for Batch { crds, cases } in batches(project, cases)? {
+    let (batches, mut results) = batches(project, cases);
+    results.iter().for_each(&mut progress);
+    let debugging = OnceCell::new();
+    for Batch { crds, cases } in batches {
         eprintln!("Starting a control plane on this machine");
         let mut plane = Plane::start().await?;
         let refusals = plane.install(&crds).await?;
         let (plane, installed) = (Arc::new(plane), Kinds::new(crds.values()));
         for (case, kinds) in cases {
-            let cluster = Arc::new(CaseCluster::new(plane.clone(), &installed, &kinds));
-            let details = match crds_of(&kinds).keys().find_map(|name| refusals.get_key_value(name)) {
-                Some((name, objection)) => {
-                    failed(&case, format!("the real server refuses the CRD {name}: {objection}"))
-                }
-                None => project.compare(&case, cluster.clone()).await?,
+            let compare = async |project: &Project| {
+                let cluster = Arc::new(CaseCluster::new(plane.clone(), &installed, &kinds));
+                let details = project.compare(&case, cluster.clone()).await;
+                let wiped = cluster.wipe().await;
+                wiped.with_context(|| format!("cannot empty the cluster after {:?}", case.name.value)).and(details)
             };
-            cluster.wipe().await.with_context(|| format!("cannot empty the cluster after {:?}", case.name.value))?;
+            let mut details = match crds_of(&kinds).keys().find_map(|name| refusals.get_key_value(name)) {
+                Some((name, why)) => {
+                    failed(&case, format!("{}: the real server refuses the CRD {name}: {why}", case.place(&case.name)))
+                }
+                None => compare(project).await?,
+            };
             progress(&details);
+            if details.has_trapped
+                && let Some(debugging) = debugging.get_or_init(|| project.for_debugging()).await
+            {
+                details.take_backtrace(compare(debugging).await?);
+            }
             results.push(details);
         }
     }
@@ -55,7 +67,7 @@ pub async fn run(
 }
 
 fn failed(case: &Case, cause: String) -> CaseDetails {
-    let failure = Some(format!("{}: {cause}", case.place(&case.name)));
+    let failure = Some(cause);
     CaseResult { name: case.name.value.clone(), file: case.file.clone(), time: Duration::ZERO, failure }.into()
 }
 
@@ -64,10 +76,17 @@ fn crds_of(kinds: &Kinds) -> BTreeMap<String, Value> {
     crds.map(|crd| (text(&crd["metadata"]["name"]).to_owned(), crd.clone())).collect()
 }
 
-fn batches(project: &Project, cases: Vec<Case>) -> Result<Vec<Batch>> {
-    let mut batches: Vec<Batch> = Vec::new();
+/// Also returns the failure of each case whose objects cannot be read.
+fn batches(project: &Project, cases: Vec<Case>) -> (Vec<Batch>, Vec<CaseDetails>) {
+    let (mut batches, mut failures) = (Vec::<Batch>::new(), Vec::new());
     for case in cases {
-        let kinds = project.kinds_of(&case)?;
+        let kinds = match project.kinds_of(&case) {
+            Ok(kinds) => kinds,
+            Err(error) => {
+                failures.push(failed(&case, format!("{error:#}")));
+                continue;
+            }
+        };
         let crds = crds_of(&kinds);
         let agrees = |batch: &Batch| {
             crds.iter().all(|(name, crd)| batch.crds.get(name).is_none_or(|it| it["spec"] == crd["spec"]))
@@ -79,5 +98,5 @@ fn batches(project: &Project, cases: Vec<Case>) -> Result<Vec<Batch>> {
         batches[index].crds.extend(crds);
         batches[index].cases.push((case, kinds));
     }
-    Ok(batches)
+    (batches, failures)
 }

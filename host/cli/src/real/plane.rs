@@ -11,6 +11,7 @@ use tempfile::TempDir;
 use tenon_core::json::{self, text};
 use tenon_core::k8s::write::Verb;
 use tenon_operator::Api;
+use tenon_operator::host::install::{ESTABLISHED_WITHIN, established};
 use tenon_operator::kube::connect::connect;
 use tenon_operator::kube::resources;
 
@@ -89,14 +90,16 @@ impl Plane {
                 refusals.insert(name.clone(), error.to_string());
             }
         }
-        let accepted = crds.keys().filter(|name| !refusals.contains_key(*name)).map(|name| format!("crd/{name}"));
-        let accepted: Vec<_> = accepted.collect();
-        if !accepted.is_empty() {
-            let names = accepted.iter().map(String::as_str);
-            self.kubectl(&["wait", "--for=condition=Established"].into_iter().chain(names).collect::<Vec<_>>())?;
-            // The garbage collector would otherwise need half a minute to notice the new kinds.
-            self.keeper.tell("restart-controllers")?;
+        for name in crds.keys().filter(|name| !refusals.contains_key(*name)).collect::<Vec<_>>() {
+            let target = resources::crds().target("", name);
+            let waited = tokio::time::timeout(ESTABLISHED_WITHIN, established(&self.api, &target)).await;
+            if waited.ok().transpose()?.is_none() {
+                refusals
+                    .insert(name.clone(), "it is not established, most likely because another has its names".into());
+            }
         }
+        // The garbage collector would otherwise need half a minute to notice the new kinds.
+        self.keeper.tell("restart-controllers")?;
         Ok(refusals)
     }
 

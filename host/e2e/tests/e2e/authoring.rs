@@ -31,7 +31,7 @@ pub fn test_case(folder: &Path, case: &str, flags: &[&str]) -> Ran {
     local(folder, &[&["test"], flags].concat())
 }
 
-fn puppet_object(script: Value) -> Value {
+pub fn puppet_object(script: Value) -> Value {
     json!({"apiVersion": puppet::API_VERSION, "kind": "Puppet", "metadata": {"name": "a"}, "spec": {"script": script}})
 }
 
@@ -138,7 +138,7 @@ fn explain_shows_a_live_run_and_record_makes_it_a_case_with_no_secret_in_it() {
         json!(["get", ["v1", "Secret", "source"], "source"]),
         json!(["get", ["v1", "ConfigMap", "absent"], "x"]),
         json!(["apply", copy]),
-        child("c"),
+        json!(["apply", config_map("c", json!({"k": "v"}))]),
     ];
     world.play("a", json!(script), "Reconciled");
     script.insert(2, json!(["if", "$source/data/k", "cmVwbGFjZWQtMQ==", [["waiting", "Unreal"]]]));

@@ -1,10 +1,10 @@
 //! What a test case can say, and when a step fails that states nothing of it.
 
 use tempfile::TempDir;
-use tenon_e2e::puppet::{child, config_map};
+use tenon_e2e::puppet::{child, config_map, with_metadata};
 use tenon_e2e::{Ran, Value, json};
 
-use crate::authoring::{case, puppet_folder, test_case};
+use crate::authoring::{case, puppet_folder, puppet_object, test_case};
 
 fn test(folder: &TempDir, script: Value, steps: &[&str]) -> Ran {
     test_case(folder.path(), &case(script, &steps.join("\n  - ")), &["--junit=out.xml"])
@@ -24,6 +24,8 @@ fn a_run_that_crashes_or_fails_fails_its_step_unless_the_case_expects_it() {
         let expected = format!("outcome: {{Puppet/a: {outcome} {reason}}}");
         test(&[silent]).says(1, &["step 1", &format!("If that is right, expect {expected}")]);
         test(&[touch, silent]).says(1, &["the set-up", reason]);
+        test(&["{patch: {Puppet/a: {spec: {script: []}}}, outcome: {Puppet/a: ready}}"])
+            .says(1, &["the set-up", reason]);
         test(&[&expected, touch, silent]).ok();
         test(&[&format!("{{{touch}, {expected}}}")]).ok();
         test(&[&format!("events: [{reason}]")]).ok();
@@ -38,6 +40,28 @@ fn a_run_that_crashes_or_fails_fails_its_step_unless_the_case_expects_it() {
         .says(1, &["step 2", "Other"]);
     std::fs::write(folder.path().join("plugin.yaml"), impatient).unwrap();
     test(&folder, json!([["spin"]]), &[silent]).says(1, &["ended as error, TimedOut"]);
+}
+
+#[test]
+fn what_is_expected_of_one_object_excuses_no_other() {
+    let folder = puppet_folder();
+    let with_other = |script: Value, check: &str| {
+        let other = with_metadata(puppet_object(script), json!({"name": "b"}));
+        test(
+            &folder,
+            json!([["panic", "oh"]]),
+            &["outcome: {Puppet/a: Trapped}", &format!("{{apply: [{other}], {check}}}")],
+        )
+    };
+    for check in [
+        "expect: {Puppet/a: {status: {conditions: [{type: Ready, reason: Trapped}]}}}",
+        "expect: {Puppet/b: {spec: {script: [[panic, Trapped]]}}}",
+        "events: {$not: {$contains: {reason: Trapped, object: Puppet/a}}}",
+    ] {
+        with_other(json!([["panic", "Trapped"]]), check).says(1, &["step 2", "a run of Puppet/b ended as error"]);
+    }
+    with_other(json!([["if", "$now", "2030-01-01T00:00:00Z", [], [["panic", "later"]]]]), "outcome: {Puppet/b: ready}")
+        .says(1, &["if the host restarts a second later: a run of Puppet default/b ends as Trapped"]);
 }
 
 #[test]

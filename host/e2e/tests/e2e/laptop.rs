@@ -17,7 +17,11 @@ impl Scaffold {
     fn new(name: &str) -> Self {
         let above = TempDir::new().unwrap();
         Ran::of(&mut shell(above.path(), &format!("tenon new {name}"))).ok();
-        Self { folder: above.path().join(name), _above: above }
+        let folder = above.path().join(name);
+        fs::create_dir(folder.join(".cache")).unwrap();
+        // `--real` would otherwise fetch its programs again for each test.
+        std::os::unix::fs::symlink(tools("kubernetes").join("../.."), folder.join(".cache/tenon-tools")).unwrap();
+        Self { folder, _above: above }
     }
 
     fn run(&self, script: &str) -> Ran {
@@ -70,6 +74,8 @@ fn a_panic_fails_its_step_and_shows_the_authors_line_and_the_module_stays_stripp
     let junit = plugin.read("out.xml");
     assert!(junit.contains("greeting &lt;Ada&gt;") && junit.contains(&place), "{junit}");
     plugin.run("sed s/world/Ada/ examples/greeting.yaml | tenon render -f -").says(1, &["stack backtrace", &place]);
+
+    plugin.run("tenon test --real --filter Ada").says(1, &["fails both in memory and on the real server", &place]);
 
     let shipped = "target/wasm32-wasip2/plugin/crasher.wasm";
     plugin.run(&format!("grep -c debug_line {shipped}")).says(1, &["0"]);
@@ -153,13 +159,22 @@ name: a time of creation
 given: [../examples/greeting.yaml]
 steps:
   - expect: {ConfigMap/first: {metadata: {creationTimestamp: "2030-01-01T00:00:00Z"}}}
+---
+name: a short uid, and an owner in another namespace
+given:
+  - {apiVersion: v1, kind: Secret, metadata: {name: owner, uid: "1"}}
+  - apiVersion: v1
+    kind: ConfigMap
+    metadata: {name: owned, ownerReferences: [&owner {apiVersion: v1, kind: Secret, name: owner, uid: "1"}]}
+    data: {replicas: "1"}
+steps:
+  - expect: {ConfigMap/owned: {data: {replicas: "1"}}}
+  - apply: [{apiVersion: v1, kind: ConfigMap, metadata: {name: far, namespace: far, ownerReferences: [*owner]}}]
 "#;
 
 #[test]
 fn real_reports_each_difference_names_what_it_cannot_play_and_leaves_the_users_cluster_alone() {
     let plugin = Scaffold::new("compared");
-    fs::create_dir(plugin.folder.join(".cache")).unwrap();
-    std::os::unix::fs::symlink(tools("kubernetes").join("../.."), plugin.folder.join(".cache/tenon-tools")).unwrap();
     plugin.write("no-cluster", "a kubeconfig that cannot even be parsed: [");
     plugin.write("tests/more.yaml", CASES_FOR_A_REAL_SERVER);
     plugin.run("sed -i \"s/who: {type: string,/& pattern: '^[a-zA-Z]*$',/\" crds/greetings.yaml").ok();
@@ -174,7 +189,8 @@ fn real_reports_each_difference_names_what_it_cannot_play_and_leaves_the_users_c
     plugin.edit("if who.is_empty() {", code);
     plugin.run("echo \"    - {apiGroup: '', kind: Service, access: write}\" >> plugin.yaml").ok();
 
-    plugin.run("tenon test").says(0, &["7 passed"]);
+    plugin.run("tenon test").says(0, &["8 passed"]);
+    plugin.write("tests/typo.yaml", "{name: typo, given: [nowhere.yaml], steps: [{writes: 0}]}");
     plugin.run("tenon test --real --junit out.xml").says(
         1,
         &[
@@ -185,8 +201,10 @@ fn real_reports_each_difference_names_what_it_cannot_play_and_leaves_the_users_c
             "more.yaml:27: step 2 (nobody owns it) cannot be played on a real server: it has an object whose owner",
             "more.yaml:29: step 3 comes after it",
             "more.yaml:34: step 1 cannot be played on a real server: it depends on when an object was created",
-            "3 passed, 2 failed, 2 not played to the end",
+            "more.yaml:45: step 2 cannot be played on a real server: it has an object whose owner",
+            "cannot read ./tests/nowhere.yaml",
+            "3 passed, 3 failed, 3 not played to the end",
         ],
     );
-    assert!(plugin.read("out.xml").contains(r#"tests="7" failures="2" skipped="2""#));
+    assert!(plugin.read("out.xml").contains(r#"tests="9" failures="3" skipped="3""#));
 }

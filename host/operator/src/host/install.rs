@@ -14,7 +14,8 @@ use crate::modules::bundle::Bundle;
 
 /// On a CRD that Tenon created for another project's kind, and so may upgrade.
 const INSTALLED_ANNOTATION: &str = "tenon.dev/installed";
-const ESTABLISHED_WITHIN: Duration = Duration::from_secs(60);
+/// How long a new CRD may take until its kind is served.
+pub const ESTABLISHED_WITHIN: Duration = Duration::from_secs(60);
 
 /// What to install.
 pub struct Options {
@@ -156,7 +157,8 @@ async fn install_crd(api: &Api, target: &Target, mut crd: Value, dry_run: bool) 
     })
 }
 
-async fn established(api: &Api, crd: &Target) -> Result<(), ApiError> {
+/// Returns once the CRD's kind is served.
+pub async fn established(api: &Api, crd: &Target) -> Result<(), ApiError> {
     let holds = |condition: &Value| condition["type"] == "Established" && condition["status"] == "True";
     while !api.get(crd).await?.is_some_and(|crd| json::items(&crd.field("status")["conditions"]).iter().any(holds)) {
         tokio::time::sleep(Duration::from_millis(50)).await;

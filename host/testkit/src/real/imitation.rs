@@ -1,6 +1,6 @@
 //! A cluster in memory that denies a case the liberties which a real API server would deny it.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
 
@@ -48,22 +48,24 @@ pub struct Imitation {
     kinds: Kinds,
     limit: Limit,
     now: Mutex<Timestamp>,
-    /// Those of all objects that were ever written.
-    uids: Mutex<HashSet<Box<str>>>,
+    /// The namespace of each object that was ever written, by uid.
+    namespaces: Mutex<HashMap<Box<str>, Box<str>>>,
 }
 
 impl Imitation {
     /// Makes an empty cluster.
     pub fn new(kinds: &Kinds, limit: Limit) -> Self {
         let (memory, now) = (MemoryCluster::new(kinds.clone()), Timestamp::now().into());
-        Self { memory, kinds: kinds.clone(), limit, now, uids: Mutex::default() }
+        Self { memory, kinds: kinds.clone(), limit, now, namespaces: Mutex::default() }
     }
 
-    /// The garbage collector cannot look for an owner of a kind that is not served, and so leaves its dependents.
+    /// The garbage collector looks for an owner in no other namespace. It cannot look for one of a kind that is not
+    /// served, and so leaves its dependents.
     fn has_missing_owner(&self, object: &Object) -> bool {
         object.owners.iter().any(|owner| {
             let is_served = Kind::parse(&owner.api_version, &owner.kind).is_ok_and(|it| self.kinds.find(&it).is_some());
-            is_served && !self.uids.lock().contains(&owner.uid)
+            let is_in_reach = |namespace: &str| ["", &*object.namespace].contains(&namespace);
+            is_served && !self.namespaces.lock().get(&owner.uid).is_some_and(|namespace| is_in_reach(namespace))
         })
     }
 }
@@ -109,7 +111,7 @@ impl Cluster for Imitation {
             json::merge(body, &json!({"metadata": unset}));
         }
         let after = self.memory.write(manager, &write).await?;
-        self.uids.lock().extend(after.iter().map(|object| object.uid.clone()));
+        self.namespaces.lock().extend(after.iter().map(|object| (object.uid.clone(), object.namespace.clone())));
         let needs_owners = matches!(self.limit, Limit::Owners | Limit::Metadata);
         if needs_owners && after.as_ref().is_some_and(|object| self.has_missing_owner(object)) {
             return Err(ApiError::refusal(422, Limit::Owners.to_string()));

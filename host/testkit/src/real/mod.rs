@@ -13,12 +13,11 @@ use crate::kinds::Kinds;
 use crate::play::{Played, PluginUnderTest, play};
 
 /// What came of playing one case in both places.
-#[derive(Default)]
 pub struct Comparison {
     /// The first difference, or else a failure that the two share.
     pub failure: Option<String>,
-    /// What the plugin printed on the real server.
-    pub output: String,
+    /// The play whose output goes with that: the one on the real server, unless only that in memory failed.
+    pub shown: Played,
     /// The steps that were left out there, and why.
     pub unplayed: Option<String>,
 }
@@ -29,11 +28,9 @@ pub async fn compare(plugin: PluginUnderTest<'_>, case: &Case, kinds: &Kinds, se
     let (end, limit) = first_unplayable(plugin, case, kinds, &in_memory).await.unzip();
     let end = end.unwrap_or(usize::MAX);
     let on_server = if end == 0 { Played::default() } else { play(plugin, case, Some(server), end).await };
-    Comparison {
-        failure: difference(case, &in_memory, &on_server),
-        output: on_server.transcript.text(),
-        unplayed: limit.map(|limit| describe_unplayed(case, end, limit)),
-    }
+    let failure = difference(case, &in_memory, &on_server);
+    let shown = if in_memory.failure.is_some() && on_server.failure.is_none() { in_memory } else { on_server };
+    Comparison { failure, shown, unplayed: limit.map(|limit| describe_unplayed(case, end, limit)) }
 }
 
 /// Finds the first step that rests on something which only the cluster in memory allows. To tell, it plays the case in
