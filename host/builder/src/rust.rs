@@ -20,6 +20,7 @@ pub(crate) fn build(folder: &Path) -> anyhow::Result<PathBuf> {
 
 /// Builds the crate with line numbers. The profile is one of its own, so that the stripped module stays as it is.
 pub(crate) fn build_for_debugging(folder: &Path) -> anyhow::Result<PathBuf> {
+    eprintln!("For a backtrace, the plugin is also built with line numbers. That is slow only the first time");
     let settings = ["inherits='plugin'", "debug='line-tables-only'", "strip=false"];
     let settings = settings.map(|setting| format!("--config=profile.plugin-debug.{setting}"));
     let arguments: Vec<_> = settings.iter().map(String::as_str).chain(["--quiet"]).collect();

@@ -65,5 +65,6 @@ name: failures
 given:
   - {apiVersion: snake.example.com/v1, kind: Greeting, metadata: {name: a}, spec: {who: fail}}
   - {apiVersion: snake.example.com/v1, kind: Greeting, metadata: {name: b}, spec: {who: nothing}}
+  - {apiVersion: snake.example.com/v1, kind: Greeting, metadata: {name: c}, spec: {who: exit}}
 steps:
-  - outcome: {Greeting/a: failed OnPurpose, Greeting/b: failed NoOutcome}
+  - outcome: {Greeting/a: failed OnPurpose, Greeting/b: failed NoOutcome, Greeting/c: failed Error}

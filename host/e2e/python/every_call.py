@@ -64,6 +64,8 @@ def reconcile(greeting: tenon.Json, config: tenon.Json) -> tenon.Outcome:
     if who == "crash":
         print("about to crash", end="")
         raise KeyError("no such key")
+    if who == "exit":
+        raise SystemExit(3)
     if who == "fail":
         raise tenon.Failed("OnPurpose", "try again")
     if who == "nothing":

@@ -1,7 +1,7 @@
 """What `tenon_testing.call` shows of each function in tenon.py. Here `app` is every_call.py."""
 
 from concurrent.futures import ThreadPoolExecutor
-from datetime import datetime, timedelta, timezone
+from datetime import datetime, timedelta
 from threading import Barrier
 
 import pytest
@@ -79,7 +79,7 @@ def test_a_list_obeys_its_selector(selector, names):
 
 
 def test_the_clock_and_the_seed_are_the_tests_even_on_two_threads_at_once():
-    both_are_calling, then = Barrier(2), datetime(2031, 2, 3, tzinfo=timezone.utc)
+    both_are_calling, then = Barrier(2), datetime(2031, 2, 3)
 
     def drawer(_object, _config):
         both_are_calling.wait()

@@ -1,6 +1,7 @@
 //! The test-case format. It is public: a key may be added, but none may change its meaning.
 
 use std::collections::{BTreeMap, HashSet};
+use std::fs::DirEntry;
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -136,8 +137,11 @@ pub(crate) fn data_files(folder: &Path) -> Vec<PathBuf> {
         file.extension()
             .is_some_and(|extension| ["yaml", "yml", "json"].iter().any(|known| extension.eq_ignore_ascii_case(known)))
     };
-    let mut files: Vec<_> =
-        std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).filter(is_data).collect();
+    // Emacs keeps a lock beside a file that is being edited, and macOS may keep a file's attributes there.
+    let is_companion =
+        |entry: &DirEntry| [".#", "._"].iter().any(|it| entry.file_name().to_string_lossy().starts_with(it));
+    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten().filter(|entry| !is_companion(entry));
+    let mut files: Vec<_> = entries.map(|entry| entry.path()).filter(is_data).collect();
     files.sort();
     files
 }

@@ -165,7 +165,6 @@ impl Project {
     pub async fn for_debugging(&self) -> Option<Self> {
         let load = async || {
             ensure!(self.is_built_here, "leave out --module, so that the plugin can be built with line numbers");
-            eprintln!("The plugin crashed. Building it with line numbers for a backtrace, which is slow only once");
             let Some(file) = tenon_builder::build_for_debugging(&self.folder)? else { return Ok(None) };
             let sandbox = Sandbox::with_backtraces(tenon_sandbox::user_cache().as_deref())?;
             let module = sandbox.load(Wasm::read(&file)?).await?.into();

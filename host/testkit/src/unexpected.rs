@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde_json::Value;
 use tenon_core::decide::status::Verdict;
 use tenon_core::plan::Outcome;
-use tenon_core::{Target, json};
+use tenon_core::{Reason, Target, json};
 
 use crate::case::{Case, Step};
 use crate::expect::{expand_events, expand_outcome, outcome};
@@ -16,7 +16,7 @@ use crate::stage::{Snapshot, Stage};
 /// Remembers from step to step which failures the case has expected.
 #[derive(Default)]
 pub struct Expected {
-    /// The reason of each object that still fails as an earlier step said it would.
+    /// Each object that still fails as an earlier step said it would, with the [`identity`] of its failure.
     lasting: BTreeSet<(Target, String)>,
 }
 
@@ -31,12 +31,13 @@ impl Expected {
             .iter()
             .map(|(target, verdict)| (target, verdict))
             .chain(latest)
-            .map(|(target, verdict)| ((target.clone(), verdict.cause().reason), verdict))
+            .map(|(target, verdict)| ((target.clone(), identity(verdict)), verdict))
             .collect();
 
         let (mut messages, mut lasting) = (Vec::new(), BTreeSet::new());
-        for (key @ (target, reason), verdict) in &failures {
-            let is_latest = stage.verdicts.get(target).is_some_and(|latest| latest.cause().reason == *reason);
+        for (key @ (target, failure), verdict) in &failures {
+            let reason = verdict.cause().reason;
+            let is_latest = stage.verdicts.get(target).is_some_and(|latest| identity(latest) == *failure);
             let is_expected = self.lasting.contains(key) || expects(case, step, stage, target, verdict)?;
             let (name, outcome) = (stage.kinds.reference_to(target, &case.namespace), verdict.name());
             if !is_expected {
@@ -56,6 +57,12 @@ impl Expected {
         self.lasting = lasting;
         Ok(messages)
     }
+}
+
+/// What tells one failure from another. That is its reason, except that all panics have the same.
+fn identity(verdict: &Verdict) -> String {
+    let cause = verdict.cause();
+    if verdict.host_reason() == Some(Reason::Trapped) { cause.message } else { cause.reason }
 }
 
 fn is_failure(verdict: &Verdict) -> bool {

@@ -15,6 +15,9 @@ use crate::plugin_folder::PluginFolder;
 use crate::real;
 use crate::watch::Watcher;
 
+/// The exit status that a shell gives a command which Ctrl-C has ended.
+const INTERRUPTED: u8 = 130;
+
 #[derive(Args)]
 pub struct Test {
     #[command(flatten)]
@@ -44,6 +47,15 @@ pub struct Test {
 impl Test {
     /// Runs the cases, and exits with 1 if one failed.
     pub async fn run(self) -> Result<ExitCode> {
+        // Dropping the run stops its control plane, and removes its files.
+        tokio::select! {
+            biased;
+            Ok(()) = tokio::signal::ctrl_c(), if self.real => Ok(ExitCode::from(INTERRUPTED)),
+            ended = self.run_or_watch() => ended,
+        }
+    }
+
+    async fn run_or_watch(&self) -> Result<ExitCode> {
         if !self.watch {
             return Ok(ExitCode::from(u8::from(!self.run_once(|_| ()).await?)));
         }
@@ -93,15 +105,18 @@ impl Test {
             return;
         }
         print(case.line());
-        // A failed case's output comes with its failure.
-        if self.nocapture && case.result.failure.is_none() {
-            case.output.lines().for_each(|line| print(format!("     {line}\n")));
-        }
+        let details = match &case.result.failure {
+            // A real server is slow enough that a person may not wait for the summary.
+            Some(failure) if self.real => failure,
+            None if self.nocapture => &case.output,
+            _ => return,
+        };
+        details.lines().for_each(|line| print(format!("     {line}\n")));
     }
 
     /// Reports a run that gave no results as one case that failed.
     fn write_failing_junit(&self, cause: &str) -> Result<()> {
-        let (name, file) = ("the plugin builds, and its cases can be run".into(), self.folder.dir.clone());
+        let (name, file) = ("tenon test reaches a result".into(), self.folder.dir.clone());
         let result = CaseResult { name, file, time: Duration::ZERO, failure: Some(cause.into()) };
         self.write_junit("tenon test", &DetailedReport(vec![result.into()]))
     }

@@ -23,8 +23,8 @@ use super::plane::Plane;
 
 /// How long a write waits for Kubernetes' controllers.
 const PATIENCE: Duration = Duration::from_secs(90);
-/// The finalizers that those controllers take off by themselves.
-const PASSING_FINALIZERS: [&str; 2] = ["orphan", "kubernetes.io/pvc-protection"];
+/// A controller takes this finalizer off a volume claim once no pod on a node uses that.
+const CLAIM_PROTECTION: &str = "kubernetes.io/pvc-protection";
 
 pub struct CaseCluster {
     plane: Arc<Plane>,
@@ -79,7 +79,7 @@ impl CaseCluster {
         api.send(target, Verb::Merge(json!({"metadata": {"finalizers": null}}))).await?;
         if is_namespace(target) {
             self.plane.finalize_namespace(&target.name)?;
-        } else if target.resource.is("", "Pod") {
+        } else if is_pod(target) {
             self.plane.force_out_pod(&target.namespace, &target.name)?;
         }
         Ok(())
@@ -99,6 +99,19 @@ impl CaseCluster {
             Some(object) => self.objects.lock().insert(target.clone(), object),
             None => self.objects.lock().remove(target),
         };
+    }
+
+    /// Reads an object again. No kubelet is here to stop a pod that is being deleted, so this does.
+    async fn refresh(&self, target: &Target) -> Result<(), ApiError> {
+        let mut object = self.direct.get(target).await?;
+        let is_stopping = |pod: &Arc<Object>| pod.field("metadata")["deletionGracePeriodSeconds"].as_u64() > Some(0);
+        if is_pod(target) && object.as_ref().is_some_and(is_stopping) {
+            let forced = self.plane.force_out_pod(&target.namespace, &target.name);
+            forced.map_err(|error| ApiError::new(ErrorKind::Other, error.to_string()))?;
+            object = self.direct.get(target).await?;
+        }
+        self.note(target, object);
+        Ok(())
     }
 
     /// Sends a write. If it would create an object that Kubernetes has made already, that one is changed instead.
@@ -135,7 +148,8 @@ impl CaseCluster {
                 let is_empty = objects.keys().all(|other| other.namespace != target.name);
                 is_empty && !has_finalizers(object)
             } else {
-                PASSING_FINALIZERS.iter().any(|finalizer| object.has_finalizer(finalizer))
+                let is_claim_free = || !objects.iter().any(|(it, pod)| is_pod(it) && mounts(pod, object));
+                object.has_finalizer("orphan") || (object.has_finalizer(CLAIM_PROTECTION) && is_claim_free())
             };
             unsettled.extend(is_unsettled.then(|| target.clone()));
         }
@@ -159,7 +173,7 @@ impl CaseCluster {
             }
             tokio::time::sleep(Duration::from_millis(10)).await;
             for target in awaited.iter().filter(|target| self.is_visible(target)) {
-                self.note(target, self.direct.get(target).await?);
+                self.refresh(target).await?;
             }
         }
     }
@@ -167,6 +181,19 @@ impl CaseCluster {
 
 fn is_namespace(target: &Target) -> bool {
     target.resource.is("", "Namespace")
+}
+
+fn is_pod(target: &Target) -> bool {
+    target.resource.is("", "Pod")
+}
+
+/// Whether a pod is on a node, and has a volume from this claim.
+fn mounts(pod: &Object, claim: &Object) -> bool {
+    let spec = pod.field("spec");
+    let is_of_claim = |volume: &Value| volume["persistentVolumeClaim"]["claimName"] == *claim.name;
+    pod.namespace == claim.namespace
+        && spec["nodeName"].is_string()
+        && json::items(&spec["volumes"]).iter().any(is_of_claim)
 }
 
 fn has_finalizers(object: &Object) -> bool {
@@ -211,9 +238,11 @@ impl Cluster for CaseCluster {
         }
         let after = self.send(manager, write).await?;
         if !dry_run {
+            self.note(target, after.clone());
             // The write that takes off the last finalizer is answered with the object, although that is gone.
-            let may_be_gone = after.as_ref().is_some_and(|object| object.deleting);
-            self.note(target, if may_be_gone { self.direct.get(target).await? } else { after.clone() });
+            if after.as_ref().is_some_and(|object| object.deleting) {
+                self.refresh(target).await?;
+            }
             self.wait_for_controllers(target).await?;
         }
         Ok(after)

@@ -216,7 +216,7 @@ def _call(handler: Handler, reconciled: str, config: str) -> Any:
     random.seed()
     try:
         return run_handler(handler, reconciled, config)
-    except Exception as error:
+    except BaseException as error:
         return types.Outcome_Failed(types.Cause("Error", _report(error)))
     finally:
         # The interpreter never exits, so nothing else would.
@@ -232,13 +232,15 @@ def _outcome(returned: object) -> Any:
     raise Failed("NoOutcome", f"the plugin returned {type(returned).__name__}: return Ready() or Progressing(...)")
 
 
-def _report(error: Exception) -> str:
+def _report(error: BaseException) -> str:
     """An exception's text may quote a Secret. So it goes to the output, which the host redacts, and not to status."""
     frames = traceback.walk_tb(error.__traceback__)
     places = [(frame.f_code.co_filename.rpartition("/")[2], line) for frame, line in frames]
-    trail = " > ".join(f"{file}:{line}" for file, line in places if file != "tenon.py")
-    traceback.print_exception(type(error), error, error.__traceback__)
-    return f"{type(error).__name__} at {trail}: its text is in the host's log, and in `tenon render`"
+    trail = " > ".join([f"{file}:{line}" for file, line in places if file != "tenon.py"][-5:])
+    # componentize-py mounts the plugin's folder as /0.
+    text = "".join(traceback.format_exception(type(error), error, error.__traceback__))
+    print(text.replace('File "/0/', 'File "'), end="", file=sys.stderr)
+    return f"{type(error).__name__} at {trail}: the traceback is in the plugin's output, which the host logs"
 
 
 def _ref(target: Ref) -> Any:

@@ -89,6 +89,8 @@ fn a_failing_or_malformed_case_is_shown_with_its_line() {
     test_case(folder.path(), &case(json!([child("c")]), "snapshot: expected/c.yaml"), &[]).says(1, &["-    k: one"]);
 
     test_case(folder.path(), "name:\nsteps: []", &[]).says(2, &["tests/case.yaml", "line 1", "the value is missing"]);
+    std::os::unix::fs::symlink("someone@somewhere.1", folder.path().join("tests/.#case.yaml")).unwrap();
+    std::fs::write(folder.path().join("tests/._case.yaml"), b"\0\x05\x16\x07").unwrap();
     std::fs::write(folder.path().join("tests/bad.YAML"), case(json!([]), "writes: 7")).unwrap();
     test("writes: 2", &[]).says(1, &["tests/bad.YAML", "1 passed"]);
 }

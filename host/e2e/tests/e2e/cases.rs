@@ -38,6 +38,8 @@ fn a_run_that_crashes_or_fails_fails_its_step_unless_the_case_expects_it() {
     let another = "patch: {Puppet/a: {spec: {script: [[failed, Other]]}}}";
     test(&folder, json!([["failed", "Broken"]]), &["outcome: {Puppet/a: failed}", another])
         .says(1, &["step 2", "Other"]);
+    let another = "patch: {Puppet/a: {spec: {script: [[panic, again]]}}}";
+    test(&folder, json!([["panic", "oh"]]), &["outcome: {Puppet/a: Trapped}", another]).says(1, &["step 2", "again"]);
     std::fs::write(folder.path().join("plugin.yaml"), impatient).unwrap();
     test(&folder, json!([["spin"]]), &[silent]).says(1, &["ended as error, TimedOut"]);
 }

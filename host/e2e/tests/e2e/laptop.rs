@@ -170,6 +170,24 @@ given:
 steps:
   - expect: {ConfigMap/owned: {data: {replicas: "1"}}}
   - apply: [{apiVersion: v1, kind: ConfigMap, metadata: {name: far, namespace: far, ownerReferences: [*owner]}}]
+---
+name: a pod on a node, and its claim
+namespace: team
+given:
+  - apiVersion: v1
+    kind: PersistentVolumeClaim
+    metadata: {name: data}
+    spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}
+  - apiVersion: v1
+    kind: Pod
+    metadata: {name: bound}
+    spec:
+      nodeName: any
+      containers: [{name: main, image: any}]
+      volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]
+steps:
+  - delete: [PersistentVolumeClaim/data, Pod/bound, Namespace/team]
+    absent: [PersistentVolumeClaim/data, Pod/bound, Namespace/team]
 "#;
 
 #[test]
@@ -189,7 +207,7 @@ fn real_reports_each_difference_names_what_it_cannot_play_and_leaves_the_users_c
     plugin.edit("if who.is_empty() {", code);
     plugin.run("echo \"    - {apiGroup: '', kind: Service, access: write}\" >> plugin.yaml").ok();
 
-    plugin.run("tenon test").says(0, &["8 passed"]);
+    plugin.run("tenon test").says(0, &["9 passed"]);
     plugin.write("tests/typo.yaml", "{name: typo, given: [nowhere.yaml], steps: [{writes: 0}]}");
     plugin.run("tenon test --real --junit out.xml").says(
         1,
@@ -203,8 +221,8 @@ fn real_reports_each_difference_names_what_it_cannot_play_and_leaves_the_users_c
             "more.yaml:34: step 1 cannot be played on a real server: it depends on when an object was created",
             "more.yaml:45: step 2 cannot be played on a real server: it has an object whose owner",
             "cannot read ./tests/nowhere.yaml",
-            "3 passed, 3 failed, 3 not played to the end",
+            "4 passed, 3 failed, 3 not played to the end",
         ],
     );
-    assert!(plugin.read("out.xml").contains(r#"tests="9" failures="3" skipped="3""#));
+    assert!(plugin.read("out.xml").contains(r#"tests="10" failures="3" skipped="3""#));
 }

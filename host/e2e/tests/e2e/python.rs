@@ -63,12 +63,14 @@ fn each_function_of_the_helper_module_reaches_the_host_and_a_broken_build_says_w
     .says(0, &["6 passed, 0 failed"]);
     run("cd snake; sed s/world/crash/ examples/greeting.yaml | tenon render -f -").says(
         1,
-        &["KeyError at app.py:", "about to crash", "Traceback", "app.py\", line", "in reconcile", "no such key"],
+        &["KeyError at app.py:", "about to crash", "Traceback", "File \"app.py\", line", "in reconcile", "no such key"],
     );
     let case = "{name: crash, given: [../target/crash.yaml], steps: [{absent: [ConfigMap/seen]}]}";
     run(&format!("cd snake; sed s/world/crash/ examples/greeting.yaml > target/crash.yaml; echo '{case}' > tests/crash.yaml; tenon test --filter crash.yaml"))
         .says(1, &["ended as failed, Error", "about to crash", "Traceback", "in reconcile"]);
 
-    run(&format!(r#"cd snake; cp "$FILES"/test_every_call.py tests; {PYTEST} tests/test_every_call.py"#))
-        .says(0, &["12 passed"]);
+    run(&format!(
+        r#"cd snake; cp "$FILES"/test_every_call.py tests; export TZ=JST-9; {PYTEST} tests/test_every_call.py"#
+    ))
+    .says(0, &["12 passed"]);
 }

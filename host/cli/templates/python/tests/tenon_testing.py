@@ -105,12 +105,14 @@ def call(
 
     `given` are the other objects that it can read. One with no namespace is found from every namespace, as a
     cluster-scoped one is, and a Secret may have `stringData`. `unserved` has the apiVersion and kind of each missing
-    CRD. `now` is what `tenon.now` returns, and `seed` decides `tenon.password` and `tenon.random_bytes`.
+    CRD. `now` is what `tenon.now` returns, in UTC if it has no zone. `seed` decides `tenon.password` and
+    `tenon.random_bytes`.
     """
     objects = {_ref_to(one): _stored(one) for one in [*given, reconciled]}
     host = Host(list(objects.values()), reconciled["metadata"].get("namespace", ""), unserved)
     host_before = CURRENT.set(host)
-    sources_before = tenon.SOURCES.set(tenon.Sources(now.timestamp, random.Random(seed).randbytes))
+    clock = now.replace(tzinfo=now.tzinfo or timezone.utc).timestamp
+    sources_before = tenon.SOURCES.set(tenon.Sources(clock, random.Random(seed).randbytes))
     try:
         outcome, cause = tenon.run_handler(handler, json.dumps(_stored(reconciled)), json.dumps(config or {}))
     finally:
@@ -166,8 +168,8 @@ def _ref_to(manifest: Json) -> Ref:
     try:
         metadata = manifest["metadata"]
         return Ref(manifest["apiVersion"], manifest["kind"], metadata["name"], metadata.get("namespace"))
-    except KeyError:
-        raise ValueError(f"an object needs apiVersion, kind and metadata.name, and this one is {manifest}") from None
+    except (KeyError, TypeError):
+        raise ValueError(f"an object needs apiVersion, kind and metadata.name, and this one is {manifest!r}") from None
 
 
 def _stored(manifest: Json) -> Json:
