@@ -81,7 +81,7 @@ bench: $(TARGET)/kopf/bin/kopf
 	$(BUILD_PUPPET)
 	$(PYTHON) tools/bench/bench.py $(TARGET)/release --kopf $< $(BENCH_FLAGS)
 
-# About ten minutes. Both binaries are debug builds, like the one that runs a bundled plugin's cases in `make test`.
+# About eight minutes. Both binaries are debug builds, like the one that runs a bundled plugin's cases in `make test`.
 bench-testing: debug $(OLD)/source $(TENON_OLD_BINARY)
 	python3 tools/bench/testing.py $(TENON) $(TENON_OLD_BINARY) --source $(OLD)/source \
 		--module $(TARGET)/plugins/auth-module.wasm
