@@ -54,6 +54,110 @@ spec:
                 nullable: true
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              endpoints:
+                description: The outside services that the plugin may call over HTTP.
+                items:
+                  description: One outside service, and the requests that the plugin may make to it.
+                  properties:
+                    auth:
+                      description: How the host logs in. The plugin never sees the credential.
+                      properties:
+                        header:
+                          description: "For the type header: the header's name, such as X-Vault-Token."
+                          maxLength: 128
+                          pattern: ^[A-Za-z0-9_-]+$
+                          type: string
+                        secret:
+                          description: A Secret in the host's namespace.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*$
+                          type: string
+                        type:
+                          description: basic takes the Secret's keys username and password. bearer and header take its key token.
+                          enum:
+                          - basic
+                          - bearer
+                          - header
+                          type: string
+                      required:
+                      - type
+                      - secret
+                      type: object
+                      x-kubernetes-validations:
+                      - message: "type: header needs header, and no other type takes it"
+                        rule: has(self.header) == (self.type == 'header')
+                    caSecret:
+                      description: A Secret in the host's namespace, whose key ca.crt holds the only certificate authorities to trust.
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*$
+                      type: string
+                    interval:
+                      description: How old a read may be before its object is run again. Left out, it is 5m.
+                      maxLength: 16
+                      pattern: ^([0-9]+(ms|s|m|h))+$
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be from 1s to 720h
+                        rule: duration(self) >= duration('1s') && duration(self) <= duration('720h')
+                    name:
+                      description: The name by which the plugin asks for it.
+                      maxLength: 63
+                      pattern: ^[a-z0-9]([a-z0-9-]*[a-z0-9])?$
+                      type: string
+                    read:
+                      description: Requests that change nothing, such as GET /orgs/*. A * is one segment, and a final ** is any number.
+                      items:
+                        maxLength: 512
+                        pattern: ^[A-Z]{1,16} (/|(/(\*|[^/*?#\\\s]+))+/?|(/(\*|[^/*?#\\\s]+))*/\*\*)$
+                        type: string
+                      maxItems: 64
+                      type: array
+                    requestsPerSecond:
+                      description: The most requests in a second to one server. Left out, it is 10.
+                      maximum: 100000
+                      minimum: 0.01
+                      type: number
+                      x-kubernetes-validations:
+                      - message: must be at least 0.01
+                        rule: self >= 0.01
+                    send:
+                      description: Requests that the plugin may plan, written as in read. A trial never makes them.
+                      items:
+                        maxLength: 512
+                        pattern: ^[A-Z]{1,16} (/|(/(\*|[^/*?#\\\s]+))+/?|(/(\*|[^/*?#\\\s]+))*/\*\*)$
+                        type: string
+                      maxItems: 64
+                      type: array
+                    sensitive:
+                      description: Whether the strings in its replies are kept out of the plugin's output and messages.
+                      type: boolean
+                    url:
+                      description: The service's address, such as https://git.example.com/api/v1. The plugin gives a path below it.
+                      maxLength: 1024
+                      pattern: ^https?://[^/@?#*{\\\s]+(/[^?#*{\\\s]*)?$
+                      type: string
+                    urls:
+                      description: "In place of url: patterns such as http://*.{namespace}.svc:8080/api. The plugin gives a whole URL."
+                      items:
+                        maxLength: 1024
+                        pattern: ^https?://[^/@?#\\\s]+(/[^?#*\\\s]*)?$
+                        type: string
+                      maxItems: 16
+                      minItems: 1
+                      type: array
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-validations:
+                  - message: an endpoint needs either url or urls
+                    rule: has(self.url) != has(self.urls)
+                  - message: "auth is sent only to a fixed url: remove it, and let the plugin send credentials of its own to urls"
+                    rule: "!has(self.auth) || !has(self.urls)"
+                maxItems: 16
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
               grants:
                 description: All that the plugin may read or write besides the reconciled object. Grants are a union.
                 items:
@@ -209,7 +313,7 @@ spec:
                 nullable: true
                 properties:
                   approve:
-                    description: Lets exactly this revision run, although its trial failed or it would delete too much.
+                    description: Lets exactly this revision run, although its trial failed or it would delete or send too much.
                     pattern: ^[0-9a-f]{16}$
                     type: string
                   maxDeletes:
@@ -219,6 +323,11 @@ spec:
                     x-kubernetes-validations:
                     - message: must be at most 1000000
                       rule: self <= 1000000
+                  maxSends:
+                    description: How many sends a new revision may make without approval, that the active revision would not make.
+                    maximum: 1000000
+                    minimum: 0
+                    type: integer
                   pin:
                     description: Runs this stored revision, whatever the sources hold.
                     pattern: ^[0-9a-f]{16}$
@@ -444,6 +553,10 @@ spec:
                     revision:
                       description: The id of the revision.
                       type: string
+                    sends:
+                      description: How many requests it would have sent that the active revision would not, if any.
+                      minimum: 0
+                      type: integer
                   required:
                   - revision
                   - reason

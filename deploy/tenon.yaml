@@ -274,7 +274,7 @@ metadata:
     app.kubernetes.io/name: tenon
     app.kubernetes.io/version: "0.2.0"
 rules:
-  # Modules and stored revisions, image pull secrets, and leadership.
+  # Modules and stored revisions, the Secrets of images and of endpoints, and leadership.
   - {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch, create, delete]}
   - {apiGroups: [""], resources: [secrets], verbs: [get]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list, watch, create, patch]}

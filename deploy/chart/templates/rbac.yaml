@@ -47,7 +47,7 @@ metadata:
   namespace: {{ .Release.Namespace | quote }}
   labels: {{- include "tenon.labels" . | nindent 4 }}
 rules:
-  # Modules and stored revisions, image pull secrets, and leadership.
+  # Modules and stored revisions, the Secrets of images and of endpoints, and leadership.
   - {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch, create, delete]}
   - {apiGroups: [""], resources: [secrets], verbs: [get]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list, watch, create, patch]}

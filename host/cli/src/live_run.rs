@@ -16,6 +16,7 @@ use tenon_operator::runner::Direct;
 use tenon_sandbox::Module;
 
 use crate::connection::Connection;
+use crate::endpoints::EndpointArgs;
 use crate::installed::Installed;
 use crate::sandbox::local_sandbox;
 
@@ -28,6 +29,8 @@ pub struct ObjectArgs {
     /// Which Plugin, where several reconcile it
     #[arg(long, value_name = "NAME")]
     plugin: Option<String>,
+    #[command(flatten)]
+    endpoints: EndpointArgs,
 }
 
 /// Everything that is needed to run one live object locally.
@@ -36,7 +39,7 @@ pub struct LiveRun {
     pub installed: Installed,
     /// The active revision's module.
     pub module: Arc<Module>,
-    /// The run. It reads from a snapshot of the cluster, which refuses writes.
+    /// The run. It reads from a snapshot of the cluster, which refuses writes, and it makes no send.
     pub run: Run,
 }
 
@@ -47,8 +50,7 @@ impl ObjectArgs {
             self.object.split_once('/').filter(|(_, name)| !name.is_empty()).context("name the object as KIND/NAME")?;
         let sources = connection.sources().await?;
         let namespace = connection.namespace.as_deref().unwrap_or(sources.api.default_namespace());
-        let environment = Environment::new(Arc::new(Direct::new(sources.api.clone()))).freeze().fork();
-        let cluster = environment.cluster.clone();
+        let cluster = Environment::new(Arc::new(Direct::new(sources.api.clone()))).freeze().fork().cluster;
         let mut plugins = sources
             .api
             .list(&Collection::of(resources::plugins()), usize::MAX)
@@ -102,6 +104,8 @@ impl ObjectArgs {
             let finalizers = parent.finalizers.join(", ");
             bail!("{target} is being deleted, and the plugin is not called for that. Its finalizers are: {finalizers}");
         }
+        let services = Arc::new(self.endpoints.open(&sources, &[&program.plugin])?.session());
+        let environment = Environment::new(cluster).with_services(services).freeze().fork();
         Ok(LiveRun { installed, module, run: Run { program, environment, target, parent, cascade: None } })
     }
 }

@@ -5,6 +5,7 @@
 mod bundle;
 mod commands;
 mod connection;
+mod endpoints;
 mod installed;
 mod live_run;
 mod output;
@@ -12,6 +13,7 @@ mod plan_yaml;
 mod plugin_folder;
 mod real;
 mod sandbox;
+mod templates;
 mod verdict;
 mod watch;
 

@@ -73,3 +73,8 @@ pub fn error_chain(error: &anyhow::Error) -> String {
         if message.contains(&cause) { message } else { format!("{message}: {cause}") }
     })
 }
+
+/// Names a request of a JSON report, such as `POST https://git.example.com/api/orgs (gitea)`.
+pub fn request_line(request: &Value) -> String {
+    format!("{} {} ({})", text(&request["method"]), text(&request["url"]), text(&request["endpoint"]))
+}

@@ -4,7 +4,7 @@ use serde_json::Value;
 use tenon_core::json::{self, text};
 use tenon_core::manifest::to_yaml;
 
-use crate::output::name_of;
+use crate::output::{name_of, request_line};
 
 /// Formats the applied objects as documents and everything else as comments, so that it can be piped to kubectl.
 pub fn plan_as_yaml(run: &Value) -> String {
@@ -32,6 +32,15 @@ pub fn plan_as_yaml(run: &Value) -> String {
         yaml += &match text(&entry["action"]) {
             "apply" => format!("---\n{}{}", comment(&heading), to_yaml(&entry["object"])),
             "patch" => section(&heading, &entry["fields"]),
+            "send" => {
+                let (request, receipt) = (&entry["request"], &entry["receipt"]);
+                let receipt =
+                    if receipt.is_null() { String::new() } else { format!(", with the receipt {}", name_of(receipt)) };
+                let heading = format!("send {}{receipt}", request_line(request));
+                let content: Value =
+                    ["headers", "body"].iter().filter_map(|part| Some((*part, request.get(part)?.clone()))).collect();
+                if json::fields(&content).next().is_some() { section(&heading, &content) } else { comment(&heading) }
+            }
             _ => comment(heading.trim_end()),
         };
     }

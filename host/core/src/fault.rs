@@ -6,7 +6,7 @@ use std::fmt;
 /// metrics, which is why the set is closed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Reason {
-    /// A read or a plan entry is outside the Plugin's grants.
+    /// A read or a plan entry is outside the Plugin's grants or endpoints.
     Forbidden,
     /// The plan would overwrite or delete an object that belongs to someone else.
     Conflict,
@@ -14,8 +14,12 @@ pub enum Reason {
     InvalidPlan,
     /// The API server refused a write, or did not answer it.
     WriteFailed,
-    /// The API server refused a read, or did not answer it.
+    /// The API server or an outside service refused a read, or did not answer it.
     ReadFailed,
+    /// An outside service refused a send, or nobody knows whether it happened.
+    SendFailed,
+    /// A send has been made or is under way, and no run has yet shown that it is done. This is no failure.
+    Sending,
     /// The cluster lacks a kind that the run needs, or that kind's `status` subresource.
     KindNotServed,
     /// The plugin crashed, for example by a panic.
@@ -41,7 +45,7 @@ impl Reason {
     /// Whether the run is retried with back-off. After any other reason, the object runs again when the change that
     /// cures it arrives.
     pub fn retries(self) -> bool {
-        !self.stalls() && !matches!(self, Self::KindNotServed | Self::Flapping)
+        !self.stalls() && !matches!(self, Self::KindNotServed | Self::Flapping | Self::Sending)
     }
 
     /// Makes a [`Fault`] with this reason.
@@ -71,7 +75,7 @@ impl Fault {
     /// result has that reason, so that the retry is not lost.
     pub fn join(faults: &[Fault]) -> Option<Fault> {
         const SHOWN: usize = 5;
-        let leading = faults.iter().find(|fault| fault.reason.retries()).or(faults.first())?;
+        let leading = faults.iter().min_by_key(|fault| (!fault.reason.retries(), fault.reason == Reason::Sending))?;
         let mut messages: Vec<_> = faults.iter().take(SHOWN).map(|fault| fault.message.clone()).collect();
         if faults.len() > SHOWN {
             messages.push(format!("and {} more", faults.len() - SHOWN));

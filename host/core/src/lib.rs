@@ -7,7 +7,7 @@
 //! Each folder uses only those before it:
 //!
 //! 1. The files beside this one are helpers for JSON, messages, hashes and redaction.
-//! 2. [`k8s`] describes kinds, objects, writes and API errors.
+//! 2. [`k8s`] describes kinds, objects, writes and API errors. [`http`] describes requests to outside services.
 //! 3. [`spec`] is the Plugin API.
 //! 4. [`plan`] checks an untrusted plan against a Plugin's grants.
 //! 5. [`decide`] compares a checked plan with the live objects, and gives the writes.
@@ -18,6 +18,7 @@
 pub mod decide;
 pub mod fault;
 pub mod hash;
+pub mod http;
 pub mod json;
 pub mod k8s;
 pub mod manifest;

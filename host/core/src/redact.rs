@@ -92,6 +92,19 @@ impl Scrubber {
         }
     }
 
+    /// Adds each string in the body of a reply to the values that are masked. A body that is not JSON is one value.
+    pub fn learn_reply(&mut self, body: &[u8]) {
+        let mut body = serde_json::from_slice(body).unwrap_or_else(|_| Value::from(String::from_utf8_lossy(body)));
+        json::strings_mut(&mut body, &[]).into_iter().for_each(|text| self.learn_text(text));
+    }
+
+    /// Adds one value to those that are masked.
+    pub fn learn_text(&mut self, text: &str) {
+        if text.len() >= SHORTEST_SEARCHED {
+            self.values.push((BASE64_STANDARD.encode(text), text.trim().to_owned()));
+        }
+    }
+
     /// Masks each value in the message. Where the message was cut short in the middle of a value, it masks that part
     /// too.
     pub fn scrub(&self, message: &str) -> String {

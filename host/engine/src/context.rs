@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use jiff::Timestamp;
 use tenon_core::decide::child::Family;
 use tenon_core::decide::parent;
 use tenon_core::plan::grants::Rights;
@@ -10,7 +11,9 @@ use tenon_core::{Object, Target};
 
 use crate::cluster::Cluster;
 use crate::environment::Environment;
+use crate::hash::hash_of;
 use crate::program::Program;
+use crate::services::Services;
 
 /// The inputs of one run. They do not change while it lasts.
 pub struct Context<'a> {
@@ -27,9 +30,24 @@ impl<'a> Context<'a> {
         &*self.environment.cluster
     }
 
+    pub fn services(&self) -> &'a dyn Services {
+        &*self.environment.services
+    }
+
     /// The run's clock, as the time since the Unix epoch.
     pub fn now(&self) -> Duration {
         self.environment.moment.since_epoch
+    }
+
+    /// The run's clock, moved on by the time that the run has taken so far.
+    pub fn present(&self) -> Timestamp {
+        Timestamp::UNIX_EPOCH.checked_add(self.now() + self.services().elapsed()).unwrap_or_default()
+    }
+
+    /// A hash of what a person has asked for: the generation and the program. When it changes, earlier writes and sends
+    /// no longer count against the object.
+    pub fn request_hash(&self) -> u64 {
+        hash_of((self.parent.generation, Arc::as_ptr(self.program) as usize))
     }
 
     pub fn rights(&self) -> Rights<'a> {

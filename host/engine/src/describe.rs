@@ -3,9 +3,10 @@
 use serde_json::{Value, json};
 use tenon_core::plan::Event;
 use tenon_core::plan::intent::{Action, CheckedEntry, Intent, Options, Step};
+use tenon_core::plan::request::CheckedRequest;
 use tenon_core::{Target, json, redact};
 
-use crate::propose::proposal::{Checked, Proposal};
+use crate::propose::proposal::{Checked, Decision, Proposal};
 use crate::record::Read;
 
 /// An object's `apiVersion`, `kind`, `namespace` and `name`.
@@ -19,7 +20,23 @@ pub fn event(event: &Event) -> Value {
     json!({"type": if event.warning { "Warning" } else { "Normal" }, "reason": event.cause.reason, "message": event.cause.message})
 }
 
-/// A run's outcome, reads, plan and writes. With `mask`, the values of Secrets are left out.
+/// A request's `endpoint`, `method`, `url`, `headers` and `body`. With `mask`, the query and all values are left out.
+pub fn request(request: &CheckedRequest, mask: bool) -> Value {
+    let url = match request.url().split_once('?') {
+        Some((path, _)) if mask => format!("{path}?{}", redact::MASK),
+        _ => request.url(),
+    };
+    let shown = |value: Value| if mask { redact::MASK.into() } else { value };
+    let headers: Value = request.headers.iter().map(|(name, value)| (name, shown(value.as_str().into()))).collect();
+    let body =
+        || serde_json::from_slice(&request.body).unwrap_or_else(|_| String::from_utf8_lossy(&request.body).into());
+    let mut described = json!({"endpoint": request.endpoint, "method": request.method, "url": url});
+    json::object_mut(&mut described).extend((!request.headers.is_empty()).then(|| ("headers".into(), headers)));
+    json::object_mut(&mut described).extend((!request.body.is_empty()).then(|| ("body".into(), shown(body()))));
+    described
+}
+
+/// A run's outcome, reads, plan and writes. With `mask`, the values of Secrets and the contents of requests are left out.
 pub fn proposal(parent: &Target, proposal: &Proposal, mask: bool) -> Value {
     let verdict = proposal.verdict();
     let cause = verdict.cause();
@@ -28,7 +45,7 @@ pub fn proposal(parent: &Target, proposal: &Proposal, mask: bool) -> Value {
         "outcome": verdict.name(),
         "reason": cause.reason,
         "message": cause.message,
-        "reads": proposal.reads().iter().map(read).collect::<Vec<_>>(),
+        "reads": proposal.reads().iter().map(|one| read(one, mask)).collect::<Vec<_>>(),
         "output": (!proposal.output.is_empty()).then_some(&proposal.output),
     });
     if let Ok(checked) = &proposal.result {
@@ -38,14 +55,17 @@ pub fn proposal(parent: &Target, proposal: &Proposal, mask: bool) -> Value {
     json::object_mut(&mut described).retain(|_, value| !value.is_null());
     if mask {
         // For values that a plugin has copied out of a Secret. Names stay, so that the report can still be followed.
-        let names = ["name", "namespace", "kind", "apiVersion", "serves"];
+        let names = ["name", "namespace", "kind", "apiVersion", "serves", "endpoint", "method"];
         proposal.scrubber().scrub_all(json::strings_mut(&mut described, &names));
     }
     described
 }
 
-fn read(read: &Read) -> Value {
+fn read(read: &Read, mask: bool) -> Value {
     match read {
+        Read::Http(read) => {
+            json!({"http": request(&read.request, mask), "status": read.response.as_ref().map(|it| it.status)})
+        }
         Read::Get { target: asked, found } => json!({"get": target(asked), "found": found.is_some()}),
         Read::Serves { kind, served } => json!({"serves": kind.to_string(), "found": served}),
         Read::List { resource, query, selector, found } => {
@@ -61,14 +81,21 @@ fn plan(checked: &Checked, mask: bool) -> Value {
         .iter()
         .map(|entry| match entry {
             CheckedEntry::Object(planned) => step(planned, mask),
+            CheckedEntry::Send(send) => {
+                let receipt = send.receipt.as_ref().map(|step| target(&step.target));
+                json!({"action": "send", "request": request(&send.request, mask), "receipt": receipt})
+            }
             CheckedEntry::Barrier => json!({"action": "barrier"}),
             CheckedEntry::Owner(owner) => json!({"action": "owned-by", "target": target(owner)}),
         })
         .collect();
-    let changes = checked
-        .objects()
-        .filter_map(|decision| Some((decision.change.as_ref().ok()?.as_ref()?.verb(), &decision.target)));
-    let writes = changes.chain(checked.pruning.due.iter().map(|(child, _)| ("prune", child)));
+    let write = |verb: &str, written: &Target| json!({"verb": verb, "target": target(written)});
+    let changes = checked.decisions.iter().filter_map(|decision| match decision {
+        Decision::Object(object) => Some(write(object.change.as_ref().ok()?.as_ref()?.verb(), &object.target)),
+        Decision::Send(send) => send.is_due().then(|| json!({"verb": "send", "request": request(&send.request, mask)})),
+        Decision::Barrier | Decision::Owner(..) => None,
+    });
+    let writes = changes.chain(checked.pruning.due.iter().map(|(child, _)| write("prune", child)));
     let truth = |status: Option<bool>| status.map_or("Unknown", |is_true| if is_true { "True" } else { "False" });
     let conditions = conditions.iter().map(|one| json!({"type": one.kind, "status": truth(one.status), "reason": one.cause.reason, "message": one.cause.message}));
     json!({
@@ -77,7 +104,7 @@ fn plan(checked: &Checked, mask: bool) -> Value {
         "conditions": conditions.collect::<Vec<_>>(),
         "events": events.iter().map(event).collect::<Vec<_>>(),
         "requeueAfter": requeue_after,
-        "writes": writes.map(|(verb, written)| json!({"verb": verb, "target": target(written)})).collect::<Vec<_>>(),
+        "writes": writes.collect::<Vec<_>>(),
     })
 }
 

@@ -1,50 +1,93 @@
-//! All that a run can learn from outside: the cluster, the clock and the random seed.
+//! All that a run can learn from outside: the cluster, outside services, the clock and the random seed.
 
 use std::collections::HashMap;
 use std::hash::Hash;
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use serde_json::Value;
 use tenon_core::k8s::write::Write;
 use tenon_core::plan::Event;
+use tenon_core::plan::request::{CheckedRequest, RequestKey};
 use tenon_core::{ApiError, ErrorKind, Kind, Object, Resource, Target};
 use tenon_sandbox::Moment;
 
 use crate::cluster::{Cluster, Origin, Query};
+use crate::services::{Offline, ReadySend, Reply, Services, Unanswered};
 
 /// The world of one run. A plugin that is given the same object in the same environment makes the same plan.
 #[derive(Clone)]
 pub struct Environment {
     /// Where the run reads and writes.
     pub cluster: Arc<dyn Cluster>,
+    /// Where its HTTP requests go.
+    pub services: Arc<dyn Services>,
     /// The run's clock, which does not move, and its random seed.
     pub moment: Moment,
 }
 
 impl Environment {
-    /// This cluster, with the real time and a fresh seed.
+    /// This cluster and no outside services, with the real time and a fresh seed.
     pub fn new(cluster: Arc<dyn Cluster>) -> Self {
-        Self { cluster, moment: Moment::now() }
+        Self { cluster, services: Arc::new(Offline), moment: Moment::now() }
+    }
+
+    /// The same with these outside services.
+    pub fn with_services(self, services: Arc<dyn Services>) -> Self {
+        Self { services, ..self }
     }
 
     /// Stops the world, so that several runs can see the same one. Nothing is copied until a run asks for it.
     pub fn freeze(self) -> FrozenEnvironment {
-        FrozenEnvironment { cluster: Arc::new(Snapshot::new(self.cluster)), moment: self.moment }
+        let services = Arc::new(FrozenReplies { inner: self.services, replies: Mutex::default() });
+        FrozenEnvironment { cluster: Arc::new(Snapshot::new(self.cluster)), services, moment: self.moment }
     }
 }
 
-/// An environment in which each read keeps its first answer, and no write but a dry run is let through.
+/// An environment in which each read keeps its first answer, nothing is sent, and no write but a dry run is let through.
 pub struct FrozenEnvironment {
     cluster: Arc<Snapshot>,
+    services: Arc<FrozenReplies>,
     moment: Moment,
 }
 
 impl FrozenEnvironment {
     /// An environment for one run. All forks share the clock, the seed, and the answers that any of them has had.
     pub fn fork(&self) -> Environment {
-        Environment { cluster: self.cluster.clone(), moment: self.moment }
+        Environment { cluster: self.cluster.clone(), services: self.services.clone(), moment: self.moment }
+    }
+}
+
+/// The services of a [`FrozenEnvironment`]. A read that failed goes on failing.
+struct FrozenReplies {
+    inner: Arc<dyn Services>,
+    replies: Mutex<HashMap<RequestKey, Result<Reply, Unanswered>>>,
+}
+
+#[async_trait]
+impl Services for FrozenReplies {
+    async fn read(
+        &self,
+        request: &CheckedRequest,
+        max_age: Duration,
+        must_be_fresh: bool,
+    ) -> Result<Reply, Unanswered> {
+        let key = request.key();
+        if let Some(answer) = self.replies.lock().get(&key) {
+            return answer.clone();
+        }
+        let answer = self.inner.read(request, max_age, must_be_fresh).await;
+        self.replies.lock().entry(key).or_insert(answer).clone()
+    }
+
+    fn forget(&self, request: &CheckedRequest) {
+        self.inner.forget(request);
+    }
+
+    async fn prepare_send<'a>(&'a self, _: &'a CheckedRequest) -> Result<ReadySend<'a>, Unanswered> {
+        Err(Unanswered::not_sent("a trial sends nothing"))
     }
 }
 

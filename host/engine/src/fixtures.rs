@@ -8,6 +8,7 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tenon_core::decide::child::PARENT_ANNOTATION;
+use tenon_core::http::Request;
 use tenon_core::k8s::write::Write;
 use tenon_core::plan::{Entry, Event, ObjectRef, Outcome, Plan};
 use tenon_core::{ApiError, Kind, Object, Plugin, Resource, Target, json};
@@ -48,6 +49,12 @@ fn manifest(name: &str) -> Value {
 /// The plan entry that applies an empty Secret.
 pub fn apply(name: &str) -> Entry {
     Entry::Apply { object: manifest(name).to_string(), options: None }
+}
+
+/// The plan entry that sends a request with no receipt.
+pub fn send() -> Entry {
+    let request = Request { endpoint: "api".into(), method: "POST".into(), ..Request::default() };
+    Entry::Send { request, options: None }
 }
 
 /// Serves Secrets. It logs writes, and does not carry them out.
@@ -108,7 +115,8 @@ impl Scene {
     pub fn new() -> Self {
         let grants =
             json!([{"kind": "Secret", "access": "write"}, {"apiGroup": "a.io", "kind": "Widget", "access": "write"}]);
-        let spec = json!({"reconciles": [{"apiVersion": "a.io/v1", "kind": "Widget"}], "grants": grants});
+        let endpoints = json!([{"name": "api", "url": "https://api.test", "send": ["POST /"]}]);
+        let spec = json!({"reconciles": [{"apiVersion": "a.io/v1", "kind": "Widget"}], "grants": grants, "endpoints": endpoints});
         let plugin = Plugin { name: "p".into(), spec: serde_json::from_value(spec).unwrap() };
         let (cluster, target) = (Arc::new(FakeCluster::default()), resource("a.io/v1", "Widget").target("shop", "web"));
         Self {

@@ -10,12 +10,12 @@
 //!
 //! | Module | Job |
 //! |---|---|
-//! | `cluster`, `environment`, `program`, `context` | What a run is given |
+//! | `cluster`, `services`, `environment`, `program`, `context` | What a run is given |
 //! | `record` | What the plugin read |
 //! | `requests`, `children`, `events` | Requests to the cluster that several stages make |
 //! | `propose` | Calls the plugin, checks its plan, and decides what each entry would change |
 //! | `walk` | The order of a plan's entries, barriers, owners and prune |
-//! | `write` | Carries out changes, finalizers and the clean-up of a deleted parent |
+//! | `write` | Carries out changes, sends, finalizers and the clean-up of a deleted parent |
 //! | `report` | Flapping, the parent's status and Events |
 //! | `run`, `trial`, `describe` | The entry points |
 //!
@@ -34,6 +34,7 @@ mod record;
 mod report;
 mod requests;
 mod run;
+mod services;
 mod trial;
 mod walk;
 mod write;
@@ -46,9 +47,11 @@ pub use environment::{Environment, FrozenEnvironment};
 pub use events::Announced;
 pub use program::Program;
 pub use propose::proposal::{Checked, Decision, ObjectDecision, Proposal, Pruning};
-pub use record::Read;
+pub use propose::sends::{SendDecision, SendState};
+pub use record::{HttpRead, Read};
 pub use report::finished::{Ending, Finished};
 pub use report::state::RunState;
 pub use run::Run;
+pub use services::{ReadySend, Reply, Services, Unanswered};
 pub use trial::compare::Trial;
 pub use trial::comparison::{Comparison, Difference, Effect};

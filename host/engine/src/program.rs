@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use tenon_core::plan::grants::{Rights, is_off_limits};
-use tenon_core::spec::{Reconciles, Spec, Tried};
+use tenon_core::spec::{Access, Grant, Reconciles, Spec, Tried};
 use tenon_core::{Fault, Object, Plugin, Reason, Resource, Target};
 use tenon_sandbox::{CallSlots, Module};
 
@@ -71,6 +71,13 @@ impl Program {
             "a new grant would have {objects} deleted, which counts against rollout.maxDeletes. To let that through, run: \
              tenon approve {name} {approval}"
         ))
+    }
+
+    /// Whether its objects can have receipts. Only then are they looked for.
+    pub(crate) fn may_have_receipts(&self) -> bool {
+        let Spec { endpoints, grants, .. } = &self.plugin.spec;
+        let writes_secrets = |it: &Grant| it.access == Access::Write && it.api_group.is_empty() && it.kind == "Secret";
+        endpoints.iter().any(|endpoint| !endpoint.send.is_empty()) && grants.iter().any(writes_secrets)
     }
 
     /// Whether the two would do the same.

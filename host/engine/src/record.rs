@@ -5,8 +5,12 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
+use tenon_core::decide::receipt;
+use tenon_core::http::Response;
 use tenon_core::plan::grants::Rights;
+use tenon_core::plan::request::CheckedRequest;
 use tenon_core::redact::Scrubber;
 use tenon_core::spec::Access;
 use tenon_core::{Kind, Object, Resource, Target};
@@ -42,6 +46,23 @@ pub enum Read {
         /// The answer.
         served: bool,
     },
+    /// A `read` of an outside service.
+    Http(Arc<HttpRead>),
+}
+
+/// One read of an outside service, whether or not it succeeded.
+#[derive(Debug)]
+pub struct HttpRead {
+    /// What was asked.
+    pub request: CheckedRequest,
+    /// `None` if there was no reply that could be passed on.
+    pub response: Option<Arc<Response>>,
+    /// How old the guest allowed the reply to be.
+    pub(crate) max_age: Duration,
+    /// Whether the server was asked after the run began.
+    pub(crate) is_fresh: bool,
+    /// When the object must be run again, counted from the start of the run.
+    pub(crate) poll_at: Duration,
 }
 
 /// What one run's guest was told.
@@ -50,12 +71,14 @@ pub struct Record {
     reads: Vec<Read>,
     /// The first answer about each object, whichever read gave it. The parent is among them.
     objects: BTreeMap<Target, Option<Arc<Object>>>,
+    /// Whether the Plugin has a sensitive endpoint, so that a receipt may hold one of its replies.
+    pub has_sensitive_receipts: bool,
 }
 
 impl Record {
     /// Begins with the parent, which the guest is given without asking.
     pub fn new(target: &Target, parent: &Arc<Object>) -> Self {
-        Self { reads: Vec::new(), objects: BTreeMap::from([(target.clone(), Some(parent.clone()))]) }
+        Self { objects: BTreeMap::from([(target.clone(), Some(parent.clone()))]), ..Self::default() }
     }
 
     /// Adds a read that has been answered.
@@ -71,6 +94,11 @@ impl Record {
     /// The reads, in the order in which the guest made them.
     pub fn reads(&self) -> &[Read] {
         &self.reads
+    }
+
+    /// The reads of outside services, in order.
+    pub fn http_reads(&self) -> impl Iterator<Item = &Arc<HttpRead>> {
+        self.reads.iter().filter_map(|read| if let Read::Http(read) = read { Some(read) } else { None })
     }
 
     /// The earlier answer about this object in this version of its kind, if there was one.
@@ -102,7 +130,7 @@ impl Record {
             Read::List { resource, query, .. } => {
                 rights.list_scope(resource, Some(query.namespace.as_deref().unwrap_or("*"))).is_ok()
             }
-            Read::Get { .. } | Read::Serves { .. } => true,
+            Read::Get { .. } | Read::Serves { .. } | Read::Http(_) => true,
         };
         self.objects.keys().all(|target| rights.require(Access::Read, target).is_ok())
             && self.reads.iter().all(may_list)
@@ -114,13 +142,30 @@ impl Record {
         hash_of(inputs.map(|(_, found)| found.as_ref().map(|found| &found.version)).collect::<Vec<_>>())
     }
 
-    /// A scrubber that knows the values of every Secret that was read.
+    /// A scrubber that knows the values of every Secret that was read, and the strings in every sensitive reply.
     pub fn scrubber(&self) -> Scrubber {
+        let mut scrubber = self.reply_scrubber();
+        self.secrets().for_each(|data| scrubber.learn(&receipt::secret_part(data)));
+        scrubber
+    }
+
+    /// A scrubber that knows only the strings in the sensitive replies, including those in receipts.
+    pub fn reply_scrubber(&self) -> Scrubber {
         let mut scrubber = Scrubber::default();
-        for (_, secret) in self.objects.iter().filter(|(target, _)| target.resource.is_secret()) {
-            secret.iter().for_each(|secret| scrubber.learn(&secret.field("data")));
+        for response in self.http_reads().filter(|read| read.request.is_sensitive).flat_map(|read| &read.response) {
+            scrubber.learn_reply(&response.body);
+            response.headers.iter().for_each(|(_, value)| scrubber.learn_text(value));
+        }
+        if self.has_sensitive_receipts {
+            self.secrets().filter(receipt::is_receipt).for_each(|data| scrubber.learn_reply(&receipt::body(&data)));
         }
         scrubber
+    }
+
+    /// The `data` of each Secret that was read.
+    fn secrets(&self) -> impl Iterator<Item = serde_json::Value> {
+        let secrets = self.objects.iter().filter(|(target, _)| target.resource.is_secret());
+        secrets.filter_map(|(_, secret)| Some(secret.as_ref()?.field("data")))
     }
 
     fn lists_of(&self, target: &Target) -> impl Iterator<Item = &Query> {

@@ -1,11 +1,14 @@
 //! One run from start to end: whether to call the plugin at all, and then propose, write and report.
 
+use std::ops::ControlFlow;
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde_json::Value;
 use tenon_core::decide::parent;
 use tenon_core::decide::status::Verdict;
 use tenon_core::k8s::write::Cascade;
+use tenon_core::spec::Reconciles;
 use tenon_core::{Fault, Object, Target};
 use tenon_sandbox::Module;
 
@@ -14,6 +17,7 @@ use crate::environment::Environment;
 use crate::events;
 use crate::program::Program;
 use crate::propose::proposal::Proposal;
+use crate::propose::sends::still_sending;
 use crate::propose::{call, prune};
 use crate::report::conclude::conclude;
 use crate::report::finished::{Ending, Finished};
@@ -21,8 +25,8 @@ use crate::report::state::RunState;
 use crate::report::{slowdown, status};
 use crate::write::confirm::Confirmation;
 use crate::write::stop::Halt;
-use crate::write::writer::Writer;
-use crate::write::{cleanup, sequence};
+use crate::write::writer::{Sends, Writer};
+use crate::write::{cleanup, receipts, send, sequence};
 
 /// The most lines that one call's output becomes in the log. The last has all that is left.
 const LOG_LINES: usize = 100;
@@ -65,13 +69,24 @@ impl Run {
         if parent::is_paused(&self.parent) || (must_call && self.program.module.is_none()) {
             return Box::pin(skip(context)).await.into();
         }
+        let mut receipt_timer = None;
+        if must_call && self.program.may_have_receipts() {
+            match Box::pin(attend_to_receipts(context, rule, state)).await {
+                ControlFlow::Continue(timer) => receipt_timer = timer,
+                ControlFlow::Break(finished) => return finished,
+            }
+        }
         let known_idle = std::mem::take(&mut state.idle_requests);
         let proposal = match self.program.module.as_ref().filter(|_| must_call) {
-            Some(module) => Some(call::propose(context, module, &state.rewrites).await),
+            Some(module) => Some(propose_to_write(context, module, state).await),
             None => None,
         };
         let proposal = proposal.as_ref();
         if let Some(proposal) = proposal {
+            // A change to the Plugin cuts the wait for a reply short, and that failure is not worth reporting.
+            if proposal.record.http_reads().next().is_some() && context.cluster().is_superseded() {
+                return Ending::Stale.into();
+            }
             log_output(context, &proposal.output);
         }
 
@@ -80,14 +95,19 @@ impl Run {
         let mut writer = Writer::new(context, &known_idle, confirmation);
         let checked = proposal.and_then(|proposal| proposal.result.as_ref().ok());
         state.rewrites = checked.iter().flat_map(|checked| &checked.rewrites).copied().collect();
-        let verdict = match (sequence::write_all(&mut writer, proposal, rule, self.cascade).await, checked) {
+        writer.sends = Sends { log: std::mem::take(&mut state.sends), timer: receipt_timer, ..Sends::default() };
+        checked.inspect(|checked| send::forget_unplanned(context, checked, &mut writer.sends.log));
+        let progress = sequence::write_all(&mut writer, proposal, rule, self.cascade).await;
+        state.sends = std::mem::take(&mut writer.sends.log);
+        let verdict = match (progress, checked) {
             (Err(Halt::Stale), _) => {
                 state.deletions = writer.deletions.into();
                 return Ending::Stale.into();
             }
-            (Err(Halt::Failed(fault)), _) => Verdict::Host(fault),
+            (Err(Halt::Failed(fault)), Some(checked)) => checked.verdict(Some(fault)),
+            (Err(Halt::Failed(fault)), None) => Verdict::Host(fault),
             (Ok(()), Some(checked)) if !sequence::may_go(&self.parent, proposal) => {
-                Verdict::Plugin(checked.intent.outcome.clone())
+                checked.verdict(Fault::join(&writer.sends.unconfirmed))
             }
             (Ok(()), _) => {
                 let ending = if context.has_finalizer(&writer.parent) { Ending::Skipped } else { Ending::Released };
@@ -112,7 +132,7 @@ impl Run {
     /// Calls the plugin and works out what would be written and pruned. It sends nothing but dry runs.
     pub async fn propose(&self, module: &Module) -> Proposal {
         let context = &self.context();
-        let mut proposal = call::propose(context, module, &[]).await;
+        let mut proposal = call::propose(context, module, &[], false).await;
         if let Ok(checked) = &mut proposal.result {
             checked.pruning = prune::find(context, checked).await;
         }
@@ -123,6 +143,38 @@ impl Run {
     pub async fn status_patch(&self, proposal: &Proposal) -> Result<Option<Value>, Fault> {
         status::proposed_patch(&self.context(), proposal).await
     }
+}
+
+/// Calls the plugin. If its plan would send something on the strength of a cached reply, it is called again with fresh ones.
+async fn propose_to_write(context: &Context<'_>, module: &Module, state: &RunState) -> Proposal {
+    let mut must_be_fresh = false;
+    loop {
+        let proposal = call::propose(context, module, &state.rewrites, must_be_fresh).await;
+        let is_cached = !must_be_fresh && proposal.record.http_reads().any(|read| !read.is_fresh);
+        if !is_cached || !proposal.result.as_ref().is_ok_and(|checked| send::would_send(context, checked, &state.sends))
+        {
+            return proposal;
+        }
+        must_be_fresh = true;
+    }
+}
+
+/// Expires overdue receipts, and keeps `finalize` waiting while a send may be under way. If the run can go on, this gives
+/// the time until the next receipt is overdue.
+async fn attend_to_receipts(
+    context: &Context<'_>,
+    rule: &Reconciles,
+    state: &mut RunState,
+) -> ControlFlow<Finished, Option<Duration>> {
+    let (fault, timer) = match receipts::attend(context).await {
+        Ok(Some((receipt, left))) if context.parent.deleting => (still_sending(&receipt), Some(left)),
+        Ok(sending) => return ControlFlow::Continue(sending.map(|(_, left)| left)),
+        Err(Halt::Stale) => return ControlFlow::Break(Ending::Stale.into()),
+        Err(Halt::Failed(fault)) => (fault, None),
+    };
+    let mut writer = Writer::without_plan(context);
+    writer.sends.timer = timer;
+    ControlFlow::Break(conclude(&mut writer, None, Verdict::Host(fault), rule, state).await)
 }
 
 /// Takes the plugin's finalizer off an object that it no longer reconciles. Its children stay.

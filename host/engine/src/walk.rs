@@ -1,7 +1,7 @@
 //! The one walk over a checked plan, for real runs and for trials.
 //!
-//! The walk decides what comes when: the objects in order, no further than the first barrier after a failure, then the
-//! parent's owners, and last the prune if no failure forbids it. An [`Executor`] decides how each write is carried out.
+//! The walk decides what comes when: the objects and sends in order, no further than the first barrier after a failure,
+//! then the parent's owners, and last the prune if no failure forbids it. An [`Executor`] decides how each is carried out.
 
 use serde_json::Value;
 use tenon_core::decide::{deletion, parent};
@@ -10,6 +10,7 @@ use tenon_core::{Fault, Object};
 use crate::context::Context;
 use crate::propose::proposal::{Checked, Decision, ObjectDecision, Pruning};
 use crate::propose::prune;
+use crate::propose::sends::SendDecision;
 
 /// Carries out the writes of a walk. A real run sends them, and a trial notes them for its dry runs.
 pub trait Executor {
@@ -21,6 +22,9 @@ pub trait Executor {
 
     /// Brings one object in line with the plan.
     async fn write_object(&mut self, decision: &ObjectDecision) -> Result<Option<Failure>, Self::Stop>;
+
+    /// Makes one request to an outside service, if it is due.
+    async fn send(&mut self, decision: &SendDecision) -> Result<Option<Failure>, Self::Stop>;
 
     /// Sends a merge patch of the parent's owner references.
     async fn set_owners(&mut self, patch: Value) -> Result<Option<Failure>, Self::Stop>;
@@ -64,8 +68,9 @@ pub async fn walk<E: Executor>(
     let (mut failures, mut owners, mut is_blocked) = (Vec::new(), Vec::new(), false);
     for decision in &checked.decisions {
         match decision {
-            Decision::Object(_) if is_blocked => {}
+            Decision::Object(_) | Decision::Send(_) if is_blocked => {}
             Decision::Object(object) => failures.extend(executor.write_object(object).await?),
+            Decision::Send(send) => failures.extend(executor.send(send).await?),
             Decision::Barrier => is_blocked = !failures.is_empty(),
             Decision::Owner(target, owner) => owners.push((target.clone(), owner.clone())),
         }
@@ -116,7 +121,7 @@ mod tests {
     use tenon_core::plan::{Cause, Entry, Outcome};
 
     use super::*;
-    use crate::fixtures::{Scene, apply, reference, secret};
+    use crate::fixtures::{Scene, apply, reference, secret, send};
 
     /// Logs each call. It fails to write the object `bad` in the given way, and is stopped by the object `stale`.
     struct Log<'a> {
@@ -141,6 +146,11 @@ mod tests {
             }
         }
 
+        async fn send(&mut self, decision: &SendDecision) -> Result<Option<Failure>, ()> {
+            self.calls.push(decision.request.method.clone());
+            Ok(None)
+        }
+
         async fn set_owners(&mut self, _: Value) -> Result<Option<Failure>, ()> {
             self.calls.push("owners".into());
             Ok(None)
@@ -157,7 +167,8 @@ mod tests {
         }
     }
 
-    /// Walks a plan for a parent that has the child `old`. `|` is a barrier, `^` an owner, and a name an apply.
+    /// Walks a plan for a parent that has the child `old`. `|` is a barrier, `^` an owner, `POST` a send, and any
+    /// other name an apply.
     async fn walked(plan: &str, outcome: Outcome, failure: FailureKind) -> (String, Result<Option<Fault>, ()>) {
         let scene = Scene::new();
         scene.put_child("old");
@@ -165,6 +176,7 @@ mod tests {
         let entries = plan.split(' ').map(|word| match word {
             "|" => Entry::Barrier,
             "^" => Entry::OwnedBy(reference("owner")),
+            "POST" => send(),
             name => apply(name),
         });
         let checked = scene.check(entries.collect(), outcome).await;
@@ -180,6 +192,8 @@ mod tests {
             ("^ b | a", Other, "b a owners written prune:old"),
             ("a old", Other, "a old written"),
             ("bad a", Other, "bad a"),
+            ("a POST b", Other, "a POST b written prune:old"),
+            ("bad POST | POST", Other, "bad POST"),
             ("a | bad b | c | d ^", Other, "a bad b owners"),
             ("bad a", NamespaceTerminating, "bad a prune:old"),
             ("bad |", NamespaceTerminating, "bad prune:old"),

@@ -1,19 +1,36 @@
 //! The generated side of the contract, and its translation to the host's own types.
 
+use tenon_core::http::{Request, Response};
 use tenon_core::plan;
 
 wasmtime::component::bindgen!({
     path: "../../wit",
     world: "plugin",
-    imports: { "tenon:operator/cluster": async | trappable, default: trappable },
+    imports: {
+        "tenon:operator/cluster": async | trappable,
+        "tenon:operator/http.read": async | trappable,
+        default: trappable,
+    },
     exports: { default: async },
 });
 
-pub use tenon::operator::{cluster, plan as planning, types};
+pub use tenon::operator::{cluster, http, plan as planning, types};
 
 impl From<types::ObjectRef> for plan::ObjectRef {
     fn from(types::ObjectRef { api_version, kind, namespace, name }: types::ObjectRef) -> Self {
         Self { api_version, kind, namespace, name }
+    }
+}
+
+impl From<http::Request> for Request {
+    fn from(http::Request { endpoint, method, url, headers, body }: http::Request) -> Self {
+        Self { endpoint, method, url, headers, body }
+    }
+}
+
+impl From<Response> for http::Response {
+    fn from(Response { status, headers, body }: Response) -> Self {
+        Self { status, headers, body }
     }
 }
 

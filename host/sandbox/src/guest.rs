@@ -1,13 +1,14 @@
 //! The host's side of one call: the imports, and the count of what the guest has used.
 
 use tenon_core::Reason;
+use tenon_core::http::Request;
 use tenon_core::plan::{Condition, Entry, Event, ObjectRef, Plan};
 use tenon_core::units::show_bytes;
 use wasmtime::component::ResourceTable;
 use wasmtime::{ResourceLimiter, Result};
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 
-use crate::bindings::{cluster, planning, types};
+use crate::bindings::{cluster, http, planning, types};
 use crate::limits;
 use crate::pace::{Activity, Signal};
 use crate::reads::{Answer, Question, ReadLog};
@@ -16,6 +17,8 @@ use crate::reads::{Answer, Question, ReadLog};
 struct Used {
     memory: usize,
     reads: usize,
+    http_reads: usize,
+    sends: usize,
     read_bytes: usize,
     plan_bytes: usize,
 }
@@ -43,7 +46,7 @@ impl Guest {
         Self { plan: Plan::default(), reads, wasi, handles, signal, memory_limit, used: Used::default() }
     }
 
-    async fn read(&mut self, question: Question) -> Result<&Answer> {
+    async fn ask(&mut self, question: Question) -> Result<&Answer> {
         self.used.reads += 1;
         within(self.used.reads, limits::READS, || {
             format!("the plugin made more than {} reads: use one list for many gets", limits::READS)
@@ -53,9 +56,9 @@ impl Guest {
         self.signal.set(Activity::Reading);
         let answer = reads.answer(question).await?;
         self.signal.set(Activity::Running);
-        self.used.read_bytes += answer.objects().iter().map(|object| object.json().len()).sum::<usize>();
+        self.used.read_bytes += answer.size();
         within(self.used.read_bytes, limits::READ_BYTES, || {
-            format!("the plugin read more than {}: narrow its lists with a selector", show_bytes(limits::READ_BYTES))
+            format!("the plugin read more than {}: narrow its lists and queries", show_bytes(limits::READ_BYTES))
         })?;
         Ok(answer)
     }
@@ -71,6 +74,12 @@ impl Guest {
             Entry::Patch(target, fields) => self.count_planned(texts(target).chain([fields]))?,
             Entry::Keep(target) | Entry::Delete(target) | Entry::OwnedBy(target) => {
                 self.count_planned(texts(target))?
+            }
+            Entry::Send { request, options } => {
+                self.used.sends += 1;
+                within(self.used.sends, limits::SENDS, || too_many(limits::SENDS, "sends"))?;
+                self.used.plan_bytes += request.size();
+                self.count_planned(options)?
             }
             Entry::Barrier => {}
         }
@@ -95,7 +104,7 @@ impl types::Host for Guest {}
 
 impl cluster::Host for Guest {
     async fn get(&mut self, target: types::ObjectRef) -> Result<Option<String>> {
-        let answer = self.read(Question::Get(target.into())).await?;
+        let answer = self.ask(Question::Get(target.into())).await?;
         Ok(answer.objects().first().map(|object| object.json().to_owned()))
     }
 
@@ -106,12 +115,33 @@ impl cluster::Host for Guest {
         namespace: Option<String>,
         selector: String,
     ) -> Result<Vec<String>> {
-        let answer = self.read(Question::List { api_version, kind, namespace, selector }).await?;
+        let answer = self.ask(Question::List { api_version, kind, namespace, selector }).await?;
         Ok(answer.objects().iter().map(|object| object.json().to_owned()).collect())
     }
 
     async fn serves(&mut self, api_version: String, kind: String) -> Result<bool> {
-        Ok(matches!(self.read(Question::Serves { api_version, kind }).await?, Answer::Served(true)))
+        Ok(matches!(self.ask(Question::Serves { api_version, kind }).await?, Answer::Served(true)))
+    }
+}
+
+impl http::Host for Guest {
+    async fn read(&mut self, request: http::Request, options: Option<String>) -> Result<http::Response> {
+        let request = Request::from(request);
+        self.used.http_reads += 1;
+        self.used.read_bytes += request.size();
+        within(self.used.http_reads, limits::HTTP_READS, || {
+            format!("the plugin made more than {} HTTP reads: ask for larger pages", limits::HTTP_READS)
+        })?;
+        match self.ask(Question::Http(request, options)).await? {
+            Answer::Reply(response) => Ok((**response).clone().into()),
+            Answer::Objects(_) | Answer::Served(_) => {
+                Err(Reason::ReadFailed.because("a read got another's answer").into())
+            }
+        }
+    }
+
+    fn send(&mut self, request: http::Request, options: Option<String>) -> Result<()> {
+        self.add(Entry::Send { request: request.into(), options })
     }
 }
 

@@ -13,7 +13,11 @@ pub const CONDITIONS: usize = 32;
 pub const EVENTS: usize = 16;
 /// The reads of one call. A list counts as one.
 pub const READS: usize = 2_000;
-/// The JSON that one call is given in answer to its reads.
+/// How many of those may go to outside services.
+pub const HTTP_READS: usize = 200;
+/// The sends of one plan.
+pub const SENDS: usize = 100;
+/// All that one call is given in answer to its reads, together with the requests of those to outside services.
 pub const READ_BYTES: usize = 32 << 20;
 /// What one call may print, on standard output and standard error together.
 pub const OUTPUT_BYTES: usize = 64 << 10;

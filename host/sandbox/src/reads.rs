@@ -10,10 +10,15 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
+use tenon_core::http::{Request, Response};
 use tenon_core::plan::ObjectRef;
 use tenon_core::{Fault, Object, Reason};
 
-use crate::slots::CallSlots;
+use crate::slots::{CallSlots, Need};
+
+/// How long a call waits for an outside service before any other call may have its slot. Such a service is often slow, so
+/// the others do not first queue as long as they would behind a read of the cluster.
+const QUICK_REPLY: Duration = Duration::from_millis(10);
 
 /// Answers a guest's reads. It is asked once for each, however often the call is suspended. A fault ends the call.
 #[async_trait]
@@ -32,6 +37,11 @@ pub trait Reader: Send + Sync {
 
     /// Whether the cluster has this kind.
     async fn serves(&self, api_version: &str, kind: &str) -> Result<bool, Fault>;
+
+    /// The reply of an outside service. `options` is JSON.
+    async fn http(&self, _request: Request, _options: Option<&str>) -> Result<Arc<Response>, Fault> {
+        Err(Reason::Forbidden.because("this call has no endpoints"))
+    }
 }
 
 /// One read, as the guest words it.
@@ -40,19 +50,29 @@ pub(crate) enum Question {
     Get(ObjectRef),
     List { api_version: String, kind: String, namespace: Option<String>, selector: String },
     Serves { api_version: String, kind: String },
+    Http(Request, Option<String>),
 }
 
 /// What a [`Reader`] replied.
 pub(crate) enum Answer {
     Objects(Vec<Arc<Object>>),
     Served(bool),
+    Reply(Arc<Response>),
 }
 
 impl Answer {
     pub fn objects(&self) -> &[Arc<Object>] {
         match self {
             Self::Objects(objects) => objects,
-            Self::Served(_) => &[],
+            Self::Served(_) | Self::Reply(_) => &[],
+        }
+    }
+
+    /// The bytes that the guest is given.
+    pub fn size(&self) -> usize {
+        match self {
+            Self::Reply(response) => response.size(),
+            _ => self.objects().iter().map(|object| object.json().len()).sum(),
         }
     }
 }
@@ -99,8 +119,9 @@ impl ReadLog {
         question.hash(&mut hasher);
         let asked = hasher.finish();
         if self.given == self.answers.len() {
-            let reader = self.reader.clone();
-            self.wait_or_suspend(Box::pin(async move { Ok((asked, ask(&*reader, question).await?)) })).await?;
+            let (reader, is_http) = (self.reader.clone(), matches!(question, Question::Http(..)));
+            let read = Box::pin(async move { Ok((asked, ask(&*reader, question).await?)) });
+            self.wait_or_suspend(read, is_http).await?;
         }
         let (answered, answer) = &self.answers[self.given];
         self.given += 1;
@@ -112,14 +133,15 @@ impl ReadLog {
         Ok(answer)
     }
 
-    async fn wait_or_suspend(&mut self, mut read: Pending) -> wasmtime::Result<()> {
+    async fn wait_or_suspend(&mut self, mut read: Pending, is_http: bool) -> wasmtime::Result<()> {
         self.worked += self.working_since.elapsed();
         let (worked, [own, shared]) = (self.worked, &self.slots);
         let slot_is_needed = async {
             // Starting again repeats the work so far. A call first waits for as long as that would take, so that the
             // repeats of a call with many slow reads never cost more than the reads themselves.
-            tokio::time::sleep(worked).await;
-            tokio::select! { () = own.needed() => {}, () = shared.needed() => {} }
+            tokio::time::sleep(if is_http { worked.max(QUICK_REPLY) } else { worked }).await;
+            let need = if is_http { Need::Queued } else { Need::Starved };
+            tokio::select! { () = own.needed(need) => {}, () = shared.needed(need) => {} }
         };
         tokio::select! {
             biased;
@@ -148,5 +170,6 @@ async fn ask(reader: &dyn Reader, question: Question) -> Result<Answer, Fault> {
             Answer::Objects(reader.list(&api_version, &kind, namespace.as_deref(), &selector).await?)
         }
         Question::Serves { api_version, kind } => Answer::Served(reader.serves(&api_version, &kind).await?),
+        Question::Http(request, options) => Answer::Reply(reader.http(request, options.as_deref()).await?),
     })
 }

@@ -18,8 +18,17 @@ pub struct CallSlots(Arc<Slots>);
 
 struct Slots {
     free: Semaphore,
-    /// How many calls have queued for longer than [`PATIENCE`].
+    /// How many calls are queuing.
+    queued: watch::Sender<usize>,
+    /// How many of them have queued for longer than [`PATIENCE`].
     starved: watch::Sender<usize>,
+}
+
+/// How badly another call must need a slot for a call that waits for a read to give up its own.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Need {
+    Queued,
+    Starved,
 }
 
 impl Default for CallSlots {
@@ -30,7 +39,8 @@ impl Default for CallSlots {
 
 impl CallSlots {
     pub(crate) fn new(count: usize) -> Self {
-        Self(Arc::new(Slots { free: Semaphore::new(count), starved: watch::Sender::new(0) }))
+        let (queued, starved) = Default::default();
+        Self(Arc::new(Slots { free: Semaphore::new(count), queued, starved }))
     }
 
     /// Waits for a slot, first come first served. The slot is free again when the result is dropped.
@@ -43,31 +53,33 @@ impl CallSlots {
     }
 
     async fn queue(&self) -> Option<SemaphorePermit<'_>> {
+        let _queued = Counted::begin(&self.0.queued);
         let mut turn = pin!(self.0.free.acquire());
         if let Ok(slot) = tokio::time::timeout(PATIENCE, &mut turn).await {
             return slot.ok();
         }
-        let _starved = Starved::begin(&self.0.starved);
+        let _starved = Counted::begin(&self.0.starved);
         turn.await.ok()
     }
 
-    /// Returns once some call has queued for too long.
-    pub(crate) async fn needed(&self) {
-        let _ = self.0.starved.subscribe().wait_for(|starved| *starved > 0).await;
+    /// Returns once some call needs a slot that badly.
+    pub(crate) async fn needed(&self, need: Need) {
+        let calls = if need == Need::Queued { &self.0.queued } else { &self.0.starved };
+        let _ = calls.subscribe().wait_for(|calls| *calls > 0).await;
     }
 }
 
-/// Counts one call as starved until it gets its slot or is cancelled.
-struct Starved<'a>(&'a watch::Sender<usize>);
+/// Counts one call until it gets its slot or is cancelled.
+struct Counted<'a>(&'a watch::Sender<usize>);
 
-impl<'a> Starved<'a> {
+impl<'a> Counted<'a> {
     fn begin(count: &'a watch::Sender<usize>) -> Self {
         count.send_modify(|count| *count += 1);
         Self(count)
     }
 }
 
-impl Drop for Starved<'_> {
+impl Drop for Counted<'_> {
     fn drop(&mut self) {
         self.0.send_modify(|count| *count -= 1);
     }

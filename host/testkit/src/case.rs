@@ -42,6 +42,8 @@ pub struct Case {
     /// The objects that exist when the case begins. An entry may also name a file of objects.
     #[serde(default)]
     pub given: Vec<Spanned<Value>>,
+    /// What stands in for each of the Plugin's endpoints, by name: fixed replies and collections.
+    pub endpoints: Option<Spanned<Value>>,
     /// What happens and what is expected, in order.
     pub steps: Vec<Spanned<Step>>,
 }
@@ -63,6 +65,8 @@ pub struct Step {
     pub apply: Vec<Spanned<Value>>,
     /// A merge patch for each referenced object.
     pub patch: BTreeMap<String, Value>,
+    /// Changes to what stands in for the endpoints.
+    pub endpoints: Option<Spanned<Value>>,
     /// Requests of the host that fail during this step.
     pub fail: Vec<Failure>,
 
@@ -78,6 +82,10 @@ pub struct Step {
     pub unchanged: Vec<String>,
     /// The Events that must be sent in this step.
     pub events: Option<Spanned<Value>>,
+    /// The requests that must be sent to outside services in this step.
+    pub sends: Option<Spanned<Value>>,
+    /// The items that collections must hold, by the endpoint's name and the collection's path.
+    pub items: Option<Spanned<Value>>,
     /// The exact number of writes that the plugin must make in this step.
     pub writes: Option<usize>,
     /// A file that holds every object that the step leaves changed. `--update` writes it.
@@ -100,7 +108,7 @@ pub struct Failure {
 }
 
 impl Step {
-    /// Whether the step changes an object or the config. Moving the clock does not count.
+    /// Whether the step changes an object or the config. Moving the clock does not count, nor does `endpoints`.
     pub fn changes_cluster(&self) -> bool {
         self.config.is_some() || !self.delete.is_empty() || !self.apply.is_empty() || !self.patch.is_empty()
     }
@@ -109,7 +117,8 @@ impl Step {
     pub fn checks_something(&self) -> bool {
         let named =
             self.outcome.len() + self.expect.len() + self.absent.len() + self.changed.len() + self.unchanged.len();
-        named > 0 || self.events.is_some() || self.writes.is_some() || self.snapshot.is_some()
+        let lists = [&self.events, &self.sends, &self.items];
+        named > 0 || lists.iter().any(|list| list.is_some()) || self.writes.is_some() || self.snapshot.is_some()
     }
 }
 
@@ -185,12 +194,13 @@ impl Case {
         let mut case: Self = serde_path_to_error::deserialize(filled.case)
             .with_context(|| format!("the case of line {}", filled.place.line()))?;
         case.name.referenced = filled.place;
+        case.endpoints.iter_mut().for_each(|endpoints| endpoints.referenced = filled.place);
         case.given.iter_mut().zip(filled.places_of_given).for_each(|(entry, place)| entry.referenced = place);
         for (step, place) in case.steps.iter_mut().zip(filled.places_of_steps) {
             step.referenced = place;
-            let Step { apply, outcome, expect, events, .. } = &mut step.value;
+            let Step { apply, outcome, expect, events, endpoints, sends, items, .. } = &mut step.value;
             let parts = apply.iter_mut().chain(outcome.values_mut()).chain(expect.values_mut()).chain(events);
-            parts.for_each(|part| part.referenced = place);
+            parts.chain(endpoints).chain(sends).chain(items).for_each(|part| part.referenced = place);
         }
         Ok(case)
     }

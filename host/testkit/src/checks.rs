@@ -4,17 +4,22 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
+use serde_json::json;
 use tenon_core::Target;
+use tenon_core::decide::receipt::{self, SENDING_ANNOTATION};
 use tenon_core::decide::status::Verdict;
 use tenon_engine::Cluster;
 
+use crate::end::End;
 use crate::memory::MemoryCluster;
+use crate::services::MemoryServices;
 use crate::stage::{Checkpoints, Snapshot, Stage, differences};
 
-/// Makes a stage with the same plugin and time as `stage`, on another cluster.
-fn replica(stage: &Stage, cluster: Arc<dyn Cluster>, seed: u8) -> Stage {
+/// Makes a stage with the same plugin and time as `stage`, on another cluster and a copy of `services`.
+fn replica(stage: &Stage, cluster: Arc<dyn Cluster>, services: &MemoryServices, seed: u8) -> Stage {
     let mut copy = Stage::new(cluster, stage.kinds.clone(), stage.program.clone(), stage.now);
     copy.seed = seed;
+    copy.services = services.fork().into();
     copy
 }
 
@@ -33,15 +38,19 @@ fn ensure_no_crash(stage: &Stage, replay: &Stage) -> Result<()> {
     bail!("a run of {target} ends as {}: {}", verdict.cause().reason, verdict.cause().message)
 }
 
-/// Checks that a host which restarts a second later finds nothing to write.
+/// Checks that a host which restarts a second later finds nothing to write or send.
 pub async fn settled_run_writes_nothing(stage: &Stage, settled: Arc<dyn Cluster>) -> Result<()> {
-    let mut later = replica(stage, settled, 1);
+    let mut later = replica(stage, settled, &stage.services, 1);
     later.now = stage.now.checked_add(jiff::SignedDuration::from_secs(1))?;
     let mut parents = later.parents().await?;
     parents.retain(|parent| stage.timers.get(parent).is_none_or(|due| *due > later.now));
+    parents.retain(|parent| !stage.sending.contains(parent));
     let before = later.snapshot().await?;
     let has_written = later.round(&parents).await?;
     ensure_no_crash(stage, &later).context("if the host restarts a second later")?;
+    if let Some(send) = later.journal.lock().sends.first() {
+        bail!("a host that restarts a second later sends {send}. Keep the clock out of the plan, or ask for a timer");
+    }
     if has_written {
         let changed = differences(&before, &later.snapshot().await?).join("\n");
         bail!(
@@ -51,50 +60,66 @@ pub async fn settled_run_writes_nothing(stage: &Stage, settled: Arc<dyn Cluster>
     Ok(())
 }
 
-/// Checks that the host may crash after any one write: a new host must reach the same `end` as an undisturbed one.
+/// The cluster and the outside services before a step's runs.
+pub type Unsettled = (MemoryCluster, MemoryServices);
+
+/// Checks that the host may crash after any one write, or lose the reply to any one send: a new host must reach the same
+/// end as an undisturbed one, whose objects are `after`.
 pub async fn any_write_may_be_the_last(
     stage: &Stage,
-    unsettled: &MemoryCluster,
+    unsettled: &Unsettled,
     settled: &MemoryCluster,
-    end: &Snapshot,
+    after: &Snapshot,
 ) -> Result<()> {
-    let writes = stage.journal.lock().writes.len();
-    if writes < 2 {
+    let (writes, has_sends) = {
+        let journal = stage.journal.lock();
+        (journal.writes.len(), !journal.sends.is_empty())
+    };
+    if writes < 2 && !has_sends {
+        return Ok(());
+    }
+    let end = End::new(stage, after.clone());
+    // The step itself ends between a send and its outcome, and a new host would rightly get further.
+    if end.has_open_receipt() {
         return Ok(());
     }
 
     // A crash leaves the cluster as it was after the last write, so one replay yields the state after every crash.
-    let cluster = Arc::new(unsettled.fork());
-    let mut crashing = replica(stage, cluster.clone(), stage.seed);
-    crashing.journal.lock().stop_after = Some(writes - 1);
-    crashing.journal.lock().checkpoints = Some(Checkpoints { cluster, copies: Vec::new() });
+    let cluster = Arc::new(unsettled.0.fork());
+    let mut crashing = replica(stage, cluster.clone(), &unsettled.1, stage.seed);
+    crashing.journal.lock().stop_after = (!has_sends).then(|| writes - 1);
+    let services = crashing.services.clone();
+    crashing.journal.lock().checkpoints = Some(Checkpoints { cluster, services, copies: Vec::new() });
     crashing.settle(false).await?;
-    let journal = std::mem::take(&mut *crashing.journal.lock());
-    let crashes = journal.writes.iter().zip(journal.checkpoints.into_iter().flat_map(|taken| taken.copies));
+    let crashes = crashing.journal.lock().checkpoints.take().into_iter().flat_map(|taken| taken.copies);
 
     // A plugin is a pure function of what it reads. So a new host's runs need not be followed past a state from which
     // earlier runs have reached the right end.
-    let mut proven = HashSet::from([settled.fingerprint()]);
+    let mut proven = HashSet::from([(settled.fingerprint(), stage.services.fingerprint())]);
     let mut generated = None;
-    for (index, (written, cluster)) in crashes.enumerate() {
-        let condition = || format!("if the host stops after write {} ({written})", index + 1);
+    for (condition, cluster, services) in crashes {
         let (cluster, mut trail) = (Arc::new(cluster), Vec::new());
-        let mut replay = crashing.restarted_on(cluster.clone());
-        let is_proven = || {
-            trail.push(cluster.fingerprint());
+        let mut replay = crashing.restarted_on(cluster.clone(), services);
+        let services = replay.services.clone();
+        let mut is_proven = || {
+            trail.push((cluster.fingerprint(), services.fingerprint()));
             trail.last().is_some_and(|state| proven.contains(state))
         };
-        replay.settle_until(false, is_proven).await.with_context(condition)?;
-        ensure_no_crash(stage, &replay).with_context(condition)?;
+        replay.settle_until(false, &mut is_proven).await.with_context(|| condition.clone())?;
+        let has_lost_receipt = has_sends && outwait_receipts(&replay).await?;
+        if has_lost_receipt {
+            replay.settle_until(false, &mut is_proven).await.with_context(|| condition.clone())?;
+        }
+        ensure_no_crash(stage, &replay).with_context(|| condition.clone())?;
         if !trail.last().is_some_and(|state| proven.contains(state)) {
-            let mut changed = differences(end, &replay.snapshot().await?);
+            let mut changed = end.differences(&End::of(&replay).await?);
             if !changed.is_empty() && generated.is_none() {
-                generated = Some(generated_fields(stage, unsettled, end).await?);
+                generated = Some(generated_fields(stage, unsettled, &end).await?);
             }
             changed.retain(|field| !generated.iter().flatten().any(|generated| generated == field));
             if !changed.is_empty() {
-                let advice = "Plan each object from what is read, and not from whether an earlier one exists";
-                bail!("{}, the end is different. {advice}. These differ:\n{}", condition(), changed.join("\n"));
+                let advice = advice(has_lost_receipt, !replay.journal.lock().sends.is_empty());
+                bail!("{condition}, the end is different. {advice}. These differ:\n{}", changed.join("\n"));
             }
         }
         proven.extend(trail);
@@ -102,13 +127,35 @@ pub async fn any_write_may_be_the_last(
     Ok(())
 }
 
+fn advice(has_lost_receipt: bool, has_sent: bool) -> &'static str {
+    if has_lost_receipt {
+        "When a receipt is unknown, look for what the send may have made. Use it, or revoke it and delete the receipt"
+    } else if has_sent {
+        "Plan each send only while a read shows that it is needed, or give it a receipt"
+    } else {
+        "Plan each object from what is read, and not from whether an earlier one exists"
+    }
+}
+
+/// Makes each receipt that is `sending` overdue, and returns whether there was one. Moving the clock would do that too,
+/// but might change what the plugin plans.
+async fn outwait_receipts(stage: &Stage) -> Result<bool> {
+    let mut receipts = stage.snapshot().await?;
+    receipts.retain(|_, object| object["metadata"]["annotations"][SENDING_ANNOTATION].is_string());
+    let since = stage.now.checked_sub(receipt::PATIENCE)?.to_string();
+    for target in receipts.keys() {
+        stage.patch(target, &json!({"metadata": {"annotations": {SENDING_ANNOTATION: since}}})).await?;
+    }
+    Ok(!receipts.is_empty())
+}
+
 /// Lists the fields that differ between undisturbed runs with other random seeds. Those cannot be compared.
-async fn generated_fields(stage: &Stage, unsettled: &MemoryCluster, end: &Snapshot) -> Result<Vec<String>> {
+async fn generated_fields(stage: &Stage, (cluster, services): &Unsettled, end: &End) -> Result<Vec<String>> {
     let mut generated = Vec::new();
     for seed in [2, 3] {
-        let mut replay = replica(stage, Arc::new(unsettled.fork()), seed);
+        let mut replay = replica(stage, Arc::new(cluster.fork()), services, seed);
         replay.settle(false).await?;
-        generated.extend(differences(end, &replay.snapshot().await?));
+        generated.extend(end.differences(&End::of(&replay).await?));
     }
     Ok(generated)
 }

@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 use serde_json::{Value, json};
 use tenon_core::decide::status::Verdict;
 use tenon_core::names::PARENT_LABEL;
+use tenon_core::plan::request::CheckedRequest;
 use tenon_core::{json, manifest};
 use tenon_engine::describe;
 
@@ -77,6 +78,10 @@ impl StepCheck<'_> {
             });
         }
         failures.extend(self.journal_failures(step)?);
+        if let Some(expected) = &step.items {
+            let subject = format!("{}: the content of the collections", case.place(expected));
+            failures.extend(compare(&subject, &expected.value, &stage.services.items())?);
+        }
         if let Some(file) = &step.snapshot {
             failures.extend(self.snapshot_failure(&case.beside(file))?);
         }
@@ -92,10 +97,11 @@ impl StepCheck<'_> {
         let words = |verdict: &Verdict| format!("{} {}", verdict.name(), verdict.cause().reason);
         let outcomes: BTreeMap<_, _> =
             stage.verdicts.iter().map(|(it, verdict)| (self.name(it), words(verdict))).collect();
-        let events = &stage.journal.lock().events;
+        let journal = stage.journal.lock();
+        let sends: Vec<_> = journal.sends.iter().map(CheckedRequest::to_string).collect();
         let events: Vec<_> =
-            events.iter().map(|(it, event)| format!("{}: {}", self.name(it), event.cause.reason)).collect();
-        json!({"outcome": outcomes, "events": events, "created": only_in(after, before), "deleted": only_in(before, after)})
+            journal.events.iter().map(|(it, event)| format!("{}: {}", self.name(it), event.cause.reason)).collect();
+        json!({"outcome": outcomes, "events": events, "sends": sends, "created": only_in(after, before), "deleted": only_in(before, after)})
     }
 
     fn journal_failures(&self, step: &Step) -> Result<Vec<String>> {
@@ -114,6 +120,11 @@ impl StepCheck<'_> {
                 &expand_events(&expected.value),
                 &sent.collect(),
             )?);
+        }
+        if let Some(expected) = &step.sends {
+            let subject = format!("{}: the list of sends", self.case.place(expected));
+            let (expected, sent) = (expand_words(&expected.value, "request"), journal.sends.iter().map(send).collect());
+            failures.extend(compare(&subject, &expected, &sent)?);
         }
         let counted =
             journal.writes.iter().enumerate().filter(|(index, _)| journal.preparations.binary_search(index).is_err());
@@ -214,13 +225,28 @@ pub fn expand_outcome(expected: &Value) -> Value {
     Value::Object(words.split_whitespace().map(field).collect())
 }
 
+/// A send as `sends` is matched against it.
+fn send(request: &CheckedRequest) -> Value {
+    let headers: Value = request.headers.iter().map(|(name, value)| (name.to_lowercase(), value.as_str())).collect();
+    let below = if request.below.is_empty() { "/" } else { &request.below };
+    let mut send = json!({"endpoint": request.endpoint, "request": format!("{} {below}", request.method), "url": request.url(), "headers": headers});
+    send["body"] = String::from_utf8_lossy(&request.body).into();
+    send["json"] = serde_json::from_slice(&request.body).unwrap_or_default();
+    send
+}
+
 /// A bare word is short for an Event with that reason.
 pub fn expand_events(expected: &Value) -> Value {
+    expand_words(expected, "reason")
+}
+
+/// Turns each bare text in a list, or in a matcher of one, into a map with that text under `field`.
+fn expand_words(expected: &Value, field: &str) -> Value {
     match expected {
-        Value::String(reason) => json!({"reason": reason}),
-        Value::Array(events) => events.iter().map(expand_events).collect(),
+        Value::String(text) => json!({field: text}),
+        Value::Array(items) => items.iter().map(|item| expand_words(item, field)).collect(),
         Value::Object(matchers) if matchers.keys().any(|key| key.starts_with('$')) => Value::Object(
-            matchers.iter().map(|(matcher, argument)| (matcher.clone(), expand_events(argument))).collect(),
+            matchers.iter().map(|(matcher, argument)| (matcher.clone(), expand_words(argument, field))).collect(),
         ),
         other => other.clone(),
     }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
+use serde_saphyr::Spanned;
 use tenon_core::{Plugin, Reason, json, units};
 use tenon_engine::{Cluster, Program};
 use tenon_sandbox::Module;
@@ -106,13 +107,14 @@ impl<'a> Play<'a> {
         for (place, object) in given.into_iter().filter(|(_, object)| !is_crd(object)) {
             stage.put(object, &case.namespace).await.context(place)?;
         }
+        change_endpoints(&stage, case, &case.endpoints)?;
         Ok(Self { plugin, case, manifest, stage, memory, expected: Expected::default() })
     }
 
     async fn steps(&mut self, end: usize, played: &mut Played) -> Result<()> {
         let (case, nothing) = (self.case, Step::default());
         let Some(first) = case.steps.first().map(|step| &step.value) else { return Ok(()) };
-        if first.changes_cluster() || first.advance.is_some() {
+        if first.changes_cluster() || first.advance.is_some() || first.endpoints.is_some() {
             // These runs have no step of their own, so the first step may say that they fail.
             self.noted_step(0, &nothing, first, played).await?;
         } else {
@@ -145,7 +147,7 @@ impl<'a> Play<'a> {
         let injections = step.fail.iter().map(|failure| Injection::new(failure, &stage.kinds, &case.namespace));
         stage.journal.lock().injections = injections.collect::<Result<_>>()?;
         let before = stage.snapshot().await?;
-        let unsettled = memory.as_ref().map(|memory| memory.fork());
+        let unsettled = memory.as_ref().map(|memory| (memory.fork(), stage.services.fork()));
         let only_timers = step.advance.is_some() && !step.changes_cluster();
         stage.settle(only_timers).await?;
 
@@ -157,7 +159,7 @@ impl<'a> Play<'a> {
             bail!("\n{}", failures.join("\n").trim_end());
         }
         // A host that meets none of the step's failures would rightly end elsewhere.
-        if step.fail.is_empty() {
+        if !stage.journal.lock().is_disturbed() {
             let settled = memory.as_ref().map_or(stage.cluster.clone(), |memory| Arc::new(memory.fork()));
             checks::settled_run_writes_nothing(stage, settled).await?;
             if let (Some(unsettled), Some(settled)) = (&unsettled, memory) {
@@ -188,6 +190,11 @@ impl<'a> Play<'a> {
         for (reference, patch) in &step.patch {
             stage.patch(&stage.kinds.parse_reference(reference, &case.namespace)?, patch).await?;
         }
-        Ok(())
+        change_endpoints(stage, case, &step.endpoints)
     }
+}
+
+fn change_endpoints(stage: &Stage, case: &Case, endpoints: &Option<Spanned<Value>>) -> Result<()> {
+    let Some(endpoints) = endpoints else { return Ok(()) };
+    stage.services.change(&endpoints.value, &stage.program.plugin).with_context(|| case.place(endpoints))
 }

@@ -186,22 +186,28 @@ impl Project {
 
     /// Returns one run's plan for each of these objects that the plugin reconciles. Nothing is written in between.
     pub async fn render(&self, objects: Vec<Value>, namespace: &str) -> Result<Vec<Value>> {
-        let plans = self.plans(objects.clone(), namespace).await?;
+        self.render_with(objects, &serde_json::json!({}), namespace).await
+    }
+
+    /// As [`Self::render`], with `endpoints` as in a case to answer the plugin's reads of outside services.
+    pub async fn render_with(&self, objects: Vec<Value>, endpoints: &Value, namespace: &str) -> Result<Vec<Value>> {
+        let plans = self.plans(objects.clone(), endpoints, namespace).await?;
         let has_trapped = |plan: &Value| plan["outcome"] == "error" && plan["reason"] == Reason::Trapped.to_string();
         if plans.iter().any(has_trapped)
             && let Some(debugging) = self.for_debugging().await
         {
-            return debugging.plans(objects, namespace).await;
+            return debugging.plans(objects, endpoints, namespace).await;
         }
         Ok(plans)
     }
 
-    async fn plans(&self, mut objects: Vec<Value>, namespace: &str) -> Result<Vec<Value>> {
+    async fn plans(&self, mut objects: Vec<Value>, endpoints: &Value, namespace: &str) -> Result<Vec<Value>> {
         objects.sort_by_key(creation_order);
         let kinds = Kinds::new(self.crds.iter().chain(objects.iter().filter(|object| is_crd(object))));
         let (cluster, now) = (MemoryCluster::new(kinds.clone()), jiff::Timestamp::now());
         cluster.set_time(now);
         let mut stage = Stage::new(Arc::new(cluster), kinds, self.under_test().program(&self.manifest)?, now);
+        stage.services.change(endpoints, &stage.program.plugin)?;
         for object in objects
             .into_iter()
             .filter(|object| !is_crd(object) && object["apiVersion"] != tenon_core::spec::API_VERSION)

@@ -1,5 +1,6 @@
 //! Turns a live run into a test case. What it expects is worked out by playing the case's own input.
 
+mod replies;
 mod secrets;
 
 use std::collections::BTreeMap;
@@ -15,10 +16,10 @@ use tenon_core::decide::child::APPLIED_ANNOTATION;
 use tenon_core::decide::parent::PAUSED_ANNOTATION;
 use tenon_core::decide::status::Verdict;
 use tenon_core::json::{self, text};
-use tenon_core::redact::Scrubber;
+use tenon_core::plan::request::CheckedRequest;
 use tenon_core::spec::API_VERSION;
 use tenon_core::{Resource, Target};
-use tenon_engine::{Program, Read, Run};
+use tenon_engine::{HttpRead, Program, Read, Run};
 use tenon_sandbox::Module;
 
 use crate::kinds::{Kinds, creation_order};
@@ -36,6 +37,9 @@ pub struct Recording {
     resources: Vec<Arc<Resource>>,
     crds: Vec<Value>,
     unserved: Vec<tenon_core::Kind>,
+    replies: Vec<Arc<HttpRead>>,
+    /// What stands in for the endpoints, once the replies have been masked.
+    endpoints: Value,
 }
 
 /// A test case that is ready to be serialized. Its fields are in the order in which a person reads a case.
@@ -48,6 +52,8 @@ pub struct RecordedCase {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     unserved: Vec<String>,
     given: Vec<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    endpoints: Option<Value>,
     steps: [Value; 1],
 }
 
@@ -64,7 +70,7 @@ impl Recording {
     pub async fn of(run: &Run, module: Arc<Module>) -> Result<Self> {
         let proposal = run.propose(&module).await;
         let mut targets = vec![run.target.clone()];
-        let (mut resources, mut unserved) = (Vec::new(), Vec::new());
+        let (mut resources, mut unserved, mut replies) = (Vec::new(), Vec::new(), Vec::new());
         for read in proposal.reads() {
             match read {
                 Read::Get { target, .. } => targets.push(target.clone()),
@@ -72,6 +78,7 @@ impl Recording {
                     resources.push(resource.clone());
                     targets.extend(found.iter().map(|object| resource.target(&object.namespace, &object.name)));
                 }
+                Read::Http(read) => replies.push(read.clone()),
                 Read::Serves { kind, .. } => match run.environment.cluster.resource(kind).await? {
                     Some(resource) => resources.push(resource),
                     None => unserved.push(kind.clone()),
@@ -102,7 +109,19 @@ impl Recording {
         }
         let now = Timestamp::from_second(run.environment.moment.since_epoch.as_secs().try_into()?)?;
         let (program, parent, verdict) = (run.program.clone(), run.target.clone(), proposal.verdict());
-        Ok(Self { program, module, parent, now, verdict, objects, resources, crds: Vec::new(), unserved })
+        Ok(Self {
+            program,
+            module,
+            parent,
+            now,
+            verdict,
+            objects,
+            resources,
+            crds: Vec::new(),
+            unserved,
+            replies,
+            endpoints: json!({}),
+        })
     }
 
     /// The kinds that the case must bring a CRD for.
@@ -138,8 +157,8 @@ impl Recording {
         }));
     }
 
-    /// Replays the run in memory, and makes a case that expects the result. The values of Secrets are replaced first,
-    /// unless `keep_secrets` is set.
+    /// Replays the run in memory, and makes a case that expects the result. The values of Secrets and the
+    /// strings in replies are replaced first, unless `keep_secrets` is set.
     pub async fn into_case(mut self, keep_secrets: bool) -> Result<Recorded> {
         let live = self.verdict.clone();
         for object in self.objects.values_mut() {
@@ -150,7 +169,9 @@ impl Recording {
                 .and_then(Value::as_object_mut)
                 .map(|annotations| annotations.remove(APPLIED_ANNOTATION));
         }
-        let scrubber = if keep_secrets { Scrubber::default() } else { secrets::replace(&mut self.objects) };
+        let mut masks = (!keep_secrets).then(|| secrets::replace(&mut self.objects, &self.program.plugin.spec));
+        self.endpoints = replies::stand_ins(&self.replies, masks.as_mut());
+        let scrubber = masks.unwrap_or_default().scrubber;
         let mut warnings = Vec::new();
         let annotations =
             self.objects.get_mut(&self.parent).and_then(|parent| parent.pointer_mut("/metadata/annotations"));
@@ -163,7 +184,11 @@ impl Recording {
         let replayed = run.propose(&self.module).await.verdict();
         let summary = |verdict: &Verdict| format!("{} {}", verdict.name(), verdict.cause().reason);
         if summary(&replayed) != summary(&live) {
-            let cause = if keep_secrets { "the cluster in memory" } else { "replacing the Secrets' values" };
+            let cause = match (keep_secrets, self.replies.is_empty()) {
+                (true, _) => "the cluster in memory",
+                (false, true) => "replacing the Secrets' values",
+                (false, false) => "replacing the values in Secrets and replies",
+            };
             warnings.push(format!(
                 "{cause} changed the outcome from {} to {}: edit the case's values, or see --keep-secrets",
                 summary(&live),
@@ -201,6 +226,12 @@ impl Recording {
         if written.is_empty() {
             step["writes"] = 0.into();
         }
+        let sends = end.journal.lock().sends.clone();
+        if !sends.is_empty() {
+            let start = |send: &CheckedRequest| format!("{} {}", send.method, send.path());
+            step["sends"] = sends.iter().map(|send| json!({"request": {"$contains": start(send)}})).collect();
+            warnings.push("nothing was sent, so the case answers each send with 204: add the real replies".into());
+        }
 
         let mut plugin = json!({"apiVersion": API_VERSION, "kind": "Plugin", "metadata": {"name": self.program.plugin.name}, "spec": self.program.plugin.spec});
         json::merge(
@@ -214,10 +245,13 @@ impl Recording {
             plugin,
             unserved: self.unserved.iter().map(|kind| format!("{}.{}", kind.kind, kind.group)).collect(),
             given: self.objects.values().cloned().chain(self.crds.clone()).collect(),
+            endpoints: (!self.replies.is_empty()).then(|| self.endpoints.clone()),
             steps: [step],
         };
         let places = self.objects.iter().map(|(target, object)| (target.to_string(), object));
-        for (subject, value) in places.chain([("the Plugin".into(), &case.plugin)]) {
+        for (subject, value) in
+            places.chain([("the Plugin".into(), &case.plugin), ("endpoints".into(), &self.endpoints)])
+        {
             let paths = secrets::leaks(value, &scrubber).join(", ");
             let warning =
                 || format!("{subject} has a Secret's value in {paths}: look at that before you share the case");
@@ -232,6 +266,7 @@ impl Recording {
         cluster.set_time(self.now);
         let mut stage = Stage::new(Arc::new(cluster), kinds, self.program.clone(), self.now);
         stage.seed = seed;
+        stage.services.change(&self.endpoints, &self.program.plugin)?;
         let mut objects: Vec<_> = self.objects.values().collect();
         objects.sort_by_key(|object| creation_order(object));
         for object in objects {

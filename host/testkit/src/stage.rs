@@ -2,9 +2,10 @@
 
 mod injection;
 mod journal;
+mod session;
 mod snapshot;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -26,9 +27,11 @@ pub(crate) use self::injection::Injection;
 pub(crate) use self::journal::Checkpoints;
 pub use self::journal::Journal;
 use self::journal::Journalled;
+use self::session::Session;
 pub use self::snapshot::Snapshot;
 pub(crate) use self::snapshot::differences;
 use crate::kinds::Kinds;
+use crate::services::MemoryServices;
 
 /// The field manager of what a case itself writes.
 const CASE_MANAGER: &str = "case";
@@ -40,6 +43,8 @@ const CRASHES: [Reason; 4] = [Reason::Trapped, Reason::TimedOut, Reason::OutOfMe
 pub struct Stage {
     /// The cluster that the plugin and the case read and write.
     pub cluster: Arc<dyn Cluster>,
+    /// What stands in for the Plugin's endpoints.
+    pub services: Arc<MemoryServices>,
     /// The kinds that the cluster serves.
     pub kinds: Kinds,
     /// The Plugin and its module.
@@ -54,6 +59,8 @@ pub struct Stage {
     pub verdicts: BTreeMap<Target, Verdict>,
     /// When each object asked to run again.
     pub timers: BTreeMap<Target, Timestamp>,
+    /// The objects whose latest plan has a send that has been tried, so that a new host would try it again.
+    pub(crate) sending: BTreeSet<Target>,
     calls: u64,
     run_states: BTreeMap<Box<str>, RunState>,
     /// For each uid that a case stated and the cluster did not keep, the one that it chose instead.
@@ -63,14 +70,28 @@ pub struct Stage {
 impl Stage {
     /// Makes a stage on which nothing has run yet.
     pub fn new(cluster: Arc<dyn Cluster>, kinds: Kinds, program: Arc<Program>, now: Timestamp) -> Self {
-        let (journal, verdicts, timers, run_states, real_uids) = Default::default();
-        Self { cluster, kinds, program, now, seed: 0, journal, verdicts, timers, calls: 0, run_states, real_uids }
+        let (services, journal, verdicts, timers, sending, run_states, real_uids) = Default::default();
+        Self {
+            cluster,
+            services,
+            kinds,
+            program,
+            now,
+            seed: 0,
+            journal,
+            verdicts,
+            timers,
+            sending,
+            calls: 0,
+            run_states,
+            real_uids,
+        }
     }
 
     /// Makes the stage of a new host on `cluster`. It remembers no run, and repeats none of this stage's random seeds.
-    pub(crate) fn restarted_on(&self, cluster: Arc<dyn Cluster>) -> Self {
+    pub(crate) fn restarted_on(&self, cluster: Arc<dyn Cluster>, services: MemoryServices) -> Self {
         let fresh = Self::new(cluster, self.kinds.clone(), self.program.clone(), self.now);
-        Self { seed: self.seed, calls: self.calls, ..fresh }
+        Self { services: services.into(), seed: self.seed, calls: self.calls, ..fresh }
     }
 
     /// Reads an object, or returns `None` if it does not exist.
@@ -240,7 +261,9 @@ impl Stage {
         let Some(parent) = self.cluster.get(target).await? else { return Ok(None) };
         let (inner, journal) = (self.cluster.clone(), self.journal.clone());
         let cluster = Arc::new(Journalled { inner, journal, parent_uid: parent.uid.clone() });
-        let environment = Environment { cluster, moment };
+        let (services, journal) = (self.services.clone(), self.journal.clone());
+        let services = Arc::new(Session { services, journal, seed: self.seed, turns: Mutex::default() });
+        let environment = Environment { cluster, services, moment };
         Ok(Some(Run { program: self.program.clone(), environment, target: target.clone(), parent, cascade: None }))
     }
 
@@ -249,13 +272,24 @@ impl Stage {
         self.run_states.clear();
     }
 
-    /// Runs each of these objects once. Returns whether anything was written, or a run must be repeated.
+    /// Runs each of these objects once. Returns whether anything was written or sent, or a run must be repeated.
     pub async fn round(&mut self, parents: &[Target]) -> Result<bool> {
         let (progress, mut is_stale) = (self.journal.lock().progress(), false);
         for target in parents {
             self.timers.remove(target);
             let Some(run) = self.prepare(target).await? else { continue };
-            let finished = run.execute(self.run_states.entry(run.parent.uid.clone()).or_default()).await;
+            let (state, passing) =
+                (self.run_states.entry(run.parent.uid.clone()).or_default(), self.journal.lock().passing_replies);
+            let finished = run.execute(state).await;
+            // The clock stands still, so no back-off would end, and a reply with `times` would never be got past.
+            if self.journal.lock().passing_replies > passing {
+                state.calm_down();
+            }
+            if state.has_open_sends() {
+                self.sending.insert(target.clone());
+            } else {
+                self.sending.remove(target);
+            }
             let retry =
                 matches!(&finished.ending, Ending::Judged(verdict) if verdict.retries()).then_some(Duration::ZERO);
             self.timers.extend(
@@ -298,9 +332,12 @@ impl Stage {
             }
             parents = self.parents().await?;
         }
-        let before = self.snapshot().await?;
+        let (before, sent) = (self.snapshot().await?, self.journal.lock().sends.len());
         self.round(&parents).await?;
-        let changing = differences(&before, &self.snapshot().await?).join("\n");
+        let mut changing = differences(&before, &self.snapshot().await?);
+        changing
+            .extend(self.journal.lock().sends.get(sent..).into_iter().flatten().map(|it| format!("  the send {it}")));
+        let changing = changing.join("\n");
         bail!(
             "the plugin does not settle in {MAX_ROUNDS} rounds. Make its plan the same for the same input. These keep changing:\n{changing}"
         )

@@ -66,7 +66,7 @@ fn identity(verdict: &Verdict) -> String {
 }
 
 fn is_failure(verdict: &Verdict) -> bool {
-    matches!(verdict, Verdict::Host(_) | Verdict::Plugin(Outcome::Failed(_)))
+    matches!(verdict, Verdict::Host(_) | Verdict::Plugin(Outcome::Failed(_))) && !verdict.is_sending()
 }
 
 /// Whether the step says that a run of `target` ends so: by its outcome, by its status, or by an Event.

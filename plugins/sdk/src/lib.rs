@@ -35,7 +35,7 @@
 //! tenon_sdk::export!(Greeter);
 //! ```
 //!
-//! To test a plugin with `cargo test`, see [`testing`].
+//! To call an outside service, see [`http`]. To test a plugin with `cargo test`, see [`testing`].
 //!
 //! # Terms
 //!
@@ -53,6 +53,7 @@ pub mod duration;
 pub mod glue;
 pub mod hash;
 mod host;
+pub mod http;
 pub mod names;
 #[cfg(not(target_arch = "wasm32"))]
 mod native;

@@ -12,13 +12,14 @@ use futures::{StreamExt, stream};
 use serde_json::{Map, Value, json};
 use tenon_core::json::{self, text};
 use tenon_core::{Plugin, manifest, redact};
-use tenon_engine::{Difference, Effect, Trial, describe};
+use tenon_engine::{Difference, Effect, Environment, Trial, describe};
 use tenon_operator::runner::Direct;
 use tenon_testkit::{case, diff};
 
 use crate::connection::{Connection, dns_label};
+use crate::endpoints::EndpointArgs;
 use crate::installed::Installed;
-use crate::output::{Output, name_of, print, print_diff, print_json};
+use crate::output::{Output, name_of, print, print_diff, print_json, request_line};
 use crate::sandbox::{check_module, local_sandbox};
 
 /// How many objects are compared at once.
@@ -37,6 +38,8 @@ pub struct Diff {
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
     #[command(flatten)]
+    endpoints: EndpointArgs,
+    #[command(flatten)]
     output: Output,
 }
 
@@ -49,12 +52,15 @@ impl Diff {
         let cluster = Arc::new(Direct::new(installed.sources.api.clone()));
         let parents = trial.parents(&*cluster).await.map_err(|fault| anyhow::Error::msg(fault.message))?;
 
+        let endpoints = self.endpoints.open(&installed.sources, &[&installed.plugin, &trial.candidate.plugin])?;
+        let environment = || Environment::new(cluster.clone()).with_services(Arc::new(endpoints.session()));
+
         let mut progress = Progress { total: parents.len(), done: 0, shown: Instant::now() };
         let mut comparisons = stream::iter(&parents)
-            .map(async |parent| (parent, trial.compare(cluster.clone(), parent).await))
+            .map(async |parent| (parent, trial.compare(environment(), parent).await))
             .buffered(CONCURRENT_OBJECTS);
         let (mut changes, mut effects, mut failures) = (Vec::new(), Vec::new(), Vec::new());
-        let mut untried = Vec::new();
+        let (mut sends, mut untried) = (Vec::new(), Vec::new());
         while let Some((parent, comparison)) = comparisons.next().await {
             ensure!(untried.len() < MAX_UNTRIED, "{}", untried.join("\n"));
             match comparison.failure {
@@ -72,11 +78,14 @@ impl Diff {
                     effects.push(difference.effect);
                 }
             }
+            sends.extend(
+                comparison.sends.iter().map(|request| json!({"parent": describe::target(parent), "request": request})),
+            );
             progress.advance();
         }
         let count = |counted: &[Effect]| effects.iter().filter(|effect| counted.contains(effect)).count();
         let digest = trial.candidate.module.as_ref().map_or("", |module| &module.digest);
-        let report = json!({
+        let mut report = json!({
             "revision": trial.candidate.plugin.spec.behaviour().revision(digest),
             "summary": {
                 "objects": parents.len(),
@@ -88,13 +97,16 @@ impl Diff {
             "changes": changes,
             "failures": failures,
         });
+        if !trial.candidate.plugin.spec.endpoints.is_empty() {
+            json::merge(&mut report, &json!({"summary": {"sends": sends.len()}, "sends": sends}));
+        }
         if self.output.is_json() {
             print_json(&report)
         } else {
             show(&report)
         }
         ensure!(untried.is_empty(), "{}", untried.join("\n"));
-        Ok(ExitCode::from(u8::from(!changes.is_empty() || !failures.is_empty())))
+        Ok(ExitCode::from(u8::from(!changes.is_empty() || !sends.is_empty() || !failures.is_empty())))
     }
 
     /// Loads the active revision, and makes the candidate from the arguments.
@@ -153,6 +165,9 @@ fn show(report: &Value) {
         let title = format!("{name} ({}, for {})", text(&change["effect"]), name_of(&change["parent"]));
         print_diff(&diff::unified(&format!("{name} (live)"), &change["before"], &title, &change["after"]));
     }
+    for send in json::items(&report["sends"]) {
+        print(format!("{} would newly send {}\n", name_of(&send["parent"]), request_line(&send["request"])));
+    }
     for failure in json::items(&report["failures"]) {
         print(format!(
             "{} would newly fail: {}: {}\n",
@@ -164,8 +179,9 @@ fn show(report: &Value) {
     let [objects, creates, changes, deletes, failures] =
         ["objects", "creates", "changes", "deletes", "failures"].map(|field| &report["summary"][field]);
     let revision = text(&report["revision"]);
+    let sends = report["summary"].get("sends").map(|count| format!("{count} to send, ")).unwrap_or_default();
     print(format!(
-        "Revision {revision} on {objects} objects: {creates} to create, {changes} to change, {deletes} to delete or recreate, {failures} new failures\n"
+        "Revision {revision} on {objects} objects: {creates} to create, {changes} to change, {deletes} to delete or recreate, {sends}{failures} new failures\n"
     ));
 }
 

@@ -11,7 +11,7 @@ use tenon_engine::describe;
 
 use crate::connection::Connection;
 use crate::live_run::{LiveRun, ObjectArgs};
-use crate::output::{Output, name_of, print, print_json};
+use crate::output::{Output, name_of, print, print_json, request_line};
 use crate::plan_yaml::plan_as_yaml;
 
 #[derive(Args)]
@@ -74,7 +74,10 @@ fn show(report: &Value) {
         if paused.is_empty() { "It would now" } else { "Once resumed, it would" },
         json::items(&report["writes"])
             .iter()
-            .map(|write| format!("{} {}", text(&write["verb"]), name_of(&write["target"])))
+            .map(|write| {
+                let subject = write.get("request").map_or_else(|| name_of(&write["target"]), request_line);
+                format!("{} {subject}", text(&write["verb"]))
+            })
             .collect(),
     );
 }
@@ -84,6 +87,9 @@ fn describe_read(read: &Value) -> String {
     let (found, list) = (read["found"] == true, &read["list"]);
     if let Some(target) = read.get("get") {
         format!("get {}: {}", name_of(target), if found { "found" } else { "not found" })
+    } else if let Some(request) = read.get("http") {
+        let answer = read["status"].as_u64().map_or("no reply".into(), |status| status.to_string());
+        format!("read {}: {answer}", request_line(request))
     } else if let Some(kind) = read["serves"].as_str() {
         format!("serves {kind}: {}", if found { "yes" } else { "no" })
     } else {

@@ -17,6 +17,7 @@ mod release;
 mod render;
 mod rollback;
 mod run;
+mod sdk;
 mod test;
 mod uninstall_hook;
 
@@ -60,15 +61,18 @@ enum Command {
     Rollback(rollback::Rollback),
     /// Make a working plugin, with a CRD, a Plugin object, an example and cases
     New(new::New),
+    /// Look after the copy of the SDK in a plugin's folder
+    #[command(subcommand)]
+    Sdk(sdk::Sdk),
     /// Run a plugin's YAML cases, with no cluster of yours
     Test(test::Test),
     /// Print a plugin's plan for some objects, with no cluster
     Render(render::Render),
     /// Show what a run of one live object reads, plans and would write now
     Explain(explain::Explain),
-    /// Print a run of one live object as a test case, with Secret values replaced
+    /// Print a run of one live object as a test case, with Secret values and the strings in replies replaced
     Record(record::Record),
-    /// Print the ClusterRole that the host needs for a Plugin
+    /// Print the ClusterRole that the host needs for a Plugin, and a Role for the Secrets of its endpoints
     Rbac(rbac::Rbac),
     /// Remove a plugin's finalizers when no host is left to do it. Nothing is deleted
     Release(release::Release),
@@ -102,9 +106,10 @@ impl Cli {
             Command::Approve(command) => command.run(&connection).await,
             Command::Rollback(command) => command.run(&connection).await,
             Command::New(command) => command.run(),
+            Command::Sdk(command) => command.run(),
             Command::Test(command) => command.run().await,
             Command::Render(command) => command.run(&connection).await,
-            Command::Rbac(command) => command.run(),
+            Command::Rbac(command) => command.run(&connection),
             Command::Release(command) => command.run(&connection).await,
             Command::Explain(command) => command.run(&connection).await,
             Command::Record(command) => command.run(&connection).await,

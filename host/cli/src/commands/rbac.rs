@@ -1,4 +1,4 @@
-//! `tenon rbac`: prints the ClusterRole that the host needs for each Plugin in a file.
+//! `tenon rbac`: prints the roles that the host needs for each Plugin in a file.
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -11,19 +11,23 @@ use tenon_testkit::kinds::{Kinds, is_crd, plural_of};
 use tenon_testkit::{case, read_crds};
 
 use crate::bundle::BUNDLE;
+use crate::connection::Connection;
 use crate::output::{Output, print, print_json};
 
 #[derive(Args)]
 pub struct Rbac {
     /// A file with one or more Plugins. - is standard input
     file: PathBuf,
+    /// The host's service account, in --host-namespace. It is needed only for the Secrets of endpoints
+    #[arg(long, value_name = "NAME", default_value = "tenon")]
+    service_account: String,
     #[command(flatten)]
     output: Output,
 }
 
 impl Rbac {
     /// Prints the roles. A kind's plural comes from a bundled or nearby CRD, and is otherwise guessed.
-    pub fn run(self) -> Result<ExitCode> {
+    pub fn run(self, connection: &Connection) -> Result<ExitCode> {
         let objects = case::read_objects(&self.file)?;
         let mut crds: Vec<_> =
             BUNDLE.crds.iter().flat_map(|yaml| manifest::objects(yaml).unwrap_or_default()).collect();
@@ -34,11 +38,14 @@ impl Rbac {
         };
 
         let plugins = objects.iter().filter(|object| object["kind"] == "Plugin").map(Plugin::from_manifest);
-        let roles: Result<Vec<_>, _> =
-            plugins.map(|plugin| plugin.map(|plugin| rbac::cluster_role(&plugin, plural))).collect();
-        let roles = roles.map_err(anyhow::Error::msg).with_context(|| self.file.display().to_string())?;
-        ensure!(!roles.is_empty(), "{} holds no object of kind Plugin", self.file.display());
-        for role in roles {
+        let plugins: Result<Vec<_>, _> = plugins.collect();
+        let plugins = plugins.map_err(anyhow::Error::msg).with_context(|| self.file.display().to_string())?;
+        ensure!(!plugins.is_empty(), "{} holds no object of kind Plugin", self.file.display());
+        let roles_of = |plugin| {
+            let for_secrets = rbac::endpoint_roles(plugin, &connection.host_namespace(), &self.service_account);
+            [rbac::cluster_role(plugin, plural)].into_iter().chain(for_secrets)
+        };
+        for role in plugins.iter().flat_map(roles_of) {
             if self.output.is_json() { print_json(&role) } else { print(format!("---\n{}", manifest::to_yaml(&role))) }
         }
         Ok(ExitCode::SUCCESS)

@@ -16,7 +16,7 @@ use crate::output::print;
 pub struct Record {
     #[command(flatten)]
     object: ObjectArgs,
-    /// Leave the values of Secrets as they are
+    /// Leave the values of Secrets, and the replies and queries of outside services, as they are
     #[arg(long)]
     keep_secrets: bool,
 }

@@ -21,6 +21,7 @@ from typing import Any, NamedTuple, Union
 from wit_world.imports import cluster, plan, types  # type: ignore[import-not-found, unused-ignore]
 
 Json = dict[str, Any]
+_SDK_FILES = ("tenon.py", "tenon_http.py")
 
 
 @dataclass(frozen=True)
@@ -236,7 +237,7 @@ def _report(error: BaseException) -> str:
     """An exception's text may quote a Secret. So it goes to the output, which the host redacts, and not to status."""
     frames = traceback.walk_tb(error.__traceback__)
     places = [(frame.f_code.co_filename.rpartition("/")[2], line) for frame, line in frames]
-    trail = " > ".join([f"{file}:{line}" for file, line in places if file != "tenon.py"][-5:])
+    trail = " > ".join([f"{file}:{line}" for file, line in places if file not in _SDK_FILES][-5:])
     # componentize-py mounts the plugin's folder as /0.
     text = "".join(traceback.format_exception(type(error), error, error.__traceback__))
     print(text.replace('File "/0/', 'File "'), end="", file=sys.stderr)

@@ -50,7 +50,12 @@ impl Verdict {
 
     /// Whether the run ended in anything but `ready` or `progressing`. The host reports that in a Warning Event.
     pub fn is_trouble(&self) -> bool {
-        !matches!(self, Self::Plugin(outcome) if outcome.is_complete())
+        !matches!(self, Self::Plugin(outcome) if outcome.is_complete()) && !self.is_sending()
+    }
+
+    /// Whether all that keeps the object from being ready is a send.
+    pub fn is_sending(&self) -> bool {
+        self.host_reason() == Some(Reason::Sending)
     }
 
     /// Whether the object gets the condition `Stalled`, because a person has to act.
@@ -79,6 +84,7 @@ impl Verdict {
             Self::Plugin(Outcome::Waiting(_)) => "waiting",
             Self::Plugin(Outcome::Invalid(_)) => "invalid",
             Self::Plugin(Outcome::Failed(_)) => "failed",
+            Self::Host(_) if self.is_sending() => "progressing",
             Self::Host(_) => "error",
         }
     }

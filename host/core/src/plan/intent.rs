@@ -3,33 +3,18 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::json::{self, text};
-use crate::k8s::object::{LAST_APPLIED, is_token_type};
 use crate::k8s::selector::is_label_key;
 use crate::message::quote;
-use crate::plan::grants::{Rights, token_refusal};
+pub use crate::plan::content::{Options, encode_string_data};
+use crate::plan::content::{check_patch, clean_object, invalid};
+use crate::plan::grants::Rights;
+use crate::plan::request::{self, CheckedRequest};
 use crate::plan::{Cause, Condition, Entry, Event, ObjectRef, Outcome, Plan};
 use crate::spec::Access;
-use crate::{Fault, HOST_PREFIX, Kind, Reason, Resource, Target};
-
-/// The options of one `apply`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize)]
-#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
-pub struct Options {
-    /// The child is never pruned, and outlives its parent.
-    pub retain: bool,
-    /// If an immutable field has to change, the child is deleted and made again.
-    pub recreate: bool,
-    /// The child is created if it is missing, and otherwise left as it is.
-    pub if_absent: bool,
-    /// Nulls and finalizers in the object are sent as they are, where otherwise they are dropped.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub verbatim: bool,
-}
+use crate::{Fault, Kind, Reason, Resource, Target};
 
 /// What a plan asks for one object.
 #[derive(Clone, Debug, PartialEq)]
@@ -60,12 +45,25 @@ pub struct Step {
     pub action: Action,
 }
 
+/// A request that a plan asks the host to send.
+#[derive(Clone, Debug, PartialEq)]
+pub struct PlannedSend {
+    /// The request.
+    pub request: CheckedRequest,
+    /// Its receipt, as a child that is made if it is absent.
+    pub receipt: Option<Step>,
+    /// Whether the plan also deletes the receipt. Then nothing is sent until the next run.
+    pub is_withdrawn: bool,
+}
+
 /// One entry of a checked plan.
 #[derive(Clone, Debug, PartialEq)]
 pub enum CheckedEntry {
     /// Something to do to one Kubernetes object.
     Object(Step),
-    /// Later objects are written only if all earlier ones were.
+    /// A request to an outside service.
+    Send(Box<PlannedSend>),
+    /// Later entries are written only if all earlier ones were.
     Barrier,
     /// An object that is to own the reconciled one.
     Owner(Target),
@@ -76,8 +74,8 @@ pub enum CheckedEntry {
 pub struct Intent {
     /// What the plugin returned.
     pub outcome: Outcome,
-    /// In the order of writing, and so with the owners last. A barrier is always between two steps. There are no
-    /// entries if the outcome is one that writes nothing.
+    /// In the order of writing, and so with the owners last. A barrier is always between two steps or sends. There
+    /// are no entries if the outcome is one that writes nothing.
     pub entries: Vec<CheckedEntry>,
     /// The plugin's own fields of the status.
     pub status: Map<String, Value>,
@@ -90,9 +88,13 @@ pub struct Intent {
 }
 
 impl Intent {
-    /// The entries that apply, keep, patch or delete an object, in order.
+    /// The entries that apply, keep, patch or delete an object, and the receipts of sends, in order.
     pub fn steps(&self) -> impl Iterator<Item = &Step> {
-        self.entries.iter().filter_map(|entry| if let CheckedEntry::Object(step) = entry { Some(step) } else { None })
+        self.entries.iter().filter_map(|entry| match entry {
+            CheckedEntry::Object(step) => Some(step),
+            CheckedEntry::Send(send) => send.receipt.as_ref(),
+            CheckedEntry::Barrier | CheckedEntry::Owner(_) => None,
+        })
     }
 
     /// The objects that are to own the reconciled one.
@@ -104,20 +106,52 @@ impl Intent {
 /// A plan whose kinds are yet to be looked up.
 pub struct Draft {
     intent: Intent,
-    lines: Vec<Line>,
+    /// Each with the number of barriers that come before it.
+    lines: Vec<(Line, usize)>,
 }
 
-struct Line {
+enum Line {
+    Object(ObjectLine),
+    /// With its receipt.
+    Send(Box<CheckedRequest>, Option<ObjectLine>),
+}
+
+struct ObjectLine {
     kind: Kind,
     reference: ObjectRef,
     /// `None` is `owned-by`.
     action: Option<Action>,
-    /// How many barriers come before it.
-    stage: usize,
 }
 
-fn invalid(message: impl Into<String>) -> Fault {
-    Reason::InvalidPlan.because(message)
+impl ObjectLine {
+    /// Checks that some grant names the kind.
+    fn new(reference: ObjectRef, action: Option<Action>, rights: Rights) -> Result<Self, Fault> {
+        let kind = Kind::parse(&reference.api_version, &reference.kind).map_err(invalid)?;
+        rights.require_kind(access_for(action.as_ref()), &kind, reference.namespace.as_deref(), &reference.name)?;
+        Ok(Self { kind, reference, action })
+    }
+
+    fn of_receipt(receipt: request::ReceiptRef, rights: Rights) -> Result<Self, Fault> {
+        let request::ReceiptRef { name, namespace } = receipt;
+        let reference = ObjectRef { api_version: "v1".into(), kind: "Secret".into(), namespace, name };
+        Self::new(
+            reference,
+            Some(Action::Apply(Value::Null, Options { if_absent: true, ..Options::default() })),
+            rights,
+        )
+    }
+
+    /// Checks the object against the grants. Gives `None` if its kind is not served, and so there is nothing to do.
+    fn locate(&self, served: &HashMap<Kind, Arc<Resource>>, rights: Rights) -> Result<Option<Target>, Fault> {
+        let resource = match (served.get(&self.kind), &self.action) {
+            (Some(resource), _) => resource,
+            (None, Some(Action::Keep | Action::Delete)) => return Ok(None),
+            (None, _) => return Err(not_served(&self.kind)),
+        };
+        let target = rights.locate(resource, self.reference.namespace.as_deref(), &self.reference.name)?;
+        rights.require(access_for(self.action.as_ref()), &target)?;
+        Ok(Some(target))
+    }
 }
 
 /// The fault for a kind that the cluster does not have.
@@ -147,15 +181,19 @@ impl Draft {
                     stage += 1;
                     continue;
                 }
+                Entry::Send { request, options } => {
+                    let (request, receipt) = request::check_send(request, options.as_deref(), rights)?;
+                    let receipt = receipt.map(|receipt| ObjectLine::of_receipt(receipt, rights)).transpose()?;
+                    lines.push((Line::Send(request.into(), receipt), stage));
+                    continue;
+                }
                 Entry::Apply { object, options } => parse_apply(&object, options.as_deref())?,
                 Entry::Patch(target, fields) => (target, Some(Action::Patch(parse_object(&fields, "a patch")?.into()))),
                 Entry::Keep(target) => (target, Some(Action::Keep)),
                 Entry::Delete(target) => (target, Some(Action::Delete)),
                 Entry::OwnedBy(owner) => (owner, None),
             };
-            let kind = Kind::parse(&reference.api_version, &reference.kind).map_err(invalid)?;
-            rights.require_kind(access_for(action.as_ref()), &kind, reference.namespace.as_deref(), &reference.name)?;
-            lines.push(Line { kind, reference, action, stage });
+            lines.push((Line::Object(ObjectLine::new(reference, action, rights)?), stage));
         }
         let Plan { conditions, events, requeue_after, .. } = plan;
         let intent = Intent { outcome, entries: vec![], status, conditions, events, requeue_after };
@@ -164,7 +202,11 @@ impl Draft {
 
     /// The kinds that the caller must look up for [`Self::check`].
     pub fn kinds(&self) -> HashSet<&Kind> {
-        self.lines.iter().map(|line| &line.kind).collect()
+        let objects = self.lines.iter().filter_map(|(line, _)| match line {
+            Line::Object(object) => Some(object),
+            Line::Send(_, receipt) => receipt.as_ref(),
+        });
+        objects.map(|object| &object.kind).collect()
     }
 
     /// Checks each entry against the grants. One bad entry refuses the whole plan.
@@ -173,40 +215,75 @@ impl Draft {
     pub fn check(self, served: &HashMap<Kind, Arc<Resource>>, rights: Rights) -> Result<Intent, Fault> {
         let Self { mut intent, lines } = self;
         let (mut named, mut owners, mut last_stage) = (HashSet::new(), Vec::new(), None);
-        for Line { kind, reference, action, stage } in lines {
-            let resource = match (served.get(&kind), &action) {
-                (Some(resource), _) => resource,
-                (None, Some(Action::Keep | Action::Delete)) => continue,
-                (None, _) => return Err(not_served(&kind)),
-            };
-            let target = rights.locate(resource, reference.namespace.as_deref(), &reference.name)?;
-            rights.require(access_for(action.as_ref()), &target)?;
-            let Some(mut action) = action else {
-                check_owner(&target, rights)?;
-                if !owners.contains(&target) {
-                    owners.push(target);
+        for (line, stage) in lines {
+            let entry = match line {
+                Line::Send(request, receipt) => {
+                    let target = receipt.as_ref().map(|line| line.locate(served, rights)).transpose()?.flatten();
+                    let receipt = target
+                        .zip(receipt.and_then(|line| line.action))
+                        .map(|(target, action)| Step { target, action });
+                    CheckedEntry::Send(PlannedSend { request: *request, receipt, is_withdrawn: false }.into())
                 }
-                continue;
-            };
-            if !named.insert(target.clone()) {
-                return Err(invalid(format!("the plan names {target} twice: state it once")));
-            }
-            match &mut action {
-                Action::Apply(..) if target == *rights.parent => {
-                    return Err(invalid(format!("{target} cannot be its own child: patch it instead")));
+                Line::Object(line) => {
+                    let Some(target) = line.locate(served, rights)? else { continue };
+                    let Some(action) = line.action else {
+                        check_owner(&target, rights)?;
+                        if !owners.contains(&target) {
+                            owners.push(target);
+                        }
+                        continue;
+                    };
+                    if !named.insert(target.clone()) {
+                        return Err(named_twice(&target));
+                    }
+                    CheckedEntry::Object(check_step(target, action, rights)?)
                 }
-                Action::Apply(object, options) => clean_object(&target, object, options)?,
-                Action::Patch(fields) => check_patch(&target, fields)?,
-                Action::Keep | Action::Delete => {}
-            }
+            };
             if last_stage.replace(stage).is_some_and(|last| last != stage) {
                 intent.entries.push(CheckedEntry::Barrier);
             }
-            intent.entries.push(CheckedEntry::Object(Step { target, action }));
+            intent.entries.push(entry);
         }
+        check_receipts(&mut intent, &named, rights)?;
         intent.entries.extend(owners.into_iter().map(CheckedEntry::Owner));
         Ok(intent)
     }
+}
+
+fn named_twice(target: &Target) -> Fault {
+    invalid(format!("the plan names {target} twice: state it once"))
+}
+
+fn check_step(target: Target, mut action: Action, rights: Rights) -> Result<Step, Fault> {
+    match &mut action {
+        Action::Apply(..) if target == *rights.parent => {
+            return Err(invalid(format!("{target} cannot be its own child: patch it instead")));
+        }
+        Action::Apply(object, options) => clean_object(&target, object, options)?,
+        Action::Patch(fields) => check_patch(&target, fields)?,
+        Action::Keep | Action::Delete => {}
+    }
+    Ok(Step { target, action })
+}
+
+/// A receipt belongs to one send, and the only other entry that may name it is a `delete`. That lets an SDK always plan
+/// the send, so that a plugin which does nothing about an unknown receipt does not have it pruned and the send repeated.
+fn check_receipts(intent: &mut Intent, named: &HashSet<Target>, rights: Rights) -> Result<(), Fault> {
+    let deletions = intent.steps().filter(|step| step.action == Action::Delete);
+    let deleted: HashSet<_> = deletions.map(|step| step.target.clone()).collect();
+    let mut receipts = HashSet::new();
+    for entry in &mut intent.entries {
+        let CheckedEntry::Send(send) = entry else { continue };
+        let Some(Step { target, .. }) = &send.receipt else { continue };
+        send.is_withdrawn = deleted.contains(target);
+        if !receipts.insert(target.clone()) || (named.contains(target) && !send.is_withdrawn) || target == rights.parent
+        {
+            return Err(invalid(format!(
+                "{target} is the receipt of a send and something else too: give it a name of its own"
+            )));
+        }
+    }
+    Ok(())
 }
 
 /// The error gives a position and never a value.
@@ -267,104 +344,18 @@ fn check_owner(owner: &Target, rights: Rights) -> Result<(), Fault> {
     Ok(())
 }
 
-/// Leaves what a plugin may state, so that an object that was read can be applied again.
-fn clean_object(target: &Target, object: &mut Value, options: &mut Options) -> Result<(), Fault> {
-    let resource = &target.resource;
-    if options.recreate && (resource.is_volume() || resource.is("", "Namespace")) {
-        return Err(invalid(format!("recreating {target} would lose its data: drop the option recreate")));
-    }
-    options.retain |= resource.is_volume() || resource.is("", "Namespace");
-
-    // A null among a Secret's keys would be stored as an empty value.
-    if !options.verbatim || resource.is_bulky() {
-        json::drop_nulls(object);
-    }
-    json::drop_nulls(json::section(object, "metadata"));
-    if resource.has_status {
-        json::object_mut(object).remove("status");
-    }
-    let metadata = json::object_mut(json::section(object, "metadata"));
-    let finalizers = metadata.remove("finalizers").filter(|_| options.verbatim);
-    metadata.retain(|key, _| matches!(key.as_str(), "name" | "labels" | "annotations"));
-    for (field, value) in metadata.iter_mut().filter(|(field, _)| *field != "name") {
-        let pairs = value.as_object_mut().filter(|pairs| pairs.values().all(Value::is_string));
-        let pairs = pairs.ok_or_else(|| invalid(format!("metadata.{field} of {target} must be a map of strings")))?;
-        pairs.retain(|key, _| !key.starts_with(HOST_PREFIX) && key != LAST_APPLIED);
-    }
-    if let Some(finalizers) = finalizers {
-        let names = finalizers.as_array().filter(|names| names.iter().all(Value::is_string));
-        let names =
-            names.ok_or_else(|| invalid(format!("metadata.finalizers of {target} must be a list of strings")))?;
-        let names: Vec<_> = names.iter().filter(|name| !text(name).starts_with(HOST_PREFIX)).cloned().collect();
-        metadata.extend((!names.is_empty()).then(|| ("finalizers".into(), names.into())));
-    }
-    if resource.namespaced {
-        metadata.insert("namespace".into(), target.namespace.as_str().into());
-    }
-    check_secret(target, object)
-}
-
-fn check_patch(target: &Target, fields: &mut Value) -> Result<(), Fault> {
-    let refuse = |path: &str| Err(invalid(format!("a patch may not set {path} of {target}: take it out")));
-    for (key, value) in json::fields(fields) {
-        match key.as_str() {
-            "apiVersion" if *value != target.resource.api_version => return refuse(key),
-            "kind" if *value != target.resource.kind => return refuse(key),
-            "status" if target.resource.has_status => return refuse(key),
-            "metadata" if !value.is_object() => return refuse(key),
-            _ => {}
-        }
-    }
-    for (field, value) in json::fields(&fields["metadata"]) {
-        match (field.as_str(), value) {
-            ("name", name) if *name == target.name => {}
-            ("namespace", namespace) if *namespace == target.namespace => {}
-            ("labels" | "annotations", Value::Object(pairs)) => {
-                if let Some(key) = pairs.keys().find(|key| key.starts_with(HOST_PREFIX) || *key == LAST_APPLIED) {
-                    return refuse(&format!("the key {}", quote(key)));
-                }
-            }
-            _ => return refuse(&quote(&format!("metadata.{field}"))),
-        }
-    }
-    check_secret(target, fields)
-}
-
-fn check_secret(target: &Target, secret: &mut Value) -> Result<(), Fault> {
-    if !target.resource.is_secret() {
-        return Ok(());
-    }
-    if is_token_type(text(&secret["type"])) {
-        return Err(token_refusal(target));
-    }
-    // Caught here, because the API server's own complaint would quote the values.
-    for field in ["data", "stringData"] {
-        let is_text = |value: &Value| value.is_string() || value.is_null();
-        if !secret[field].is_null() && !secret[field].as_object().is_some_and(|pairs| pairs.values().all(is_text)) {
-            return Err(invalid(format!("{field} of {target} must be a map of strings")));
-        }
-    }
-    encode_string_data(secret);
-    Ok(())
-}
-
-/// Moves `stringData` into `data`. Left there, a key that a later plan drops would stay in the Secret.
-pub fn encode_string_data(secret: &mut Value) {
-    let plain = json::object_mut(secret).remove("stringData").unwrap_or_default();
-    for (key, value) in json::fields(&plain) {
-        json::section(secret, "data")[key] = value.as_str().map(|value| BASE64_STANDARD.encode(value)).into();
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use serde_json::json;
 
     use super::*;
     use crate::fixtures::{Scene, secrets};
+    use crate::http::Request;
 
     fn check(entries: Vec<Entry>) -> Result<Intent, Fault> {
-        let scene = Scene::granted(json!([{"kind": "Secret", "access": "write"}]));
+        let mut scene = Scene::granted(json!([{"kind": "Secret", "access": "write"}]));
+        let endpoint = json!({"name": "git", "url": "https://git.test", "send": ["POST /*"]});
+        scene.plugin.spec.endpoints.push(serde_json::from_value(endpoint).unwrap());
         let served = HashMap::from([(Kind::parse("v1", "Secret").unwrap(), secrets())]);
         let plan = Plan { entries, ..Plan::default() };
         Draft::parse(plan, Outcome::Ready(None), scene.rights())?.check(&served, scene.rights())
@@ -398,6 +389,26 @@ mod tests {
             intent.entries[..],
             [CheckedEntry::Object(_), CheckedEntry::Barrier, CheckedEntry::Object(_)]
         ));
+    }
+
+    #[test]
+    fn a_receipt_needs_a_grant_and_a_name_that_only_a_delete_may_share() {
+        let send = |receipt: Value| Entry::Send {
+            request: Request { endpoint: "git".into(), method: "POST".into(), url: "/a".into(), ..Request::default() },
+            options: Some(json!({"receipt": receipt}).to_string()),
+        };
+        let own = || send(json!({"name": "a"}));
+        for (entries, expected) in [
+            (vec![own()], Ok(false)),
+            (vec![own(), Entry::Delete(reference())], Ok(true)),
+            (vec![own(), own()], Err(Reason::InvalidPlan)),
+            (vec![own(), apply(json!({}))], Err(Reason::InvalidPlan)),
+            (vec![send(json!({"name": "a", "namespace": "other"}))], Err(Reason::Forbidden)),
+            (vec![send(json!("a"))], Err(Reason::InvalidPlan)),
+        ] {
+            let is_withdrawn = |intent: Intent| matches!(&intent.entries[0], CheckedEntry::Send(it) if it.is_withdrawn);
+            assert_eq!(check(entries.clone()).map(is_withdrawn).map_err(|it| it.reason), expected, "{entries:?}");
+        }
     }
 
     #[test]

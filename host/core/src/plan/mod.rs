@@ -1,7 +1,9 @@
 //! From the plan that a guest returns to one that is known to be within its grants.
 
+mod content;
 pub mod grants;
 pub mod intent;
+pub mod request;
 mod untrusted;
 
 pub use self::untrusted::{Cause, Condition, Entry, Event, ObjectRef, Outcome, Plan};

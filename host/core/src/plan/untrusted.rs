@@ -2,6 +2,8 @@
 
 use serde::Serialize;
 
+use crate::http::Request;
+
 /// An object, as a guest names it.
 #[derive(Clone, Debug, PartialEq, Hash)]
 pub struct ObjectRef {
@@ -48,6 +50,14 @@ impl Outcome {
         }
     }
 
+    /// As [`Self::cause`], to change it.
+    pub fn cause_mut(&mut self) -> Option<&mut Cause> {
+        match self {
+            Self::Ready(cause) => cause.as_mut(),
+            Self::Progressing(cause) | Self::Waiting(cause) | Self::Invalid(cause) | Self::Failed(cause) => Some(cause),
+        }
+    }
+
     /// Whether what the plan leaves out may be pruned.
     pub fn is_complete(&self) -> bool {
         matches!(self, Self::Ready(_) | Self::Progressing(_))
@@ -79,6 +89,13 @@ pub enum Entry {
     Barrier,
     /// Has Kubernetes delete the reconciled object when this one goes.
     OwnedBy(ObjectRef),
+    /// Makes a request to an outside service.
+    Send {
+        /// The request.
+        request: Request,
+        /// Its options, as a JSON object.
+        options: Option<String>,
+    },
 }
 
 /// A condition of the plugin's own, for the reconciled object's status.

@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde_json::{Value, json};
 
+use super::endpoint::{AUTH_NEEDS_URL, HEADER_NEEDS_NAME, INTERVAL_RANGE, ONE_ADDRESS};
 use super::module::TWO_SOURCES;
 use super::plugin::Spec;
 use super::protected;
@@ -61,6 +62,8 @@ fn spec_schema() -> Value {
     for map in ["config", "limits", "module", "rollout"] {
         spec["properties"][map]["nullable"] = true.into();
     }
+    spec["properties"]["endpoints"]["x-kubernetes-list-type"] = "map".into();
+    spec["properties"]["endpoints"]["x-kubernetes-list-map-keys"] = json!(["name"]);
     let mut validate = |pointer: &str, rules: &[Value]| {
         if let Some(schema) = spec.pointer_mut(pointer) {
             schema["x-kubernetes-validations"] = rules.into();
@@ -77,6 +80,26 @@ fn spec_schema() -> Value {
             rule("!has(self.apiGroup) || self.apiGroup != 'v1'", "apiGroup takes no version: the core group is \"\""),
             rule("!has(self.adopt) || !self.adopt || self.access == 'write'", "adopt needs access: write"),
         ],
+    );
+    validate(
+        "/properties/endpoints/items",
+        &[
+            rule("has(self.url) != has(self.urls)", ONE_ADDRESS),
+            rule("!has(self.auth) || !has(self.urls)", AUTH_NEEDS_URL),
+        ],
+    );
+    validate(
+        "/properties/endpoints/items/properties/auth",
+        &[rule("has(self.header) == (self.type == 'header')", HEADER_NEEDS_NAME)],
+    );
+    validate(
+        "/properties/endpoints/items/properties/interval",
+        &[rule("duration(self) >= duration('1s') && duration(self) <= duration('720h')", INTERVAL_RANGE)],
+    );
+    // The API server compares a whole number with the schema's minimum rounded down, and so would let 0 through.
+    validate(
+        "/properties/endpoints/items/properties/requestsPerSecond",
+        &[rule("self >= 0.01", "must be at least 0.01")],
     );
     let writes_parent = "(has(self.status) && self.status) || (has(self.finalize) && self.finalize)";
     validate(

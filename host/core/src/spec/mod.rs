@@ -1,6 +1,7 @@
 //! The Plugin API, and the CRD and the role that are generated from it.
 
 pub mod crd;
+mod endpoint;
 mod module;
 pub mod namespaces;
 mod plugin;
@@ -11,6 +12,7 @@ pub mod skew;
 mod status;
 mod tried;
 
+pub use self::endpoint::{Auth, AuthType, Endpoint, LONGEST_INTERVAL};
 pub use self::module::ModuleSpec;
 pub use self::plugin::{
     API_VERSION, Access, Behaviour, Grant, Limits, MAX_MEMORY, MAX_TIMEOUT, Plugin, Reconciles, RolloutSpec, Spec,

@@ -9,6 +9,7 @@ use serde_json::{Map, Value};
 
 use crate::k8s::target::{group_of, is_dns_label};
 use crate::message::quote;
+use crate::spec::endpoint::Endpoint;
 use crate::spec::module::ModuleSpec;
 use crate::spec::namespaces::{effective_namespace, matches_namespace};
 use crate::spec::protected::is_protected;
@@ -45,6 +46,10 @@ pub struct Spec {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 64))]
     pub grants: Vec<Grant>,
+    /// The outside services that the plugin may call over HTTP.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 16))]
+    pub endpoints: Vec<Endpoint>,
     /// Any JSON object. It is handed to every call.
     #[serde(default, deserialize_with = "null_as_empty", skip_serializing_if = "Map::is_empty")]
     #[schemars(extend("x-kubernetes-preserve-unknown-fields" = true))]
@@ -157,7 +162,11 @@ pub struct Limits {
 pub struct RolloutSpec {
     /// How many live objects a new revision may delete or recreate without approval.
     pub max_deletes: u32,
-    /// Lets exactly this revision run, although its trial failed or it would delete too much.
+    /// How many sends a new revision may make without approval, that the active revision would not make.
+    #[serde(skip_serializing_if = "is_zero")]
+    #[schemars(range(max = 1_000_000))]
+    pub max_sends: u32,
+    /// Lets exactly this revision run, although its trial failed or it would delete or send too much.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(pattern(REVISION))]
     pub approve: Option<String>,
@@ -205,6 +214,10 @@ fn null_as_empty<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(deser
 
 fn is_false(flag: &bool) -> bool {
     !flag
+}
+
+fn is_zero(count: &u32) -> bool {
+    *count == 0
 }
 
 impl Reconciles {
@@ -270,6 +283,7 @@ impl Spec {
                 return Err(format!("spec.grants[{index}]: adopt needs access: write"));
             }
         }
+        Endpoint::validate_all(&self.endpoints)?;
         self.module.validate(self.image.is_some())?;
         self.limits.parse().map(drop)
     }
@@ -286,7 +300,8 @@ impl Spec {
     }
 }
 
-/// The parts of a spec that change what a module does. Grants and limits are not among them, and take effect at once.
+/// The parts of a spec that change what a module does. Grants, endpoints and limits are not among them, and take
+/// effect at once.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Behaviour {
     /// The `config` of the spec.

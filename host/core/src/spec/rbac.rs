@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 
 use crate::Plugin;
 use crate::k8s::target::group_of;
-use crate::spec::Access;
 use crate::spec::protected::is_protected;
+use crate::spec::{Access, Endpoint};
 
 /// The host's own ClusterRole aggregates every one with this label.
 const AGGREGATE_LABEL: &str = "tenon.dev/aggregate-to-host";
@@ -48,6 +48,26 @@ pub fn cluster_role(plugin: &Plugin, plural_of: impl Fn(&str, &str) -> String) -
         "metadata": {"name": format!("tenon-plugin-{}", plugin.name), "labels": {AGGREGATE_LABEL: "true"}},
         "rules": rules,
     })
+}
+
+/// Builds the Role and the RoleBinding that let the host's service account read the Secrets of the plugin's endpoints, if
+/// they have any. A ClusterRole would open the Secrets of those names in every namespace.
+pub fn endpoint_roles(plugin: &Plugin, host_namespace: &str, account: &str) -> Vec<Value> {
+    let secrets: BTreeSet<_> = plugin.spec.endpoints.iter().flat_map(Endpoint::secrets).collect();
+    if secrets.is_empty() {
+        return Vec::new();
+    }
+    let (api_version, name) = ("rbac.authorization.k8s.io/v1", format!("tenon-endpoints-{}", plugin.name));
+    let metadata = json!({"name": name, "namespace": host_namespace});
+    let rule = json!({"apiGroups": [""], "resources": ["secrets"], "resourceNames": secrets, "verbs": ["get"]});
+    let binding = json!({
+        "apiVersion": api_version,
+        "kind": "RoleBinding",
+        "metadata": metadata,
+        "roleRef": {"apiGroup": group_of(api_version), "kind": "Role", "name": name},
+        "subjects": [{"kind": "ServiceAccount", "namespace": host_namespace, "name": account}],
+    });
+    vec![json!({"apiVersion": api_version, "kind": "Role", "metadata": metadata, "rules": [rule]}), binding]
 }
 
 fn verbs(access: Access) -> &'static [&'static str] {

@@ -54,7 +54,7 @@ pub enum PluginReason {
     InvalidModule,
     /// The new revision fails on objects where the active one does not.
     TrialFailed,
-    /// The new revision would delete more than `rollout.maxDeletes` allows.
+    /// The new revision would delete or send more than `rollout.maxDeletes` or `rollout.maxSends` allows.
     ApprovalNeeded,
     /// The cluster does not serve a kind in `reconciles`.
     KindNotServed,

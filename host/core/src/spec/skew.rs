@@ -6,9 +6,11 @@
 use std::sync::LazyLock;
 
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
 use super::crd::structural;
+use super::endpoint::Endpoint;
 use super::plugin::{Behaviour, Grant, Plugin, Spec};
 use super::status::{Source, Status};
 use crate::json;
@@ -25,24 +27,29 @@ pub struct Understood {
     pub ignored: Vec<String>,
 }
 
-/// Reads a Plugin from the cluster. A grant with anything unknown in it is ignored whole, since that may narrow it.
+/// Reads a Plugin from the cluster. A grant or an endpoint with anything unknown in it is ignored whole, since that may
+/// narrow it.
 pub fn read_plugin(object: &Value) -> Result<Understood, String> {
     if let Ok(plugin) = Plugin::parse(object) {
         return Ok(Understood { plugin, ignored: Vec::new() });
     }
     let (mut known, mut ignored) = (object.clone(), Vec::new());
     let spec = json::section(&mut known, "spec");
-    if let Some(grants) = spec.get_mut("grants").and_then(Value::as_array_mut) {
-        for (index, grant) in std::mem::take(grants).into_iter().enumerate() {
-            match Grant::deserialize(&grant) {
-                Ok(_) => grants.push(grant),
-                Err(error) => ignored.push(format!("the whole of spec.grants[{index}] ({error})")),
-            }
-        }
-    }
+    drop_unknown_entries::<Grant>(spec, "grants", &mut ignored);
+    drop_unknown_entries::<Endpoint>(spec, "endpoints", &mut ignored);
     ignored.extend(schema::prune(spec, &SPEC_SCHEMA, "spec"));
     ignored.dedup();
     Ok(Understood { plugin: Plugin::parse(&known)?, ignored })
+}
+
+fn drop_unknown_entries<T: DeserializeOwned>(spec: &mut Value, list: &str, ignored: &mut Vec<String>) {
+    let Some(entries) = spec.get_mut(list).and_then(Value::as_array_mut) else { return };
+    for (index, entry) in std::mem::take(entries).into_iter().enumerate() {
+        match T::deserialize(&entry) {
+            Ok(_) => entries.push(entry),
+            Err(error) => ignored.push(format!("the whole of spec.{list}[{index}] ({error})")),
+        }
+    }
 }
 
 /// Reads the `config` and `reconciles` of a stored revision, without the fields that a newer host may have added.

@@ -111,6 +111,9 @@ pub struct Refused {
     /// How many objects it would have deleted or recreated.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub deletions: Option<u32>,
+    /// How many requests it would have sent that the active revision would not, if any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sends: Option<u32>,
 }
 
 /// How the reconciled objects fare.

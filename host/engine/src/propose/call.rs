@@ -3,23 +3,26 @@
 use std::sync::Arc;
 
 use tenon_core::message::clip;
+use tenon_core::plan::intent::Intent;
 use tenon_core::{Fault, Reason};
 use tenon_sandbox::{BACKTRACE_HEADING, Call, Export, Module};
 
 use super::decide;
-use super::proposal::Proposal;
+use super::proposal::{MAX_SCRUBBED, Proposal};
 use super::reader::Recorder;
 use crate::context::Context;
+use crate::record::Record;
 
 /// Rust prints this after a panic. It would mislead, since a plugin has no environment.
 const BACKTRACE_ADVICE: &str = "note: run with `RUST_BACKTRACE=1` environment variable to display a backtrace\n";
 
 /// Calls `finalize` for a parent that is being deleted, and otherwise `reconcile`. It does not look for prunes.
 ///
-/// `rewrites` is what an earlier run found, so that the server is not asked the same again.
-pub async fn propose(context: &Context<'_>, module: &Module, rewrites: &[u64]) -> Proposal {
+/// `rewrites` is what an earlier run found, so that the server is not asked the same again. With `must_be_fresh`, and in
+/// any `finalize`, no cached reply of an outside service is used.
+pub async fn propose(context: &Context<'_>, module: &Module, rewrites: &[u64], must_be_fresh: bool) -> Proposal {
     let program = context.program;
-    let recorder = Arc::new(Recorder::new(context));
+    let recorder = Arc::new(Recorder::new(context, must_be_fresh || context.parent.deleting));
     let call = Call {
         export: if context.parent.deleting { Export::Finalize } else { Export::Reconcile },
         object: context.parent.json(),
@@ -40,6 +43,11 @@ pub async fn propose(context: &Context<'_>, module: &Module, rewrites: &[u64]) -
     if !proposal.output.is_empty() {
         proposal.output = proposal.scrubber().scrub(&proposal.output.replace(BACKTRACE_ADVICE, ""));
     }
+    if let Ok(checked) = &mut proposal.result
+        && program.plugin.spec.endpoints.iter().any(|endpoint| endpoint.sensitive)
+    {
+        scrub_messages(&mut checked.intent, &proposal.record);
+    }
     if let Err(Fault { reason: Reason::Trapped, message }) = &mut proposal.result {
         *message = format!(
             "the plugin crashed, so it needs mending: {}",
@@ -47,6 +55,18 @@ pub async fn propose(context: &Context<'_>, module: &Module, rewrites: &[u64]) -
         );
     }
     proposal
+}
+
+/// Keeps the strings of sensitive replies out of the plugin's own conditions and Events.
+fn scrub_messages(intent: &mut Intent, record: &Record) {
+    let conditions = intent.conditions.iter_mut().map(|condition| &mut condition.cause);
+    let causes =
+        conditions.chain(intent.events.iter_mut().map(|event| &mut event.cause)).chain(intent.outcome.cause_mut());
+    let mut messages: Vec<_> = causes.map(|cause| &mut cause.message).collect();
+    messages.iter_mut().for_each(|message| **message = clip(message, MAX_SCRUBBED));
+    if !messages.is_empty() {
+        record.reply_scrubber().scrub_all(messages);
+    }
 }
 
 /// A panic's or an exception's text, which a guest prints just before it traps.

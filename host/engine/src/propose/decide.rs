@@ -4,12 +4,13 @@ use std::collections::HashMap;
 
 use tenon_core::decide::change::{self, Change, Found};
 use tenon_core::decide::child::{Family, is_retained};
-use tenon_core::plan::intent::{Action, CheckedEntry, Draft, Intent, Step};
+use tenon_core::plan::intent::{Action, CheckedEntry, Draft, Intent, PlannedSend, Step};
 use tenon_core::plan::{Outcome, Plan};
 use tenon_core::spec::protected::is_protected;
 use tenon_core::{Fault, Reason};
 
 use super::proposal::{Checked, Decision, ObjectDecision, Pruning};
+use super::sends::{SendDecision, SendState};
 use super::{lookup, rewrites, untried};
 use crate::context::Context;
 use crate::hash::hash_of;
@@ -37,8 +38,14 @@ pub async fn check(
     };
     let mut decisions = Vec::with_capacity(intent.entries.len());
     for entry in &intent.entries {
-        decisions.push(match entry {
+        let decision = match entry {
             CheckedEntry::Object(step) => Decision::Object(decider.object(step).await?),
+            CheckedEntry::Send(send) => {
+                let (receipt, state) = Box::pin(decider.receipt(send)).await?;
+                decisions.extend(receipt.map(Decision::Object));
+                let receipt = send.receipt.as_ref().map(|step| step.target.clone());
+                Decision::Send(SendDecision { request: send.request.clone(), receipt, state }.into())
+            }
             CheckedEntry::Barrier => Decision::Barrier,
             CheckedEntry::Owner(target) => {
                 // A plan that can never be written is the more useful to hear of than a missing owner.
@@ -46,7 +53,8 @@ pub async fn check(
                 let missing = || Reason::WriteFailed.because(format!("the owner {target} does not exist: create it"));
                 Decision::Owner(target.clone(), lookup::reachable(context, target).await?.ok_or_else(missing)?)
             }
-        });
+        };
+        decisions.push(decision);
     }
     decider.check_finalizer()?;
     let Decider { needs_finalizer, rewrites, .. } = decider;
@@ -104,6 +112,33 @@ impl Decider<'_> {
             (change, _) => change,
         };
         Ok(ObjectDecision { target: target.clone(), change, is_terminating, needs_approval })
+    }
+
+    /// Gives what an existing receipt needs to stay this parent's child, and where it leaves its send.
+    async fn receipt(&mut self, send: &PlannedSend) -> Result<(Option<ObjectDecision>, SendState), Fault> {
+        let (context, family) = (self.context, &self.family);
+        let Some(step @ Step { target, .. }) = &send.receipt else { return Ok((None, SendState::Due)) };
+        if context.parent.deleting {
+            let advice = "a namespace that is being deleted refuses new Secrets, so send with none";
+            return Err(Reason::InvalidPlan.because(format!("finalize may not ask for the receipt {target}: {advice}")));
+        }
+        let found = lookup::find(context, step, self.record, family).await?;
+        self.needs_finalizer |= leaves_unowned_child(step, found.as_ref(), family);
+        let (change, state) = match found {
+            _ if send.is_withdrawn => return Ok((None, SendState::Withheld)),
+            None => return Ok((None, SendState::Due)),
+            Some(found) if found.is_kept_as_child(step, family) => {
+                let state = SendState::of(context, &found.live);
+                (change::decide(step, Some(found), family), state)
+            }
+            Some(_) => {
+                let message =
+                    format!("{target} exists and is not this object's receipt: use another name, or delete it");
+                (Err(Reason::Conflict.because(message)), SendState::Withheld)
+            }
+        };
+        let decision = ObjectDecision { target: target.clone(), change, is_terminating: false, needs_approval: false };
+        Ok((Some(decision), state))
     }
 
     /// Refuses a plan that needs a finalizer on a parent of a protected kind.

@@ -7,4 +7,5 @@ pub mod proposal;
 pub mod prune;
 mod reader;
 mod rewrites;
+pub mod sends;
 mod untried;

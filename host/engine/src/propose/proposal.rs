@@ -5,13 +5,17 @@ use std::time::Duration;
 
 use tenon_core::decide::change::Change;
 use tenon_core::decide::status::Verdict;
-use tenon_core::plan::Event;
 use tenon_core::plan::intent::{Action, Intent};
+use tenon_core::plan::{Event, Outcome};
 use tenon_core::redact::Scrubber;
-use tenon_core::{Fault, Object, Target};
+use tenon_core::{Fault, Object, Reason, Target};
 
+use super::sends::SendDecision;
 use crate::children::Child;
 use crate::record::{Read, Record};
+
+/// More than a condition can show. A plugin can make a message as long as its plan.
+pub const MAX_SCRUBBED: usize = 16 << 10;
 
 /// The result of calling a plugin once, before anything is written.
 pub struct Proposal {
@@ -28,7 +32,7 @@ pub struct Proposal {
 pub struct Checked {
     /// What the plugin asked for.
     pub intent: Intent,
-    /// One for each entry of the intent, in order.
+    /// One for each entry of the intent, in order. A send that has a receipt comes after one about that Secret.
     pub decisions: Vec<Decision>,
     /// What would be pruned. It is empty in a run that writes, which looks only once the entries are written.
     pub pruning: Pruning,
@@ -44,7 +48,9 @@ pub struct Checked {
 pub enum Decision {
     /// An object that the plan applies, keeps, patches or deletes.
     Object(ObjectDecision),
-    /// Later objects are written only if all earlier ones were.
+    /// A request to an outside service.
+    Send(Box<SendDecision>),
+    /// Later entries are written only if all earlier ones were.
     Barrier,
     /// An object that is to own the parent, as it was found.
     Owner(Target, Arc<Object>),
@@ -91,6 +97,21 @@ impl Checked {
     pub fn objects(&self) -> impl Iterator<Item = &ObjectDecision> {
         self.decisions.iter().filter_map(|it| if let Decision::Object(object) = it { Some(object) } else { None })
     }
+
+    /// The decisions about the plan's sends, in order.
+    pub fn sends(&self) -> impl Iterator<Item = &SendDecision> {
+        self.decisions.iter().filter_map(|it| if let Decision::Send(send) = it { Some(&**send) } else { None })
+    }
+
+    /// How the run ends if its writes and sends come to `fault`. A send that is merely not done yet does not hide what a
+    /// plugin that knows as much says about it.
+    pub(crate) fn verdict(&self, fault: Option<Fault>) -> Verdict {
+        let outcome = &self.intent.outcome;
+        match fault.filter(|fault| fault.reason != Reason::Sending || matches!(outcome, Outcome::Ready(_))) {
+            Some(fault) => Verdict::Host(fault),
+            None => Verdict::Plugin(outcome.clone()),
+        }
+    }
 }
 
 impl Proposal {
@@ -110,10 +131,11 @@ impl Proposal {
         if faults.is_empty() {
             faults.clone_from(&checked.pruning.faults);
         }
-        Fault::join(&faults).map_or_else(|| Verdict::Plugin(checked.intent.outcome.clone()), Verdict::Host)
+        faults.extend(checked.sends().filter_map(SendDecision::obstacle));
+        checked.verdict(Fault::join(&faults))
     }
 
-    /// A scrubber that knows the values of every Secret that the run read or planned.
+    /// A scrubber that knows the values of every Secret that the run read or planned, and of each sensitive reply.
     pub fn scrubber(&self) -> Scrubber {
         let mut scrubber = self.record.scrubber();
         let steps = self.result.iter().flat_map(|checked| checked.intent.steps());

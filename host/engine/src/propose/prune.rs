@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use tenon_core::decide::receipt::SENDING_ANNOTATION;
 use tenon_core::decide::{change, deletion};
 use tenon_core::{Kind, Object, Target};
 
@@ -20,8 +21,12 @@ pub async fn find(context: &Context<'_>, checked: &Checked) -> Pruning {
     }
     let (family, intent) = (context.family(), &checked.intent);
     let named: HashSet<_> = intent.steps().map(|step| &step.target).chain(intent.owners()).collect();
-    let is_dropped =
-        |target: &Target, child: &Object| !named.contains(target) && change::is_prunable(target, child, &family);
+    // A receipt stays while its send may be under way, so that `finalize` can wait for that.
+    let is_dropped = |target: &Target, child: &Object| {
+        !named.contains(target)
+            && change::is_prunable(target, child, &family)
+            && child.annotations.get(SENDING_ANNOTATION).is_none()
+    };
     let Children { found, unproven, mut faults } = children::find(context, &family, is_dropped).await;
     let ancestors = if found.is_empty() { HashSet::new() } else { Box::pin(ancestors(context)).await };
     let (owners, found): (Vec<_>, Vec<_>) = found.into_iter().partition(|(_, child)| ancestors.contains(&child.uid));

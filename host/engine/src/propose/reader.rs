@@ -1,12 +1,15 @@
-//! Answers a guest's reads under its grants, and adds each to the run's record.
+//! Answers a guest's reads under its grants and endpoints, and adds each to the run's record.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
+use tenon_core::http::{Request, Response, reply};
 use tenon_core::plan::ObjectRef;
 use tenon_core::plan::grants::{Rights, token_refusal};
 use tenon_core::plan::intent::not_served;
+use tenon_core::plan::request::{CheckedRequest, check_read};
 use tenon_core::spec::Access;
 use tenon_core::{Fault, Kind, Object, Reason, Resource, Target};
 use tenon_sandbox::Reader;
@@ -15,24 +18,32 @@ use tenon_sandbox::limits::READ_BYTES;
 use crate::cluster::{Cluster, Query};
 use crate::context::Context;
 use crate::program::Program;
-use crate::record::{Read, Record};
+use crate::record::{HttpRead, Read, Record};
 use crate::requests::{get, read_failed, resource};
+use crate::services::{Reply, Services};
 
 /// The [`Reader`] of one run. It owns its inputs, because the sandbox may keep a read beyond a guest's instance.
 pub struct Recorder {
     program: Arc<Program>,
     cluster: Arc<dyn Cluster>,
+    services: Arc<dyn Services>,
+    /// Whether no reply from before this run may be used.
+    must_be_fresh: bool,
     parent: Target,
     record: Mutex<Record>,
 }
 
 impl Recorder {
-    pub fn new(context: &Context) -> Self {
+    pub fn new(context: &Context, must_be_fresh: bool) -> Self {
+        let mut record = Record::new(context.target, context.parent);
+        record.has_sensitive_receipts = context.program.plugin.spec.endpoints.iter().any(|it| it.sensitive);
         Self {
             program: context.program.clone(),
             cluster: context.environment.cluster.clone(),
+            services: context.environment.services.clone(),
+            must_be_fresh,
             parent: context.target.clone(),
-            record: Mutex::new(Record::new(context.target, context.parent)),
+            record: Mutex::new(record),
         }
     }
 
@@ -69,6 +80,28 @@ impl Recorder {
             self.record.lock().add_object(target, found.clone());
         }
         Ok(found)
+    }
+
+    /// The reply that the guest had when it asked the same before, unless it now wants a newer one.
+    fn earlier_reply(&self, request: &CheckedRequest, max_age: Duration) -> Option<Reply> {
+        let record = self.record.lock();
+        let earlier = record.http_reads().filter(|it| it.max_age <= max_age && it.request == *request).last()?;
+        let HttpRead { response, is_fresh, poll_at, .. } = &**earlier;
+        Some(Reply { response: response.clone()?, is_fresh: *is_fresh, poll_at: *poll_at })
+    }
+
+    /// Passes a reply on, unless its status says nothing about what was asked for.
+    fn accept(&self, request: &CheckedRequest, response: Arc<Response>) -> Result<Arc<Response>, String> {
+        let status = response.status;
+        if !reply::fails_read(status, &request.accept) {
+            return Ok(response);
+        }
+        if !reply::refuses_login(status) {
+            return Err(format!("the server answered {status}"));
+        }
+        // One of the earlier replies may hold a login that has expired.
+        self.record.lock().http_reads().for_each(|earlier| self.services.forget(&earlier.request));
+        Err(format!("the server answered {status}. Check the endpoint's credential, and what that may do"))
     }
 }
 
@@ -130,6 +163,34 @@ impl Reader for Recorder {
         self.record.lock().add_read(Read::Serves { kind, served });
         Ok(served)
     }
+
+    async fn http(&self, request: Request, options: Option<&str>) -> Result<Arc<Response>, Fault> {
+        let (request, max_age) = check_read(request, options, self.rights())?;
+        let answer = match self.earlier_reply(&request, max_age) {
+            Some(reply) => Ok(reply),
+            None => self.services.read(&request, max_age, self.must_be_fresh).await,
+        };
+        let passed = match &answer {
+            Ok(reply) => self.accept(&request, reply.response.clone()),
+            Err(unanswered) => Err(unanswered.cause.clone()),
+        };
+        let passed =
+            passed.map_err(|cause| Reason::ReadFailed.because(format!("{request} failed: {cause}. It is tried again")));
+        let read = match answer {
+            Ok(Reply { response, is_fresh, poll_at }) => {
+                HttpRead { request, response: Some(response), max_age, is_fresh, poll_at }
+            }
+            Err(_) => HttpRead {
+                request,
+                response: None,
+                max_age,
+                is_fresh: true,
+                poll_at: self.services.elapsed() + max_age,
+            },
+        };
+        self.record.lock().add_read(Read::Http(read.into()));
+        passed
+    }
 }
 
 #[cfg(test)]
@@ -142,7 +203,7 @@ mod tests {
     #[tokio::test]
     async fn a_guest_that_asks_again_is_told_the_same_and_each_read_is_recorded() {
         let scene = Scene::new();
-        let (first, recorder) = (scene.put(&secret("a"), json!({})), Recorder::new(&scene.context()));
+        let (first, recorder) = (scene.put(&secret("a"), json!({})), Recorder::new(&scene.context(), false));
         recorder.get(reference("a")).await.unwrap();
         scene.put(&secret("a"), json!({}));
         assert_eq!(recorder.get(reference("a")).await.unwrap().unwrap().version, first.version);
@@ -152,7 +213,7 @@ mod tests {
 
     #[tokio::test]
     async fn a_read_that_no_grant_allows_is_refused_and_not_recorded() {
-        let recorder = Recorder::new(&Scene::new().context());
+        let recorder = Recorder::new(&Scene::new().context(), false);
         let elsewhere = ObjectRef { namespace: Some("elsewhere".into()), ..reference("a") };
         assert_eq!(recorder.get(elsewhere).await.unwrap_err().reason, Reason::Forbidden);
         assert!(recorder.take().reads().is_empty());

@@ -15,12 +15,12 @@ use super::status::{self, ready_condition};
 use crate::cluster::Origin;
 use crate::context::Context;
 use crate::events;
-use crate::propose::proposal::Proposal;
+use crate::propose::proposal::{MAX_SCRUBBED, Proposal};
 use crate::write::stop::Halt;
 use crate::write::writer::{Writer, Written};
 
-/// More than a condition can show. A plugin can make a message as long as its plan.
-const MAX_SCRUBBED: usize = 16 << 10;
+/// The shortest time until the next run, for a timer of the plugin's or a reply that expires.
+const SHORTEST_TIMER: Duration = Duration::from_secs(1);
 
 /// Ends a run whose writes are done, with the verdict that they came to.
 pub async fn conclude(
@@ -69,8 +69,10 @@ pub async fn conclude(
     }
     let owes_event = events::announce(context, &verdict, events.as_deref(), &mut state.announced).await;
 
-    let requeue_after =
-        planned.and_then(|intent| intent.requeue_after).map(|seconds| Duration::from_secs(seconds.max(1).into()));
+    let asked = planned.and_then(|intent| intent.requeue_after).map(|seconds| Duration::from_secs(seconds.into()));
+    let expiries = proposal.iter().flat_map(|proposal| proposal.record.http_reads()).map(|read| read.poll_at);
+    let poll = expiries.min().map(|at| at.saturating_sub(context.services().elapsed()));
+    let requeue_after = asked.into_iter().chain(poll).min().map(|delay| delay.max(SHORTEST_TIMER));
     state.timer = requeue_after.map(|delay| context.now() + delay);
     state.version = writer.parent.version.clone();
     state.idle_requests = std::mem::take(&mut writer.idle);
@@ -80,7 +82,7 @@ pub async fn conclude(
     Finished {
         ending: Ending::Judged(verdict),
         owes_event,
-        requeue_after: requeue_after.into_iter().chain(calm_in).min(),
+        requeue_after: requeue_after.into_iter().chain(calm_in).chain(writer.sends.timer).min(),
         cool_down,
         echoes: writer
             .written

@@ -1,7 +1,6 @@
-//! Tells the flapping guard what a run wrote, and words what it finds.
+//! Tells the flapping guard what a run wrote and sent, and words what it finds.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::Value;
@@ -33,13 +32,8 @@ pub fn resume(context: &Context<'_>, state: &mut RunState) {
         .filter(|(ready, generation)| ready.reason == flapping && *generation == context.parent.generation);
     if let Some((ready, _)) = ready {
         let fault = Reason::Flapping.because(ready.message);
-        state.flapping = Some(Flapping::resumed(fault, request_hash(context), context.now()).into());
+        state.flapping = Some(Flapping::resumed(fault, context.request_hash(), context.now()).into());
     }
-}
-
-/// A hash of what a person has asked for. When it changes, earlier writes no longer count.
-fn request_hash(context: &Context<'_>) -> u64 {
-    hash_of((context.parent.generation, Arc::as_ptr(context.program) as usize))
 }
 
 /// Counts this run, and gives the slowdown if the object is flapping.
@@ -56,7 +50,8 @@ pub fn observe(
     let writes_status =
         || status.is_some_and(|status| status.patch.is_some() && (status.changes_plugin_fields || !clears()));
     let is_first_run = state.version == Default::default();
-    let counts = !is_first_run && (!writer.written.is_empty() || writes_status());
+    let sent = &writer.sends.made;
+    let counts = !is_first_run && (!writer.written.is_empty() || !sent.is_empty() || writes_status());
     if !counts && state.flapping.is_none() {
         return None;
     }
@@ -64,18 +59,27 @@ pub fn observe(
     let suspect = suspect(proposal, &written);
     let time_to_live = suspect.and_then(|(written, _)| time_to_live(written));
     let now = context.now();
+    // Replies are left out, since many differ every time. Sends under other rules show that the plugin is getting on.
+    let inputs = || {
+        let objects = proposal.record.hash_of_inputs(|target| target == context.target || written.contains_key(target));
+        hash_of((objects, sent.iter().map(|(_, rule)| rule).collect::<Vec<_>>()))
+    };
     let strike = counts.then(|| Strike {
-        inputs: proposal.record.hash_of_inputs(|target| target == context.target || written.contains_key(target)),
+        inputs: inputs(),
         is_prompted: context.parent.version != state.version
             || state.timer.is_some_and(|due| now + Duration::from_millis(50) >= due),
         entry: suspect.map(|(written, change)| hash_of((&written.target, change.body()))),
         time_to_live,
     });
     let suspect = suspect.map(|(written, _)| &written.target);
-    state.flapping.get_or_insert_default().observe(now, request_hash(context), strike, || {
-        match suspect.zip(time_to_live) {
-            Some((job, time_to_live)) => rerun_job(job, time_to_live),
-            None => fight(context, &writer.written, suspect, status),
+    state.flapping.get_or_insert_default().observe(now, context.request_hash(), strike, || {
+        match (suspect.zip(time_to_live), sent.first()) {
+            (Some((job, time_to_live)), _) => rerun_job(job, time_to_live),
+            (None, Some((request, _))) => Reason::Flapping.because(format!(
+                "run after run sends a request such as {request}, so runs are slowed: keep the time and random values \
+                 out of it, and plan it only while a read shows that it is needed"
+            )),
+            (None, None) => fight(context, &writer.written, suspect, status),
         }
     })
 }

@@ -6,6 +6,7 @@ use tenon_core::Version;
 
 use super::flapping::Flapping;
 use crate::events::Announced;
+use crate::write::send_log::SendLog;
 
 /// What the host remembers about one object between runs. Losing it costs at most a needless request.
 #[derive(Default)]
@@ -19,16 +20,24 @@ pub struct RunState {
     pub(crate) rewrites: Box<[u64]>,
     /// The parent's version when the last run ended.
     pub(crate) version: Version,
-    /// When the plugin's own timer runs out, as the time since the Unix epoch.
+    /// When the plugin's own timer runs out or a reply expires, as the time since the Unix epoch.
     pub(crate) timer: Option<Duration>,
     /// The uids of what the last run would have deleted, if it was stale.
     pub(crate) deletions: Box<[Box<str>]>,
+    /// The sends that have been tried and are still planned.
+    pub(crate) sends: SendLog,
 }
 
 impl RunState {
-    /// Forgets the recent writes, so that they do not count as flapping. It is for a test case, whose steps are far
+    /// Forgets the recent writes and sends, so that they cause no slowdown. It is for a test case, whose steps are far
     /// apart though its clock is frozen.
     pub fn calm_down(&mut self) {
         self.flapping = None;
+        self.sends = SendLog::default();
+    }
+
+    /// Whether the latest plan has a send that has been tried, so that a new host would try it again.
+    pub fn has_open_sends(&self) -> bool {
+        !self.sends.is_empty()
     }
 }

@@ -1,17 +1,20 @@
 //! Runs two revisions in one frozen environment, and judges what the candidate does differently.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use tenon_core::decide::status::Verdict;
 use tenon_core::names::PLUGIN_LABEL;
-use tenon_core::{Fault, Kind, Target};
+use tenon_core::{Fault, Kind, Target, json};
 
 use super::comparison::Comparison;
 use super::dry_run;
 use super::preview::Preview;
 use crate::cluster::{Cluster, Query};
+use crate::describe;
 use crate::environment::Environment;
 use crate::program::Program;
+use crate::propose::sends::SendDecision;
 use crate::requests::{self, read_failed};
 
 /// Two revisions of one Plugin, to be compared object by object.
@@ -60,9 +63,10 @@ impl Trial {
         Ok(false)
     }
 
-    /// Runs both revisions for one object, with the same reads, clock and seed. It sends nothing but dry runs.
-    pub async fn compare(&self, cluster: Arc<dyn Cluster>, parent: &Target) -> Comparison {
-        let frozen = Environment::new(cluster).freeze();
+    /// Runs both revisions for one object, with the same reads, replies, clock and seed. Its only writes are dry runs,
+    /// and it makes no send.
+    pub async fn compare(&self, environment: Environment, parent: &Target) -> Comparison {
+        let frozen = environment.freeze();
         let previews = async {
             let new = Preview::of(&self.candidate, frozen.fork(), parent).await?;
             let old = match self.active.as_ref().filter(|_| new.is_some()) {
@@ -85,6 +89,7 @@ impl Trial {
             }
         };
         let mut comparison = dry_run::differences(&new, old.as_ref()).await;
+        comparison.sends = new_sends(&new, old.as_ref());
         comparison.candidate_is_complete = new.is_complete();
         comparison.active_is_complete = old.as_ref().is_none_or(Preview::is_complete);
         // Deletions that wait for approval are no failure of the plan, so they excuse only the same in the candidate.
@@ -98,4 +103,16 @@ impl Trial {
         }
         comparison
     }
+}
+
+/// Describes the sends of `new` that `old` would not make.
+fn new_sends(new: &Preview, old: Option<&Preview>) -> Vec<serde_json::Value> {
+    let known: HashSet<_> = old.iter().flat_map(|old| old.sends()).map(SendDecision::identity).collect();
+    let only_new = new.sends().filter(|send| !known.contains(&send.identity()));
+    let mut described: Vec<_> = only_new.map(|send| describe::request(&send.request, true)).collect();
+    if !described.is_empty() {
+        let texts = described.iter_mut().flat_map(|request| json::strings_mut(request, &["endpoint", "method"]));
+        new.proposal.scrubber().scrub_all(texts.collect());
+    }
+    described
 }

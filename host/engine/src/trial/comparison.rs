@@ -36,6 +36,8 @@ pub struct Difference {
 pub struct Comparison {
     /// The writes that only the candidate would make.
     pub differences: Vec<Difference>,
+    /// The requests that only the candidate would send, as [`crate::describe::request`] gives them, masked.
+    pub sends: Vec<Value>,
     /// Why the candidate fails, if the active revision does not.
     pub failure: Option<Cause>,
     /// Whether the failure may be the cluster's, so that trying again could help.

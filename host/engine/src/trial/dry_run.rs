@@ -19,7 +19,7 @@ use crate::requests;
 pub async fn differences(preview: &Preview, baseline: Option<&Preview>) -> Comparison {
     let context = &preview.run.context();
     let verdict = &preview.verdict;
-    let fails = !matches!(&verdict, Verdict::Plugin(Outcome::Ready(_) | Outcome::Progressing(_) | Outcome::Waiting(_)));
+    let fails = verdict.is_trouble() && !matches!(verdict, Verdict::Plugin(Outcome::Waiting(_)));
     let is_transient = verdict.host_reason() == Some(Reason::ReadFailed);
     let mut comparison = Comparison { failure: fails.then(|| verdict.cause()), is_transient, ..Comparison::default() };
     let mut refusals = Vec::new();

@@ -14,6 +14,7 @@ use crate::environment::Environment;
 use crate::program::Program;
 use crate::propose::call;
 use crate::propose::proposal::{Checked, ObjectDecision, Proposal, Pruning};
+use crate::propose::sends::SendDecision;
 use crate::requests;
 use crate::run::Run;
 use crate::walk::{Executor, Failure, walk};
@@ -44,7 +45,7 @@ impl Preview {
         let Some(module) = rule.and(program.module.as_ref()) else { return Ok(None) };
 
         let run = Run { program: program.clone(), environment, target, parent, cascade: None };
-        let mut proposal = call::propose(&run.context(), module, &[]).await;
+        let mut proposal = call::propose(&run.context(), module, &[], false).await;
         let changes = match &mut proposal.result {
             Ok(checked) => changes_of(&run.context(), checked).await,
             Err(_) => Vec::new(),
@@ -55,6 +56,11 @@ impl Preview {
             (_, Err(fault)) => (Verdict::Host(fault), None),
         };
         Ok(Some(Self { run, proposal, verdict, changes, status }))
+    }
+
+    /// The sends that it would make.
+    pub fn sends(&self) -> impl Iterator<Item = &SendDecision> {
+        self.proposal.result.iter().flat_map(Checked::sends).filter(|send| send.is_due())
     }
 
     /// Whether deletions wait for a person to allow them.
@@ -101,6 +107,10 @@ impl Executor for Noting<'_> {
         if !awaits_approval && let Ok(Some(change)) = &decision.change {
             self.changes.push((decision.target.clone(), change.clone()));
         }
+        Ok(None)
+    }
+
+    async fn send(&mut self, _: &SendDecision) -> Result<Option<Failure>, Infallible> {
         Ok(None)
     }
 

@@ -77,7 +77,7 @@ async fn is_current(context: &Context<'_>, record: &Record, written: &HashSet<&T
             Read::List { resource, query, found, .. } => {
                 is_list_current(context, resource, query, found, written).await?
             }
-            Read::Get { .. } | Read::Serves { .. } => true,
+            Read::Get { .. } | Read::Serves { .. } | Read::Http(_) => true,
         };
         if !is_same {
             return Ok(false);

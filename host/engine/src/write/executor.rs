@@ -6,31 +6,38 @@ use tenon_core::decide::deletion::REPLICAS_ANNOTATION;
 use tenon_core::k8s::write::{Cascade, Verb};
 use tenon_core::{ApiError, ErrorKind, Fault, Object, Reason, Target};
 
-use super::change;
+use super::send_log::SendLog;
 use super::stop::{Halt, Progress, Stop};
 use super::writer::Writer;
+use super::{change, send};
 use crate::context::Context;
 use crate::propose::proposal::{Checked, ObjectDecision, Pruning};
+use crate::propose::sends::SendDecision;
 use crate::requests;
 use crate::walk::{Executor, Failure, FailureKind, walk};
 
-/// Writes a plan's entries, and prunes.
-pub async fn write_plan(writer: &mut Writer<'_>, checked: &Checked) -> Progress {
+/// Writes a plan's entries, and prunes. `is_last_run` says that the parent goes once they are written.
+pub async fn write_plan(writer: &mut Writer<'_>, checked: &Checked, is_last_run: bool) -> Progress {
     writer.deletions.extend(checked.objects().filter_map(ObjectDecision::at_risk).map(|live| live.uid.clone()));
-    match walk(writer.context, checked, &mut Writing(writer)).await? {
+    let (context, earlier_sends) = (writer.context, writer.sends.log.clone());
+    match walk(context, checked, &mut Writing { writer, earlier_sends, is_last_run }).await? {
         Some(fault) => Err(fault.into()),
         None => Ok(()),
     }
 }
 
 /// The executor that really writes.
-struct Writing<'w, 'a>(&'w mut Writer<'a>);
+struct Writing<'w, 'a> {
+    writer: &'w mut Writer<'a>,
+    earlier_sends: SendLog,
+    is_last_run: bool,
+}
 
 impl Executor for Writing<'_, '_> {
     type Stop = Halt;
 
     fn parent(&self) -> &Object {
-        &self.0.parent
+        &self.writer.parent
     }
 
     async fn write_object(&mut self, decision: &ObjectDecision) -> Result<Option<Failure>, Halt> {
@@ -38,12 +45,14 @@ impl Executor for Writing<'_, '_> {
         let change = match &decision.change {
             Ok(None) => return Ok(None),
             Ok(Some(change)) => change,
-            Err(_) if decision.is_terminating && Box::pin(is_namespace_terminating(self.0.context, target)).await => {
+            Err(_)
+                if decision.is_terminating && Box::pin(is_namespace_terminating(self.writer.context, target)).await =>
+            {
                 return Ok(Some(terminating(target)));
             }
             Err(fault) => return Ok(Some(fault.clone().into())),
         };
-        match change::carry_out(self.0, target, change, !decision.needs_approval).await {
+        match change::carry_out(self.writer, target, change, !decision.needs_approval).await {
             Ok(()) => Ok(None),
             Err(Stop::Stale) => Err(Halt::Stale),
             Err(Stop::Failed(fault)) => Ok(Some(fault.into())),
@@ -51,25 +60,30 @@ impl Executor for Writing<'_, '_> {
         }
     }
 
+    async fn send(&mut self, decision: &SendDecision) -> Result<Option<Failure>, Halt> {
+        let fault = Box::pin(send::carry_out(self.writer, decision, &self.earlier_sends, self.is_last_run)).await?;
+        Ok(fault.map(Failure::from))
+    }
+
     async fn set_owners(&mut self, patch: Value) -> Result<Option<Failure>, Halt> {
-        let Err(stop) = self.0.patch_parent(Verb::Merge, patch, false).await else { return Ok(None) };
-        let fault = stop.during(format_args!("set the owners of {}", self.0.context.target)).into_fault()?;
+        let Err(stop) = self.writer.patch_parent(Verb::Merge, patch, false).await else { return Ok(None) };
+        let fault = stop.during(format_args!("set the owners of {}", self.writer.context.target)).into_fault()?;
         Ok(Some(fault.into()))
     }
 
     async fn entries_written(&mut self, is_complete: bool) -> Progress {
-        self.0.has_written_entries = true;
+        self.writer.has_written_entries = true;
         // Every recreated child now exists again, so the replica counts that were noted for them have been used.
-        if is_complete && self.0.parent.annotations.get(REPLICAS_ANNOTATION).is_some() {
-            self.0.annotate_parent(json!({"metadata": {"annotations": {REPLICAS_ANNOTATION: null}}})).await?;
+        if is_complete && self.writer.parent.annotations.get(REPLICAS_ANNOTATION).is_some() {
+            self.writer.annotate_parent(json!({"metadata": {"annotations": {REPLICAS_ANNOTATION: null}}})).await?;
         }
         Ok(())
     }
 
     async fn prune(&mut self, pruning: Pruning) -> Result<Vec<Fault>, Halt> {
         let Pruning { due, warnings, mut faults, .. } = pruning;
-        self.0.warnings = warnings;
-        faults.extend(self.0.delete_all(&due, Cascade::Background).await?);
+        self.writer.warnings = warnings;
+        faults.extend(self.writer.delete_all(&due, Cascade::Background).await?);
         Ok(faults)
     }
 }

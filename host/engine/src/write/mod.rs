@@ -1,4 +1,4 @@
-//! The stage of a real run that writes: the finalizer, the plan's changes, and the clean-up of a deleted parent.
+//! The stage of a real run that writes: the finalizer, the plan's changes and sends, and the clean-up of a deleted parent.
 //!
 //! Rare steps are boxed, so that their state is not part of every run's future.
 
@@ -6,6 +6,9 @@ mod change;
 pub mod cleanup;
 pub mod confirm;
 mod executor;
+pub mod receipts;
+pub mod send;
+pub mod send_log;
 pub mod sequence;
 pub mod stop;
 pub mod writer;

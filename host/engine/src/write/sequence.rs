@@ -12,9 +12,9 @@ use super::writer::Writer;
 use crate::children;
 use crate::propose::proposal::Proposal;
 
-/// Whether the parent is being deleted and the plugin has nothing against it.
+/// Whether the parent is being deleted and the plugin has nothing against it once its plan is written.
 pub fn may_go(parent: &Object, proposal: Option<&Proposal>) -> bool {
-    parent.deleting && proposal.is_none_or(|proposal| proposal.verdict().is_ready())
+    parent.deleting && proposal.map(Proposal::verdict).is_none_or(|verdict| verdict.is_ready() || verdict.is_sending())
 }
 
 /// Makes all of a run's writes but that of the status. `proposal` is `None` if the plugin was not called.
@@ -31,12 +31,13 @@ pub async fn write_all(
     if needs_finalizer {
         set_finalizer(writer, true).await?;
     }
+    let is_last_run = may_go(context.parent, proposal);
     let progress = match checked {
-        Some(Ok(checked)) => write_plan(writer, checked).await,
+        Some(Ok(checked)) => write_plan(writer, checked, is_last_run).await,
         Some(Err(fault)) => Err(fault.clone().into()),
         None => Ok(()),
     };
-    if may_go(context.parent, proposal) && progress.is_ok() {
+    if is_last_run && progress.is_ok() {
         return Box::pin(clean_up(writer, cascade)).await;
     }
     if progress == Err(Halt::Stale) || context.parent.deleting {

@@ -1,6 +1,7 @@
 //! Sends a run's writes one request at a time, and keeps account of them.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde_json::Value;
 use tenon_core::decide::{deletion, parent};
@@ -9,6 +10,7 @@ use tenon_core::plan::Event;
 use tenon_core::{ErrorKind, Fault, Object, Target};
 
 use super::confirm::{self, Confirmation};
+use super::send_log::SendLog;
 use super::stop::{Halt, Progress, Stop};
 use crate::children::Child;
 use crate::context::Context;
@@ -26,6 +28,26 @@ pub struct Written {
     pub after: Option<Arc<Object>>,
     /// Whether it is the host's own bookkeeping on the parent, on which no plan depends.
     pub is_bookkeeping: bool,
+}
+
+/// What one run has sent to outside services, and what it waits for.
+#[derive(Default)]
+pub struct Sends {
+    /// The object's earlier tries, to which this run's are added.
+    pub log: SendLog,
+    /// Each request that left, in words, with the rule that allows it.
+    pub made: Vec<(String, String)>,
+    /// Why the object is not ready yet, although none of these sends has failed.
+    pub unconfirmed: Vec<Fault>,
+    /// When the object must be run again for the sake of a send.
+    pub timer: Option<Duration>,
+}
+
+impl Sends {
+    /// The shortest delay wins.
+    pub fn run_again_in(&mut self, delay: Duration) {
+        self.timer = Some(self.timer.map_or(delay, |known| known.min(delay)));
+    }
 }
 
 /// The writes of one run, and what the report needs to know of them.
@@ -46,6 +68,7 @@ pub struct Writer<'a> {
     pub has_written_entries: bool,
     /// Why some children were not pruned.
     pub warnings: Vec<Event>,
+    pub sends: Sends,
 }
 
 impl<'a> Writer<'a> {
@@ -62,6 +85,7 @@ impl<'a> Writer<'a> {
             deletions,
             has_written_entries: false,
             warnings,
+            sends: Sends::default(),
         }
     }
 

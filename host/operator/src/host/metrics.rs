@@ -1,4 +1,5 @@
-//! Prometheus metrics. Labels are plugin names, kinds and closed sets, and never an object's name or a plugin's words.
+//! Prometheus metrics. Labels are the names of plugins, endpoints and kinds, and closed sets. They are never
+//! an object's name or a plugin's words.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -61,6 +62,7 @@ impl Metrics {
         );
         registry.register("api_requests", "Requests to the API server. Code 0 is no answer", self.requests.0.clone());
         self.register_plugins(&mut registry);
+        register_endpoints(&mut registry, &self.plugins);
         register_watches(&mut registry, &self.watches);
         let mut text = String::new();
         let _ = prometheus_client::encoding::text::encode(&mut text, &registry);
@@ -145,6 +147,32 @@ fn as_prometheus_text(open_metrics: &str) -> String {
         _ => format!("{line}\n"),
     };
     open_metrics.lines().map(convert).collect()
+}
+
+fn register_endpoints(registry: &mut Registry, plugins: &MetricsByPlugin) {
+    let (mut requests, mut durations, mut hits) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut sizes, mut uncached) = (Vec::new(), Vec::new());
+    for (plugin, PluginMetrics { http, .. }) in plugins.lock().iter().map(|(name, metrics)| (name, &**metrics)) {
+        let endpoints = http.endpoints.lock();
+        if !endpoints.is_empty() {
+            sizes.push((vec![("plugin", plugin.clone())], http.cache_bytes.clone()));
+            uncached.push((vec![("plugin", plugin.clone())], http.uncached.clone()));
+        }
+        for (endpoint, metrics) in endpoints.iter() {
+            let labels: Labels = vec![("plugin", plugin.clone()), ("endpoint", endpoint.clone())];
+            for ((purpose, status), count) in metrics.requests.lock().iter() {
+                let more = [("type", purpose.to_string()), ("code", status.to_string())];
+                requests.push(([&labels[..], &more].concat(), count.clone()));
+            }
+            durations.push((labels.clone(), metrics.duration.clone()));
+            hits.push((labels, metrics.cache_hits.clone()));
+        }
+    }
+    registry.register("http_requests", "Requests to outside services. Code 0 is no answer", family(requests));
+    registry.register_with_unit("http_request", "Time of one such request", Unit::Seconds, family(durations));
+    registry.register("http_cache_hits", "Reads of outside services that needed no request", family(hits));
+    registry.register_with_unit("http_cache", "Cached replies of outside services", Unit::Bytes, family(sizes));
+    registry.register("http_uncached", "Replies that the cache had no room for", family(uncached));
 }
 
 fn register_watches(registry: &mut Registry, watches: &Watches) {

@@ -77,6 +77,11 @@ impl Api {
         }
     }
 
+    /// Why this process may not write now, if that is so.
+    pub(crate) fn write_refusal(&self) -> Option<&'static str> {
+        self.client.write_gate.as_ref().and_then(|gate| gate.refusal())
+    }
+
     /// The namespace of the kubeconfig's context.
     pub fn default_namespace(&self) -> &str {
         &self.config.default_namespace

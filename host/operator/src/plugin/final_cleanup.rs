@@ -10,6 +10,7 @@ use tenon_core::{Fault, Object, Reason, Target, Version};
 use tenon_engine::{Cluster, Ending, Environment, Program, Run, RunState};
 
 use crate::modules::RevisionStore;
+use crate::outside::Endpoints;
 use crate::rollout::Tools;
 use crate::runner::{Direct, Lane};
 
@@ -20,6 +21,7 @@ const RUNS: usize = 5;
 pub struct FinalCleanup {
     program: Arc<Program>,
     cluster: Arc<Direct>,
+    endpoints: Arc<Endpoints>,
     lane: Lane,
     /// When the Plugin was deleted.
     deleted: (String, Version),
@@ -43,7 +45,8 @@ impl FinalCleanup {
         }
         let program = Program::new(plugin, module, &sources.host_namespace).ok()?.into();
         let cluster = Direct::new(sources.api.clone()).with_fixed_lists().into();
-        Some(Self { program, cluster, lane: lanes.open(), deleted: deletion_time(object) })
+        let endpoints = Endpoints::new(sources.api.clone(), &sources.host_namespace, Arc::default()).into();
+        Some(Self { program, cluster, endpoints, lane: lanes.open(), deleted: deletion_time(object) })
     }
 
     /// Runs a parent that was deleted before its Plugin. It fails only where another try could go better.
@@ -54,12 +57,15 @@ impl FinalCleanup {
             let is_due =
                 |parent: &Arc<Object>| parent.deleting && (earlier_runs > 0 || deletion_time(parent) < self.deleted);
             let Some(parent) = self.cluster.get(target).await.map_err(unread)?.filter(is_due) else { break };
-            let (program, environment) = (self.program.clone(), Environment::new(self.cluster.clone()));
-            let run = Run { program, environment, target: target.clone(), parent, cascade: None };
+            let environment = Environment::new(self.cluster.clone()).with_services(Arc::new(self.endpoints.session()));
+            let run = Run { program: self.program.clone(), environment, target: target.clone(), parent, cascade: None };
             match self.lane.follow(pin!(run.execute(&mut state))).await.ending {
                 Ending::Stale => {}
                 Ending::Judged(Verdict::Host(fault))
-                    if matches!(fault.reason, Reason::ReadFailed | Reason::WriteFailed) =>
+                    if matches!(
+                        fault.reason,
+                        Reason::ReadFailed | Reason::WriteFailed | Reason::SendFailed | Reason::Sending
+                    ) =>
                 {
                     return Err(fault);
                 }

@@ -21,6 +21,7 @@ use super::supervisor::Supervisor;
 use super::{handover, removal};
 use crate::cache::{Interest, Key};
 use crate::kube::events::EventRecorder;
+use crate::outside::Endpoints;
 use crate::panics::{self, Panicked};
 use crate::runner::{Access, Runner, recall};
 
@@ -137,6 +138,7 @@ async fn new_runner(context: &Context, object: &Object, metrics: &PluginMetrics)
         HashMap::new()
     });
     let ledger = Ledger { api: api.clone(), plugins: plugins.clone(), plugin: name.into() };
-    let access = Arc::new(Access::new(events, discovery.clone(), watches.clone(), Box::new(ledger)));
+    let endpoints = Endpoints::new(api.clone(), &tools.sources.host_namespace, metrics.http.clone()).into();
+    let access = Arc::new(Access::new(events, endpoints, discovery.clone(), watches.clone(), Box::new(ledger)));
     (access.clone(), Runner::new(name, access, tools.lanes.open(), metrics.runs.clone(), recalled))
 }

@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 use prometheus_client::metrics::counter::Counter;
 use tenon_core::spec::{PluginReason, Status};
 
+use crate::outside::HttpMetrics;
 use crate::runner::RunMetrics;
 
 /// The measurements of the Plugins that this host serves, by name.
@@ -17,6 +18,8 @@ pub type MetricsByPlugin = Mutex<BTreeMap<String, Arc<PluginMetrics>>>;
 pub struct PluginMetrics {
     /// Its queue and its runs.
     pub runs: Arc<RunMetrics>,
+    /// Its requests to outside services.
+    pub http: Arc<HttpMetrics>,
     /// The verdicts on its new revisions, by reason.
     pub swaps: Mutex<BTreeMap<String, Counter>>,
     /// Its latest status.

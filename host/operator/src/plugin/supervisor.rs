@@ -154,6 +154,7 @@ impl<'a> Supervisor<'a> {
             }
             Err(message) => return self.halt(PluginReason::InvalidSpec, message),
         };
+        self.access.endpoints.follow(&plugin.spec.endpoints);
         self.rollout.request(plugin.clone(), self.object.generation).await;
         if plugin.spec.suspend {
             return self.halt(PluginReason::Suspended, "nothing runs until spec.suspend is removed".into());

@@ -242,6 +242,7 @@ impl Step {
             revision: candidate.id().into(),
             scope,
             max_deletes: plugin.spec.rollout.max_deletes as usize,
+            max_sends: plugin.spec.rollout.max_sends as usize,
             has_baseline: self.state.running().is_some(),
             earlier: self.state.objections.against(candidate.id()).cloned(),
         };

@@ -14,10 +14,10 @@ pub struct Objections(Vec<Objection>);
 impl Objections {
     /// Those that an earlier host left in the status.
     pub fn from_status(status: &Status) -> Self {
-        let read = |Refused { revision, reason, message, deletions }: Refused| {
+        let read = |Refused { revision, reason, message, deletions, sends }: Refused| {
             let (reason, losses) =
                 (reason.parse().unwrap_or(PluginReason::TrialFailed), deletions.map(|it| it as usize));
-            Objection { revision, reason, message, objects: None, losses }
+            Objection { revision, reason, message, objects: None, losses, sends: sends.unwrap_or_default() as usize }
         };
         let mut objections = Self(status.refused.iter().take(REMEMBERED).cloned().map(read).collect());
         if let Some(objection) = in_conditions(status).filter(|it| objections.against(&it.revision).is_none()) {
@@ -33,6 +33,7 @@ impl Objections {
             reason: objection.reason.to_string(),
             message: objection.message.clone(),
             deletions: objection.losses.and_then(|losses| losses.try_into().ok()),
+            sends: objection.sends.try_into().ok().filter(|sends| *sends > 0),
         };
         self.0.iter().map(entry).collect()
     }
@@ -64,5 +65,5 @@ fn in_conditions(status: &Status) -> Option<Objection> {
         _ => false,
     })?;
     let revision = status.candidate.as_ref()?.revision.clone();
-    Some(Objection { revision, reason, message: verdict.message.clone(), objects: None, losses: None })
+    Some(Objection { revision, reason, message: verdict.message.clone(), objects: None, losses: None, sends: 0 })
 }

@@ -31,7 +31,7 @@ pub async fn run(
     let mut findings = Findings::new(terms, parents.len());
     let compare = async |parent: Target| {
         let view = view();
-        (trial.compare(view.clone(), &parent).await, view.take_subscriptions(), parent)
+        (trial.compare(view.environment(), &parent).await, view.take_subscriptions(), parent)
     };
     let mut comparisons = stream::iter(parents).map(compare).buffered(AT_ONCE);
     let mut dependencies = Vec::new();

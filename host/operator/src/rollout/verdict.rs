@@ -2,7 +2,9 @@
 
 use std::collections::HashSet;
 
+use serde_json::Value;
 use tenon_core::Target;
+use tenon_core::json::text;
 use tenon_core::message::clip;
 use tenon_core::plan::Cause;
 use tenon_core::spec::{PluginReason, Problem};
@@ -16,7 +18,7 @@ const NAMED: usize = 3;
 /// What a trial holds against a candidate.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Scope {
-    /// New failures, and deletions.
+    /// New failures, deletions and sends.
     Everything,
     /// Deletions alone. It is for a first revision, and for the active one under new grants.
     Deletions,
@@ -38,6 +40,8 @@ pub struct Objection {
     pub objects: Option<HashSet<Target>>,
     /// How many objects would be deleted or recreated. It is `None` if release 0.1.0 made the objection.
     pub losses: Option<usize>,
+    /// How many requests it would send that the active revision would not.
+    pub sends: usize,
 }
 
 /// How a trial ended.
@@ -62,6 +66,8 @@ pub struct Terms {
     pub scope: Scope,
     /// `rollout.maxDeletes`.
     pub max_deletes: usize,
+    /// `rollout.maxSends`.
+    pub max_sends: usize,
     /// Whether there is an active revision to compare with.
     pub has_baseline: bool,
     /// What an earlier trial found against this revision.
@@ -74,6 +80,8 @@ pub struct Findings {
     total: usize,
     failures: Vec<(Target, Cause)>,
     losses: Vec<Target>,
+    /// Each send that only the candidate would make, in words.
+    sends: Vec<String>,
     at_fault: HashSet<Target>,
     /// Whether one of the failures is the candidate's own, and not the cluster's.
     has_own_failure: bool,
@@ -86,15 +94,17 @@ impl Findings {
     /// For a trial on `total` objects.
     pub fn new(mut terms: Terms, total: usize) -> Self {
         terms.earlier.take_if(|earlier| {
-            let is_now_allowed = earlier.losses.is_some_and(|losses| losses <= terms.max_deletes);
+            let is_now_allowed =
+                earlier.losses.is_some_and(|losses| losses <= terms.max_deletes) && earlier.sends <= terms.max_sends;
             earlier.revision != terms.revision || (earlier.reason == PluginReason::ApprovalNeeded && is_now_allowed)
         });
-        let (failures, losses, at_fault) = Default::default();
+        let (failures, losses, sends, at_fault) = Default::default();
         Self {
             terms,
             total,
             failures,
             losses,
+            sends,
             at_fault,
             has_own_failure: false,
             has_transient_failure: false,
@@ -108,12 +118,17 @@ impl Findings {
         let failure = comparison.failure.clone().filter(|_| counts);
         let is_own_failure = failure.is_some() && !comparison.is_transient;
         let is_unproven = self.earlier_objection_rests_on(&parent, comparison);
-        let is_in_the_way = is_own_failure || is_unproven || comparison.losses().next().is_some();
+        // A first revision is expected to send: making things outside the cluster is what it was installed for.
+        let sends = if self.terms.scope == Scope::Everything { &comparison.sends[..] } else { &[] };
+        let is_in_the_way = is_own_failure || is_unproven || comparison.losses().next().is_some() || !sends.is_empty();
 
         self.has_own_failure |= is_own_failure;
         self.has_transient_failure |= comparison.is_transient;
         self.is_unproven |= is_unproven;
         self.losses.extend(comparison.losses().cloned());
+        let describe =
+            |send: &Value| format!("{} {} for {parent}", text(&send["method"]), clip(text(&send["url"]), 150));
+        self.sends.extend(sends.iter().map(describe));
         if is_in_the_way {
             self.at_fault.insert(parent.clone());
         }
@@ -127,18 +142,22 @@ impl Findings {
     }
 
     fn earlier_objection_rests_on(&self, parent: &Target, comparison: &Comparison) -> bool {
-        let Terms { earlier: Some(earlier), max_deletes, has_baseline, .. } = &self.terms else { return false };
+        let Terms { earlier: Some(earlier), max_deletes, max_sends, has_baseline, .. } = &self.terms else {
+            return false;
+        };
         let (active, candidate) = (comparison.active_is_complete, comparison.candidate_is_complete);
-        let was_for_deletions = earlier.reason == PluginReason::ApprovalNeeded || earlier.losses > Some(*max_deletes);
+        let did_too_much = earlier.reason == PluginReason::ApprovalNeeded
+            || earlier.losses > Some(*max_deletes)
+            || earlier.sends > *max_sends;
         // A complete run of the active revision shows that the object's inputs are there. With none, nothing does.
-        let is_in_order = if was_for_deletions { active && candidate } else { (active && *has_baseline) || candidate };
+        let is_in_order = if did_too_much { active && candidate } else { (active && *has_baseline) || candidate };
         !is_in_order && earlier.objects.as_ref().is_none_or(|objects| objects.contains(parent))
     }
 
-    /// The verdict. The cluster's failures neither hide deletions nor replace an earlier objection.
+    /// The verdict. The cluster's failures neither hide deletions and sends nor replace an earlier objection.
     pub fn verdict(self) -> Verdict {
-        let deletes_too_much = self.losses.len() > self.terms.max_deletes;
-        let is_inconclusive = !self.has_own_failure && !deletes_too_much && !self.failures.is_empty();
+        let excess = self.describe_excess();
+        let is_inconclusive = !self.has_own_failure && excess.is_none() && !self.failures.is_empty();
         let is_transient = self.has_transient_failure;
         if let Some(earlier) = self.terms.earlier.clone().filter(|_| self.is_unproven || is_inconclusive) {
             return Verdict::Objected { objection: earlier, is_transient };
@@ -147,14 +166,14 @@ impl Findings {
             return Verdict::Inconclusive(PluginReason::TrialFailed.transient(self.describe_failures()));
         } else if self.has_own_failure {
             (PluginReason::TrialFailed, self.describe_failures())
-        } else if deletes_too_much {
-            (PluginReason::ApprovalNeeded, self.describe_losses())
+        } else if let Some(excess) = excess {
+            (PluginReason::ApprovalNeeded, excess)
         } else {
             return Verdict::Passed;
         };
-        let (objects, losses) = (Some(self.at_fault), Some(self.losses.len()));
+        let (objects, losses, sends) = (Some(self.at_fault), Some(self.losses.len()), self.sends.len());
         Verdict::Objected {
-            objection: Objection { revision: self.terms.revision, reason, message, objects, losses },
+            objection: Objection { revision: self.terms.revision, reason, message, objects, losses, sends },
             is_transient,
         }
     }
@@ -172,13 +191,21 @@ impl Findings {
         )
     }
 
-    fn describe_losses(&self) -> String {
-        let Terms { revision, max_deletes, .. } = &self.terms;
-        let (count, named) = (self.losses.len(), name_first_few(self.losses.iter().map(Target::to_string), 600));
-        format!(
-            "revision {revision} would delete or recreate {count} objects, and rollout.maxDeletes is {max_deletes}: {named}. {}",
-            self.advice()
-        )
+    /// What the candidate would do beyond `maxDeletes` and `maxSends`, if anything. One approval covers both.
+    fn describe_excess(&self) -> Option<String> {
+        let Terms { revision, max_deletes, max_sends, .. } = &self.terms;
+        let (losses, sends) = (self.losses.len(), self.sends.len());
+        let room = if losses > *max_deletes && sends > *max_sends { 280 } else { 600 };
+        let deletes = (losses > *max_deletes).then(|| {
+            let named = name_first_few(self.losses.iter().map(Target::to_string), room);
+            format!("would delete or recreate {losses} objects, and rollout.maxDeletes is {max_deletes}: {named}")
+        });
+        let sends = (sends > *max_sends).then(|| {
+            let named = name_first_few(self.sends.iter().cloned(), room);
+            format!("would make {sends} new sends, and rollout.maxSends is {max_sends}: {named}")
+        });
+        let parts: Vec<_> = deletes.into_iter().chain(sends).collect();
+        (!parts.is_empty()).then(|| format!("revision {revision} {}. {}", parts.join(". It also "), self.advice()))
     }
 
     fn advice(&self) -> String {

@@ -1,4 +1,4 @@
-//! One plugin's way to the cluster, which its runs and its trials share.
+//! One plugin's way to the cluster and to outside services, which its runs and its trials share.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -11,6 +11,7 @@ use crate::cache::{Watch, Watches};
 use crate::kube::Api;
 use crate::kube::discovery::Discovery;
 use crate::kube::events::EventRecorder;
+use crate::outside::Endpoints;
 
 /// Past this many groups, a change in any group counts.
 const GROUPS_NOTED: usize = 256;
@@ -28,6 +29,8 @@ pub struct Access {
     pub api: Api,
     /// Sends Events in the plugin's name.
     pub events: EventRecorder,
+    /// For requests to outside services.
+    pub endpoints: Arc<Endpoints>,
     pub(super) discovery: Arc<Discovery>,
     pub(super) shared_watches: Arc<Watches>,
     pub(super) finalizers: Box<dyn FinalizerLedger>,
@@ -40,12 +43,13 @@ impl Access {
     /// It has no watch open yet.
     pub fn new(
         events: EventRecorder,
+        endpoints: Arc<Endpoints>,
         discovery: Arc<Discovery>,
         shared_watches: Arc<Watches>,
         finalizers: Box<dyn FinalizerLedger>,
     ) -> Self {
         let (api, watches, groups) = (events.api.clone(), Mutex::default(), Mutex::default());
-        Self { api, events, discovery, shared_watches, finalizers, watches, groups }
+        Self { api, events, endpoints, discovery, shared_watches, finalizers, watches, groups }
     }
 
     /// How the kind is served, or `None` if it is not. The plugin depends on the kind's group from now on.

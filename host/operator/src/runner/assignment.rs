@@ -1,11 +1,11 @@
 //! What a runner is told to run.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use tenon_core::spec::Reconciles;
 use tenon_core::{Fault, Object, Reason, Resource, Target};
 use tenon_engine::Program;
+use tokio_util::sync::CancellationToken;
 
 use crate::cache::Watch;
 
@@ -16,13 +16,14 @@ pub struct Assignment {
     pub parents: Vec<Arc<Watch>>,
     /// The older Plugins that write the status of those kinds, each with its entry in `reconciles`.
     status_writers: Vec<(String, Reconciles)>,
-    is_superseded: AtomicBool,
+    /// Cancelled once the runner has been given another assignment, or none.
+    pub(super) superseded: CancellationToken,
 }
 
 impl Assignment {
     /// Has `program` run every object.
     pub fn new(program: Program, parents: Vec<Arc<Watch>>, status_writers: Vec<(String, Reconciles)>) -> Self {
-        Self { program: program.into(), parents, status_writers, is_superseded: AtomicBool::new(false) }
+        Self { program: program.into(), parents, status_writers, superseded: CancellationToken::new() }
     }
 
     /// The revision that runs this object. Every run asks here, so this is where two revisions could share the objects.
@@ -44,11 +45,7 @@ impl Assignment {
 
     /// Whether the runner has since been given another, or none.
     pub fn is_superseded(&self) -> bool {
-        self.is_superseded.load(Ordering::SeqCst)
-    }
-
-    pub(super) fn supersede(&self) {
-        self.is_superseded.store(true, Ordering::SeqCst);
+        self.superseded.is_cancelled()
     }
 
     /// Of the Plugins that would write an object's status, only the oldest may run it.

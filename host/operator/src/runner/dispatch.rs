@@ -86,7 +86,7 @@ impl Runner {
     pub fn assign(self: &Arc<Self>, assignment: Option<Assignment>) {
         let assignment = assignment.map(Arc::new);
         if let Some(replaced) = self.assignment.send_replace(assignment.clone()) {
-            replaced.supersede();
+            replaced.superseded.cancel();
         }
         let Some(assignment) = assignment else { return };
         let subscriptions = assignment.parents.iter().map(|watch| {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tenon_core::decide::status::Verdict;
 use tenon_core::{Fault, Reason, Target};
-use tenon_engine::{Cluster, Ending, Environment, Finished, Run};
+use tenon_engine::{Cluster, Ending, Finished, Run};
 
 use super::assignment::Assignment;
 use super::jobs::{Jobs, Remembered};
@@ -39,7 +39,7 @@ pub async fn execute(
     let is_first_run = jobs.recognise(&parent, remembered);
     let (conflict, cascade) = (assignment.status_conflict(&target, &parent), jobs.cascade_of(key, &parent));
     let program = assignment.program_for(&parent).clone();
-    let run = Run { program, environment: Environment::new(view.clone()), target, parent, cascade };
+    let run = Run { program, environment: view.environment(), target, parent, cascade };
     let state = &mut remembered.state;
     if is_first_run {
         run.resume_flapping(state);

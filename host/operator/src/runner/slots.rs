@@ -9,7 +9,9 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 const RUNS_AT_ONCE: usize = 16;
 /// A read that takes longer than this is waiting for something, such as a list that hangs.
-const QUICK_READ: Duration = Duration::from_millis(100);
+pub const QUICK_READ: Duration = Duration::from_millis(100);
+/// The same for an outside service. Many of those are always slow, so their objects must make way sooner.
+pub const QUICK_REPLY: Duration = Duration::from_millis(20);
 
 /// One plugin's slots.
 pub struct RunSlots(Arc<Semaphore>);
@@ -33,10 +35,10 @@ pub struct RunSlot {
 }
 
 impl RunSlot {
-    /// Awaits a read, and lets another run have the slot if that takes long.
-    pub async fn lend_during<T>(&self, read: impl Future<Output = T>) -> T {
+    /// Awaits a read, and lets another run have the slot if that takes longer than `patience`.
+    pub async fn lend_during<T>(&self, patience: Duration, read: impl Future<Output = T>) -> T {
         let mut read = pin!(read);
-        if let Ok(answer) = tokio::time::timeout(QUICK_READ, &mut read).await {
+        if let Ok(answer) = tokio::time::timeout(patience, &mut read).await {
             return answer;
         }
         drop(self.permit.lock().take());
@@ -60,7 +62,7 @@ mod tests {
         let mut waiting = tokio::task::JoinSet::new();
         for _ in 0..1000 {
             let (slot, mut answered) = (slots.take().await, answered.clone());
-            waiting.spawn(async move { slot.lend_during(answered.wait_for(|is| *is).map(drop)).await });
+            waiting.spawn(async move { slot.lend_during(QUICK_READ, answered.wait_for(|is| *is).map(drop)).await });
         }
         let mut busy = Vec::new();
         for _ in 0..RUNS_AT_ONCE {

@@ -19,6 +19,7 @@ use crate::kube::discovery::Discovery;
 use crate::kube::events::EventRecorder;
 use crate::kube::scripted::{Call, Reply, Scripted, object};
 use crate::kube::{Api, Collection, resources};
+use crate::outside::Endpoints;
 
 struct NoLedger;
 
@@ -51,7 +52,9 @@ async fn start(server: &Scripted) -> (JoinHandle<()>, Arc<RunMetrics>) {
         availability.monitor(async || plain.probe(&Collection::of(resources::plugins())).await).await
     });
     let watches = Arc::new(Watches::new(api.clone(), Duration::from_secs(3600)));
-    let access = Arc::new(Access::new(recorder(&api), Discovery::new(api).into(), watches, Box::new(NoLedger)));
+    let endpoints = Endpoints::new(api.clone(), "tenon-system", Arc::default()).into();
+    let access =
+        Arc::new(Access::new(recorder(&api), endpoints, Discovery::new(api).into(), watches, Box::new(NoLedger)));
     let metrics = Arc::new(RunMetrics::default());
     let runner = Runner::new("p", access.clone(), Lanes::inline().open(), metrics.clone(), Default::default());
 

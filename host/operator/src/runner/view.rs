@@ -1,24 +1,28 @@
-//! The cluster as one run sees it: reads come from the shared watches, and each subscribes a listener.
+//! The world as one run sees it: reads of the cluster come from the shared watches, and each subscribes a listener.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use serde_json::Value;
 use tenon_core::k8s::write::{Verb, Write};
 use tenon_core::plan::Event;
+use tenon_core::plan::request::CheckedRequest;
 use tenon_core::{ApiError, Kind, Object, Resource, Target};
-use tenon_engine::{Cluster, Origin, Query};
+use tenon_engine::{Cluster, Environment, Origin, Query, ReadySend, Reply, Services, Unanswered};
 
 use super::access::Access;
 use super::assignment::Assignment;
 use super::events;
-use super::slots::RunSlot;
+use super::slots::{QUICK_READ, QUICK_REPLY, RunSlot};
 use crate::cache::{Interest, Key, Listener, Subscription, Watch};
+use crate::outside::Session;
 
-/// The [`Cluster`] of one run, or of one object's trial.
+/// The [`Cluster`] and the [`Services`] of one run, or of one object's trial.
 pub struct View {
     access: Arc<Access>,
+    session: Session,
     listener: Arc<dyn Listener>,
     subscriptions: Mutex<Vec<Subscription>>,
     /// What a run began under, and its slot. A trial has neither.
@@ -28,11 +32,16 @@ pub struct View {
 impl View {
     /// For a trial. `listener` hears when something that was read changes.
     pub fn new(access: Arc<Access>, listener: Arc<dyn Listener>) -> Self {
-        Self { access, listener, subscriptions: Mutex::default(), run: None }
+        Self { session: access.endpoints.session(), access, listener, subscriptions: Mutex::default(), run: None }
     }
 
     pub(super) fn for_run(self, assignment: Arc<Assignment>, slot: RunSlot) -> Self {
         Self { run: Some((assignment, slot)), ..self }
+    }
+
+    /// An environment that reads through this view, with the real time and a fresh seed.
+    pub fn environment(self: &Arc<Self>) -> Environment {
+        Environment { cluster: self.clone(), services: self.clone(), moment: tenon_sandbox::Moment::now() }
     }
 
     /// The subscriptions to all that was read. The listener hears of changes for as long as they are kept.
@@ -51,14 +60,51 @@ impl View {
         watch
     }
 
-    /// Most reads are answered from memory, and pay for no timer.
     async fn wait_for<T>(&self, read: impl Future<Output = T>) -> T {
+        self.wait_with(QUICK_READ, read).await
+    }
+
+    /// Most reads are answered from memory, and pay for no timer.
+    async fn wait_with<T>(&self, patience: Duration, read: impl Future<Output = T>) -> T {
         let mut read = std::pin::pin!(read);
         match (futures::poll!(&mut read), &self.run) {
             (std::task::Poll::Ready(answer), _) => answer,
-            (_, Some((_, slot))) => Box::pin(slot.lend_during(read)).await,
+            (_, Some((_, slot))) => Box::pin(slot.lend_during(patience, read)).await,
             (_, None) => read.await,
         }
+    }
+
+    /// Waits for an outside service, but not past a change to the Plugin, which may have withdrawn the endpoint.
+    async fn wait_outside<T>(&self, request: impl Future<Output = Result<T, Unanswered>>) -> Result<T, Unanswered> {
+        let Some((assignment, _)) = &self.run else { return request.await };
+        let answer = self.wait_with(QUICK_REPLY, assignment.superseded.run_until_cancelled(request)).await;
+        answer.unwrap_or_else(|| Err(Unanswered::not_sent("the Plugin has changed")))
+    }
+}
+
+#[async_trait]
+impl Services for View {
+    async fn read(
+        &self,
+        request: &CheckedRequest,
+        max_age: Duration,
+        must_be_fresh: bool,
+    ) -> Result<Reply, Unanswered> {
+        self.wait_outside(self.session.read(request, max_age, must_be_fresh)).await
+    }
+
+    fn forget(&self, request: &CheckedRequest) {
+        self.session.forget(request);
+    }
+
+    /// A send that has left is never cut short, since its reply may be shown only once.
+    async fn prepare_send<'a>(&'a self, request: &'a CheckedRequest) -> Result<ReadySend<'a>, Unanswered> {
+        let ready = self.wait_outside(self.session.prepare_send(request)).await?;
+        Ok(Box::pin(self.wait_with(QUICK_REPLY, ready)))
+    }
+
+    fn elapsed(&self) -> Duration {
+        self.session.elapsed()
     }
 }
 

@@ -1,30 +1,101 @@
-//! Takes the values of Secrets out of a recording, and finds where they remain.
+//! Takes the values of Secrets and of replies out of a recording, and finds where they remain.
 
 use std::collections::{BTreeMap, HashSet};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
+use tenon_core::decide::receipt;
 use tenon_core::json::{self, text};
 use tenon_core::redact::Scrubber;
+use tenon_core::spec::Spec;
 
 use crate::stage::Snapshot;
 
-/// Replaces the values, and returns a scrubber for the real ones. Equal values get equal placeholders, so that a copy
-/// still equals its source.
-pub fn replace(objects: &mut Snapshot) -> Scrubber {
-    let (mut scrubber, mut placeholders, mut hashes) = (Scrubber::default(), BTreeMap::new(), BTreeMap::new());
-    secrets_in(objects).for_each(|secret| scrubber.learn(&secret["data"]));
+/// Gives out placeholders. Equal values get equal ones, so that a copy still equals its source.
+#[derive(Default)]
+pub struct Masks {
+    /// By the value in base64.
+    placeholders: BTreeMap<String, String>,
+    /// The strings that the case shows anyway, outside the data of Secrets.
+    shown: HashSet<String>,
+    /// Knows the real values of Secrets and of sensitive replies.
+    pub scrubber: Scrubber,
+}
+
+impl Masks {
+    fn encoded(&mut self, value: &str) -> String {
+        let next = if value.is_empty() { String::new() } else { format!("replaced-{}", self.placeholders.len() + 1) };
+        self.placeholders.entry(value.into()).or_insert(next).clone()
+    }
+
+    /// The placeholder for one text.
+    pub fn text(&mut self, text: &str) -> String {
+        self.encoded(&BASE64_STANDARD.encode(text))
+    }
+
+    /// A path in which each segment that has been replaced elsewhere is replaced too.
+    pub fn path(&self, path: &str) -> String {
+        let placeholder =
+            |segment: &str| self.placeholders.get(&BASE64_STANDARD.encode(tenon_core::http::path::decode(segment)));
+        path.split('/')
+            .map(|segment| placeholder(segment).map_or(segment, String::as_str))
+            .collect::<Vec<_>>()
+            .join("/")
+    }
+
+    /// A reply's body with its strings replaced. Unless it is sensitive, its numbers stay, and so do the strings that the
+    /// case shows anyway, such as an object's name.
+    pub fn body(&mut self, body: &[u8], is_sensitive: bool) -> Vec<u8> {
+        if is_sensitive {
+            self.scrubber.learn_reply(body);
+        }
+        let Ok(mut parsed) = serde_json::from_slice(body) else {
+            return self.encoded(&BASE64_STANDARD.encode(body)).into();
+        };
+        self.mask_json(&mut parsed, is_sensitive);
+        json::compact(&parsed).into()
+    }
+
+    fn mask_json(&mut self, value: &mut Value, is_sensitive: bool) {
+        match value {
+            Value::String(text) if is_sensitive || !self.shown.contains(text) => *text = self.text(text),
+            Value::Number(_) if is_sensitive => *value = 1.into(),
+            Value::Array(items) => items.iter_mut().for_each(|item| self.mask_json(item, is_sensitive)),
+            Value::Object(fields) => fields.values_mut().for_each(|field| self.mask_json(field, is_sensitive)),
+            _ => {}
+        }
+    }
+
+    /// One value of a Secret. A receipt keeps its state and the shape of its reply, or the plugin could not read it.
+    fn secret_value(&mut self, data: &Value, key: &str, has_sensitive_receipts: bool) -> String {
+        let plain = match key {
+            _ if !receipt::is_receipt(data) => return self.encoded(text(&data[key])),
+            "state" | "status" => BASE64_STANDARD.decode(text(&data[key])).unwrap_or_default(),
+            "body" => self.body(&receipt::body(data), has_sensitive_receipts),
+            _ => return self.encoded(text(&data[key])),
+        };
+        String::from_utf8_lossy(&plain).into()
+    }
+}
+
+/// Replaces the values of the Secrets, and returns what is needed to replace them in the same way elsewhere.
+pub fn replace(objects: &mut Snapshot, spec: &Spec) -> Masks {
+    let (mut masks, mut hashes) = (Masks::default(), BTreeMap::new());
+    secrets_in(objects).for_each(|secret| masks.scrubber.learn(&receipt::secret_part(secret["data"].clone())));
+    let others = objects.iter().filter(|(target, _)| !target.resource.is_secret()).map(|(_, object)| object.clone());
+    let mut others: Value = others.chain([spec.config.clone().into()]).collect();
+    masks.shown = json::strings_mut(&mut others, &[]).into_iter().map(std::mem::take).collect();
+    let has_sensitive_receipts = spec.endpoints.iter().any(|endpoint| endpoint.sensitive);
     let annotations = secrets_in(objects).flat_map(|secret| json::fields(&secret["metadata"]["annotations"]));
     let originals: Vec<_> = annotations.map(|(_, value)| text(value).to_owned()).collect();
     let mut scrubbed = originals.clone();
-    scrubber.scrub_all(scrubbed.iter_mut().collect());
+    masks.scrubber.scrub_all(scrubbed.iter_mut().collect());
     let quoting: HashSet<_> =
         originals.iter().zip(&scrubbed).filter(|(one, other)| one != other).map(|(one, _)| &**one).collect();
     for secret in secrets_in(objects) {
         let data = json::object_mut(secret).remove("data").unwrap_or_default();
-        for (key, value) in json::fields(&data) {
-            let next = if value == "" { String::new() } else { format!("replaced-{}", placeholders.len() + 1) };
-            json::section(secret, "stringData")[key] =
-                placeholders.entry(text(value).to_owned()).or_insert(next).as_str().into();
+        for (key, _) in json::fields(&data) {
+            json::section(secret, "stringData")[key] = masks.secret_value(&data, key, has_sensitive_receipts).into();
         }
         // Some tools keep a copy of the whole Secret in an annotation, and a hash would let guesses be checked.
         let Some(annotations) = secret.pointer_mut("/metadata/annotations").and_then(Value::as_object_mut) else {
@@ -39,7 +110,7 @@ pub fn replace(objects: &mut Snapshot) -> Scrubber {
     for text in objects.values_mut().flat_map(|object| json::strings_mut(object, &[])) {
         hashes.get(text).inspect(|placeholder| text.clone_from(placeholder));
     }
-    scrubber
+    masks
 }
 
 /// Lists the paths in `value` that still contain a real value.

@@ -9,11 +9,13 @@ use tenon_core::decide::status::Verdict;
 use tenon_core::k8s::write::{Verb, Write};
 use tenon_core::names::{PARENT_LABEL, PLUGIN_LABEL};
 use tenon_core::plan::Event;
+use tenon_core::plan::request::CheckedRequest;
 use tenon_core::{ApiError, Kind, Object, Resource, Target, field_manager};
 use tenon_engine::{Cluster, Origin, Query};
 
 use super::injection::{Access, Injection};
 use crate::memory::MemoryCluster;
+use crate::services::MemoryServices;
 
 /// What the plugin has done since the journal was last reset.
 #[derive(Default)]
@@ -22,11 +24,13 @@ pub struct Journal {
     pub writes: Vec<Target>,
     /// Each Event that was sent, with the object that it is about.
     pub events: Vec<(Target, Event)>,
+    /// Each request that was sent to an outside service, in order.
+    pub sends: Vec<CheckedRequest>,
     /// Once there are this many writes, every further one fails, as if the host had been killed.
     pub stop_after: Option<usize>,
     /// The indexes of the writes that only prepare a child for the apply after them. A case does not count those.
     pub(crate) preparations: Vec<usize>,
-    /// If this is set, the cluster is copied after each write.
+    /// If this is set, the cluster and the services are copied after each write and each send.
     pub(crate) checkpoints: Option<Checkpoints>,
     /// What each object's runs printed. A run that prints the same as the one before it is left out.
     pub(crate) printed: Vec<(Target, String)>,
@@ -34,14 +38,20 @@ pub struct Journal {
     pub(crate) crashes: Vec<(Target, Verdict)>,
     /// The requests that are to fail.
     pub(crate) injections: Vec<Injection>,
+    /// How many requests met a reply that is given only a few times.
+    pub(crate) passing_replies: usize,
+    /// Whether the case dropped a reply.
+    pub(crate) has_lost_reply: bool,
 }
 
 /// The states that a cluster in memory has passed through, for the crash check.
 pub(crate) struct Checkpoints {
     /// The cluster that the runs write to.
     pub cluster: Arc<MemoryCluster>,
-    /// One copy for each entry of [`Journal::writes`].
-    pub copies: Vec<MemoryCluster>,
+    /// The services that they send to.
+    pub services: Arc<MemoryServices>,
+    /// One for each write and each send, with the words for a crash at that point.
+    pub copies: Vec<(String, MemoryCluster, MemoryServices)>,
 }
 
 impl Journal {
@@ -50,10 +60,23 @@ impl Journal {
         self.stop_after.is_some_and(|limit| self.writes.len() >= limit)
     }
 
-    /// Counts what gives the next round of runs something new: writes, and failures that do not last.
+    /// Counts what gives the next round of runs something new: writes, sends, and failures that do not last.
     pub(crate) fn progress(&self) -> usize {
         let passing = self.injections.iter().filter(|injection| injection.times.is_some());
-        self.writes.len() + passing.map(|injection| injection.hits).sum::<usize>()
+        let failures = self.passing_replies + passing.map(|injection| injection.hits).sum::<usize>();
+        self.writes.len() + self.sends.len() + failures
+    }
+
+    /// Whether the step met a failure that another host would not meet in the same way.
+    pub(crate) fn is_disturbed(&self) -> bool {
+        !self.injections.is_empty() || self.passing_replies > 0 || self.has_lost_reply
+    }
+
+    /// Copies the present state, if checkpoints are wanted.
+    pub(super) fn checkpoint(&mut self, condition: impl FnOnce() -> String) {
+        if let Some(Checkpoints { cluster, services, copies }) = &mut self.checkpoints {
+            copies.push((condition(), cluster.fork(), services.fork()));
+        }
     }
 }
 
@@ -133,10 +156,8 @@ impl Cluster for Journalled {
         let index = journal.writes.len();
         journal.preparations.extend(is_preparation.then_some(index));
         if let Some(target) = counted {
+            journal.checkpoint(|| format!("if the host stops after write {} ({target})", index + 1));
             journal.writes.push(target);
-            if let Some(Checkpoints { cluster, copies }) = &mut journal.checkpoints {
-                copies.push(cluster.fork());
-            }
         }
         Ok(after)
     }

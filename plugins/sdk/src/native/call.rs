@@ -1,6 +1,7 @@
 //! The call that a unit test is making. Each thread has its own, so that tests can run in parallel.
 
 use std::cell::RefCell;
+use std::collections::HashMap;
 
 use jiff::Timestamp;
 use serde_json::Value;
@@ -8,12 +9,15 @@ use sha2::{Digest, Sha256};
 
 use super::run::Run;
 use crate::Kind;
+use crate::wit::bindings::tenon::operator::http::Response;
 
 /// All that the plugin can learn during a call.
 #[derive(Clone)]
 pub struct World {
     pub objects: Vec<Value>,
     pub unserved: Vec<Kind>,
+    /// By the endpoint, and the method with the URL.
+    pub replies: HashMap<(String, String), Response>,
     pub now: Timestamp,
     pub seed: u64,
 }

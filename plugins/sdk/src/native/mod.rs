@@ -2,6 +2,7 @@
 
 pub mod call;
 pub mod cluster;
+pub mod http;
 pub mod plan;
 pub mod run;
 mod selector;

@@ -55,6 +55,11 @@ impl Run {
         let Some(object) = found else { panic!("the plan does not apply {target}. The call gave {self:#?}") };
         object
     }
+
+    /// Returns the requests that the plan sends, in order.
+    pub fn sends(&self) -> Vec<&Sent> {
+        self.plan.iter().filter_map(|entry| if let Entry::Send(sent) = entry { Some(sent) } else { None }).collect()
+    }
 }
 
 /// The five ways in which a call can end.
@@ -73,7 +78,7 @@ pub enum Ending {
     Failed,
 }
 
-/// One entry of a plan. Each is made by the function of the same name in [`plan`](crate::plan).
+/// One entry of a plan. Each but a send is made by the function of the same name in [`plan`](crate::plan).
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Entry {
@@ -99,6 +104,31 @@ pub enum Entry {
     Barrier,
     /// An owner for the reconciled object.
     OwnedBy(Ref),
+    /// A request to an outside service.
+    Send(Sent),
+}
+
+/// A request that the plugin planned to send.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Sent {
+    /// The endpoint's name.
+    pub endpoint: String,
+    /// The method and the URL, such as `POST /orgs`.
+    pub request: String,
+    /// The names and values of its headers.
+    pub headers: Vec<(String, String)>,
+    /// Its body.
+    pub body: Vec<u8>,
+    /// Its receipt, if it is to be sent once.
+    pub receipt: Option<Ref>,
+}
+
+impl Sent {
+    /// Returns the body as JSON, or null if it is not JSON.
+    pub fn json(&self) -> Value {
+        serde_json::from_slice(&self.body).unwrap_or_default()
+    }
 }
 
 /// One read, as the plugin asked for it.
@@ -118,6 +148,13 @@ pub enum Read {
     },
     /// The question whether the cluster has a kind.
     Serves(Kind),
+    /// A read of an outside service.
+    Http {
+        /// The endpoint's name.
+        endpoint: String,
+        /// The method and the URL, such as `GET /orgs/acme`.
+        request: String,
+    },
 }
 
 /// A condition that the plugin set.

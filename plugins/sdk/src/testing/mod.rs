@@ -34,4 +34,4 @@ mod unit;
 
 pub use self::cases::assert_cases;
 pub use self::unit::Test;
-pub use crate::native::run::{Condition, Ending, Entry, Event, Read, Run};
+pub use crate::native::run::{Condition, Ending, Entry, Event, Read, Run, Sent};

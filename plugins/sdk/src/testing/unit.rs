@@ -8,12 +8,14 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::glue::{Exported, Guest};
+use crate::http::Response;
 use crate::native::call::{self, World};
 use crate::native::run::{Ending, Run};
+use crate::wit::bindings::tenon::operator::http as wit;
 use crate::wit::{cause, types};
 use crate::{Kind, Plugin};
 
-/// The inputs for a call of the plugin `P`: the objects that exist, the config, the time and the random seed.
+/// The inputs for a call of the plugin `P`: the objects that exist, the replies, the config, the time and the random seed.
 ///
 /// A call changes none of them, so one `Test` can make many calls. Each test's thread has its own host, and so a read
 /// or a plan entry from a thread that the plugin starts is a panic.
@@ -33,7 +35,7 @@ impl<P: Plugin> Test<P> {
     /// Starts with no objects, an empty config, the time `2030-01-01T00:00:00Z` and the seed 0.
     pub fn new() -> Self {
         let now = Timestamp::constant(1_893_456_000, 0);
-        let world = World { objects: Vec::new(), unserved: Vec::new(), now, seed: 0 };
+        let world = World { objects: Vec::new(), unserved: Vec::new(), replies: Default::default(), now, seed: 0 };
         Self { world, config: json!({}), plugin: PhantomData }
     }
 
@@ -44,6 +46,21 @@ impl<P: Plugin> Test<P> {
     #[track_caller]
     pub fn given(mut self, object: impl Serialize) -> Self {
         put(&mut self.world.objects, stored(object));
+        self
+    }
+
+    /// Gives the reply to a read such as `GET /orgs/acme`, with this status and this JSON as its body. A request that is
+    /// given with no query stands for any query.
+    #[track_caller]
+    pub fn reply(self, endpoint: &str, request: &str, status: u16, body: impl Serialize) -> Self {
+        let body = serde_json::to_vec(&body).expect("the body must be JSON");
+        self.reply_with(endpoint, request, Response { status, headers: Vec::new(), body })
+    }
+
+    /// As [`Self::reply`], for a reply with headers or with a body that is not JSON.
+    pub fn reply_with(mut self, endpoint: &str, request: &str, Response { status, headers, body }: Response) -> Self {
+        let headers = headers.into_iter().map(|(name, value)| (name.to_lowercase(), value)).collect();
+        self.world.replies.insert((endpoint.into(), request.into()), wit::Response { status, headers, body });
         self
     }
 

@@ -1,7 +1,6 @@
 //! `tenon new`: a working plugin in a new folder, from nothing but this binary.
 
 mod rust;
-mod templates;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -11,9 +10,10 @@ use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueEnum};
 use tenon_core::k8s::target::is_dns_label;
 
-use self::templates::copy;
+pub use self::rust::sdk_copy_of;
 use crate::bundle::BUNDLE;
 use crate::output::print;
+use crate::templates::copy;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Language {

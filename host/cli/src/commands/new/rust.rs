@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use serde_json::Value;
 use tenon_core::json::{items, text};
 
-use super::templates::{copy, save};
+use crate::templates::{copy, save};
 
 /// The name of the SDK's crate.
 pub const SDK: &str = "tenon-sdk";
@@ -95,6 +95,15 @@ pub fn write(folder: &Path, name: &str, stated: Option<Sdk>) -> Result<PathBuf> 
     let target =
         metadata(folder).map_or_else(|| folder.join("target"), |found| text(&found["target_directory"]).into());
     Ok(path_from(folder, &target).join(format!("wasm32-wasip2/plugin/{}.wasm", name.replace('-', "_"))))
+}
+
+/// The copy of the SDK that [`write`] gave this crate, or another member of its workspace.
+pub fn sdk_copy_of(folder: &Path) -> Option<PathBuf> {
+    let shared = || match metadata(folder).as_ref().and_then(sdk_of)? {
+        Sdk::Folder(sdk) => sdk.ends_with(SDK).then_some(sdk),
+        Sdk::Git { .. } => None,
+    };
+    Some(folder.join(SDK)).filter(|own| own.is_dir()).or_else(shared)
 }
 
 /// Runs `cargo metadata`. Returns `None` if there is no cargo, or if the folder is inside a workspace that does not

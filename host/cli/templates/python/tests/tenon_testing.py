@@ -11,7 +11,7 @@ import json
 import os
 import random
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta, timezone
 from pathlib import Path
@@ -19,13 +19,14 @@ from typing import Any, NamedTuple
 
 import tenon
 from tenon import Json, Ref
-from wit_world.imports import CURRENT, Host, ObjectRef
+from wit_world.imports import CURRENT, Host, HttpRequest, HttpResponse, ObjectRef
 
 
 class Entry(NamedTuple):
-    """One entry of a plan. `action` is the name of the function in tenon.py that made it."""
+    """One entry of a plan. `action` is the name of the function that made it."""
 
     action: str
+    # For a `send`, its receipt.
     target: Ref | None = None
     # The manifest of an `apply`, or the fields of a `patch`.
     body: Json | None = None
@@ -47,6 +48,36 @@ class Served(NamedTuple):
 
     api_version: str
     kind: str
+
+
+class Requested(NamedTuple):
+    """A read of an outside service."""
+
+    endpoint: str
+    # The method and the URL, such as `GET /orgs/acme`.
+    request: str
+
+
+class Sent(NamedTuple):
+    """A request that the plugin planned to send."""
+
+    endpoint: str
+    # The method and the URL, such as `POST /orgs`.
+    request: str
+    headers: dict[str, str]
+    body: bytes
+    receipt: Ref | None
+
+    def json(self) -> Any:
+        return json.loads(self.body)
+
+
+class Reply(NamedTuple):
+    """What an outside service answers. `body` is JSON, unless it is bytes."""
+
+    status: int
+    body: Any = b""
+    headers: Mapping[str, str] | None = None
 
 
 class Condition(NamedTuple):
@@ -77,7 +108,8 @@ class Run:
     events: list[Event] = field(default_factory=list)
     requeue_after: timedelta | None = None
     # A `tenon.get` is noted as its Ref.
-    reads: list[Ref | Listed | Served] = field(default_factory=list)
+    reads: list[Ref | Listed | Served | Requested] = field(default_factory=list)
+    sends: list[Sent] = field(default_factory=list)
 
     def applied(self, target: Ref) -> Json:
         """The object that the plan applies under this reference. The test fails if there is none."""
@@ -98,6 +130,7 @@ def call(
     given: Sequence[Json] = (),
     config: Json | None = None,
     unserved: Sequence[tuple[str, str]] = (),
+    replies: Mapping[tuple[str, str], Reply] | None = None,
     now: datetime = datetime(2030, 1, 1, tzinfo=timezone.utc),
     seed: int = 0,
 ) -> Run:
@@ -106,10 +139,12 @@ def call(
     `given` are the other objects that it can read. One with no namespace is found from every namespace, as a
     cluster-scoped one is, and a Secret may have `stringData`. `unserved` has the apiVersion and kind of each missing
     CRD. `now` is what `tenon.now` returns, in UTC if it has no zone. `seed` decides `tenon.password` and
-    `tenon.random_bytes`.
+    `tenon.random_bytes`. The keys of `replies` are an endpoint and a request, such as `("gitea", "GET /orgs/acme")`.
+    One with no query stands for any query.
     """
     objects = {_ref_to(one): _stored(one) for one in [*given, reconciled]}
-    host = Host(list(objects.values()), reconciled["metadata"].get("namespace", ""), unserved)
+    responses = {request: _response(reply) for request, reply in (replies or {}).items()}
+    host = Host(list(objects.values()), reconciled["metadata"].get("namespace", ""), unserved, responses)
     host_before = CURRENT.set(host)
     clock = now.replace(tzinfo=now.tzinfo or timezone.utc).timestamp
     sources_before = tenon.SOURCES.set(tenon.Sources(clock, random.Random(seed).randbytes))
@@ -142,6 +177,11 @@ def _take_in(run: Run, function: str, arguments: tuple[Any, ...]) -> None:
         run.reads.append(Listed(*arguments))
     elif function == "serves":
         run.reads.append(Served(*arguments))
+    elif function == "read":
+        run.reads.append(Requested(arguments[0].endpoint, f"{arguments[0].method} {arguments[0].url}"))
+    elif function == "send":
+        run.sends.append(_sent(*arguments))
+        run.plan.append(Entry(function, run.sends[-1].receipt))
     elif function == "apply":
         child, options = map(json.loads, arguments)
         run.plan.append(Entry(function, _ref_to(child), child, tuple(sorted(options))))
@@ -158,6 +198,17 @@ def _take_in(run: Run, function: str, arguments: tuple[Any, ...]) -> None:
         run.requeue_after = delay if run.requeue_after is None else min(delay, run.requeue_after)
     else:
         run.plan.append(Entry(function, _from_wit(arguments[0]) if arguments else None))
+
+
+def _response(reply: Reply) -> HttpResponse:
+    body = reply.body if isinstance(reply.body, bytes) else json.dumps(reply.body).encode()
+    return HttpResponse(reply.status, [(name.lower(), value) for name, value in (reply.headers or {}).items()], body)
+
+
+def _sent(request: HttpRequest, options: str) -> Sent:
+    stated = json.loads(options).get("receipt")
+    receipt = Ref("v1", "Secret", stated["name"], stated["namespace"]) if stated else None
+    return Sent(request.endpoint, f"{request.method} {request.url}", dict(request.headers), request.body, receipt)
 
 
 def _from_wit(target: ObjectRef) -> Ref:

@@ -1,6 +1,5 @@
 //! What can go wrong with a registry, each with the advice that fits its cause.
 
-use std::error::Error;
 use std::time::Duration;
 
 use tenon_core::message::clip;
@@ -35,7 +34,7 @@ impl RegistryError {
     pub(super) fn unanswered(error: reqwest::Error) -> Self {
         // The URL of an upload or a redirect is signed, and so is a credential.
         let error = error.without_url();
-        let causes = || std::iter::successors(Some(&error as &(dyn Error + 'static)), |error| wrapped_by(*error));
+        let causes = || crate::causes::of(&error);
         let advice = match causes().find_map(|cause| cause.downcast_ref::<rustls::Error>()) {
             Some(rustls::Error::InvalidCertificate(_)) => {
                 "If the registry has a private CA, put its certificate in a folder that SSL_CERT_DIR names"
@@ -47,13 +46,5 @@ impl RegistryError {
         };
         let root = causes().last().unwrap_or(&error);
         Self::Unavailable(format!("no answer from the registry: {}. {advice}", clip(&root.to_string(), 400)))
-    }
-}
-
-/// Like `source`, which for an I/O error skips the very error that it wraps.
-fn wrapped_by<'a>(error: &'a (dyn Error + 'static)) -> Option<&'a (dyn Error + 'static)> {
-    match error.downcast_ref::<std::io::Error>() {
-        Some(error) => error.get_ref().map(|inner| inner as _),
-        None => error.source(),
     }
 }

@@ -136,7 +136,7 @@ impl Registry {
         let described = |media_type, bytes: &[u8]| json!({"mediaType": media_type, "digest": hash::digest(bytes), "size": bytes.len()});
         let mut layer = described(LAYER, &component);
         layer["annotations"] = json!({"org.opencontainers.image.title": "plugin.wasm"});
-        let world = json!({"imports": imports, "exports": exports, "target": "tenon:operator/plugin@1.0.0"});
+        let world = json!({"imports": imports, "exports": exports, "target": "tenon:operator/plugin@1.1.0"});
         let config =
             json!({"architecture": "wasm", "os": "wasip2", "layerDigests": [layer["digest"]], "component": world})
                 .to_string()

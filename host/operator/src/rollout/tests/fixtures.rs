@@ -46,7 +46,7 @@ pub fn status_with(modules: &[&str]) -> Status {
 }
 
 pub fn objection(revision: &str, reason: PluginReason) -> Objection {
-    Objection { revision: revision.into(), reason, message: "no".into(), objects: None, losses: None }
+    Objection { revision: revision.into(), reason, message: "no".into(), objects: None, losses: None, sends: 0 }
 }
 
 pub fn objected(revision: &str, reason: PluginReason) -> Verdict {
@@ -60,6 +60,7 @@ pub enum Seen {
     Fails,
     ClusterFails,
     Deletes,
+    Sends,
     /// Neither revision got far, as when an input is missing.
     BothWait,
     CandidateWaits,
@@ -74,9 +75,10 @@ pub fn comparison(seen: Seen) -> Comparison {
     let loss = Difference { target: target(99), effect: Effect::Delete, before: None, after: Default::default() };
     Comparison {
         differences: Vec::from_iter(matches!(seen, Seen::Deletes).then_some(loss)),
+        sends: Vec::from_iter(matches!(seen, Seen::Sends).then(Default::default)),
         failure: fails.then(|| Cause { reason: "Broken".into(), message: "why".into() }),
         is_transient: matches!(seen, Seen::ClusterFails),
         active_is_complete: !matches!(seen, Seen::BothWait),
-        candidate_is_complete: matches!(seen, Seen::Fine | Seen::Deletes),
+        candidate_is_complete: matches!(seen, Seen::Fine | Seen::Deletes | Seen::Sends),
     }
 }

@@ -11,6 +11,7 @@ fn terms() -> Terms {
         revision: "r".into(),
         scope: Scope::Everything,
         max_deletes: 0,
+        max_sends: 0,
         has_baseline: true,
         earlier: None,
     }
@@ -36,7 +37,7 @@ fn in_short(verdict: &Verdict) -> String {
 }
 
 #[test]
-fn a_candidate_is_judged_by_its_own_failures_and_then_by_its_deletions() {
+fn a_candidate_is_judged_by_its_own_failures_and_then_by_its_deletions_and_sends() {
     use Seen::*;
     let (deletions, lenient) =
         (|| Terms { scope: Scope::Deletions, ..terms() }, || Terms { max_deletes: 1, ..terms() });
@@ -47,6 +48,11 @@ fn a_candidate_is_judged_by_its_own_failures_and_then_by_its_deletions() {
         (terms(), &[Deletes], "ApprovalNeeded"),
         (lenient(), &[Deletes], "passed"),
         (lenient(), &[Deletes, Deletes], "ApprovalNeeded"),
+        (lenient(), &[Deletes, Sends], "ApprovalNeeded"),
+        (Terms { max_sends: 1, ..terms() }, &[Sends], "passed"),
+        (Terms { max_sends: 1, ..terms() }, &[Sends, Sends], "ApprovalNeeded"),
+        (terms(), &[ClusterFails, Sends], "ApprovalNeeded"),
+        (deletions(), &[Sends], "passed"),
         (terms(), &[ClusterFails], "inconclusive"),
         (terms(), &[ClusterFails, Deletes], "ApprovalNeeded"),
         (terms(), &[ClusterFails, Fails], "TrialFailed"),

@@ -1,10 +1,10 @@
-"""The host of a unit test: it answers reads from a list of objects, and notes each call that the plugin makes."""
+"""The host of a unit test: it answers reads from what the test gives, and notes each call of the plugin."""
 
 from __future__ import annotations
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import partial
@@ -26,6 +26,20 @@ class Cause(NamedTuple):
     message: str
 
 
+class HttpRequest(NamedTuple):
+    endpoint: str
+    method: str
+    url: str
+    headers: list[tuple[str, str]]
+    body: bytes
+
+
+class HttpResponse(NamedTuple):
+    status: int
+    headers: list[tuple[str, str]]
+    body: bytes
+
+
 class HostError(BaseException):
     """A mistake that ends the call, as the real host would. `except Exception` in a plugin does not catch it."""
 
@@ -36,6 +50,8 @@ class Host:
     # That of the reconciled object.
     namespace: str
     unserved: Sequence[tuple[str, str]]
+    # By the endpoint, and the method with the URL.
+    replies: Mapping[tuple[str, str], HttpResponse] = field(default_factory=dict)
     # The name and the arguments of each call, in order.
     calls: list[tuple[str, tuple[Any, ...]]] = field(default_factory=list)
 
@@ -75,6 +91,16 @@ def _serves(api_version: str, kind: str) -> bool:
     return (api_version, kind) not in _note("serves", api_version, kind).unserved
 
 
+def _read(request: HttpRequest, options: str) -> HttpResponse:
+    replies, line = _note("read", request).replies, f"{request.method} {request.url}"
+    reply = replies.get((request.endpoint, line)) or replies.get((request.endpoint, line.partition("?")[0]))
+    if reply is None:
+        raise HostError(f"no reply is given for {line}: add {(request.endpoint, line)!r} to replies")
+    if (reply.status in (401, 403, 429) or reply.status >= 500) and reply.status not in json.loads(options)["accept"]:
+        raise HostError(f"the host ends the call as ReadFailed after a {reply.status}: test that in a YAML case")
+    return reply
+
+
 def _matches(selector: str, labels: dict[str, str]) -> bool:
     """Whether the labels meet a selector in the syntax of `kubectl -l`."""
     for requirement in re.findall(r"(?:[^,(]|\(.*?\))+", selector.strip()):
@@ -95,6 +121,7 @@ def _outcome(name: str, cause: Cause | None) -> tuple[str, Cause]:
 _PLAN = "apply keep patch delete barrier owned_by set_status set_condition emit_event requeue_after"
 
 cluster = SimpleNamespace(get=_get, list=_list, serves=_serves)
+http = SimpleNamespace(Request=HttpRequest, read=_read, send=partial(_note, "send"))
 plan = SimpleNamespace(
     Truth=SimpleNamespace(YES=True, NO=False, UNKNOWN=None),
     Severity=SimpleNamespace(NORMAL="Normal", WARNING="Warning"),

@@ -8,10 +8,15 @@ use anyhow::{Context, Result};
 /// The path and content of each file of `templates/`, of the SDK under `sdk/`, and of `lock/Cargo.lock`.
 const FILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/scaffold.rs"));
 
+/// The files under `prefix`, each with its path below that and its content.
+pub fn under(prefix: &str) -> impl Iterator<Item = (&'static str, &'static str)> {
+    FILES.iter().filter_map(move |(path, content)| Some((path.strip_prefix(prefix)?, *content)))
+}
+
 /// Writes the files under `prefix` into `folder`. A file that ends in `.in` loses that suffix, and each placeholder of
 /// `blanks` in it is replaced by its value.
 pub fn copy(prefix: &str, folder: &Path, blanks: &[(&str, &str)]) -> Result<()> {
-    for (path, content) in FILES.iter().filter_map(|(path, content)| Some((path.strip_prefix(prefix)?, *content))) {
+    for (path, content) in under(prefix) {
         match path.strip_suffix(".in") {
             Some(path) => {
                 let filled = blanks.iter().fold(content.to_owned(), |text, (blank, value)| text.replace(blank, value));
