@@ -19,6 +19,7 @@ HELM = os.environ.get("TENON_HELM") or "4.2"
 
 TOOL_SETS = {
     "docker-registry": ["docker-registry"],
+    "gitea": ["gitea=1.25.5"],
     "helm": [f"kubernetes-helm={HELM}"],
     "kubernetes": [f"kubernetes-server={KUBERNETES}", f"kubernetes-client={KUBERNETES}", "etcd=3.4.16"],
     "lua": ["lua=5.4"],
@@ -30,6 +31,7 @@ TOOL_SETS = {
     "postgresql": ["postgresql=18.6"],
     "prometheus": ["prometheus"],
     "traefik": ["traefik=3.7.1"],
+    "vault": ["vault=2.0.1"],
 }
 # conda-forge has no build of these programs. Each pattern picks files from the set's packages.
 FROM_DEBIAN = {

@@ -68,3 +68,17 @@ given:
   - {apiVersion: snake.example.com/v1, kind: Greeting, metadata: {name: c}, spec: {who: exit}}
 steps:
   - outcome: {Greeting/a: failed OnPurpose, Greeting/b: failed NoOutcome, Greeting/c: failed Error}
+---
+name: outside services
+given:
+  - {apiVersion: snake.example.com/v1, kind: Greeting, metadata: {name: a}, spec: {who: http}}
+endpoints:
+  api:
+    collections:
+      /orgs: {key: name}
+      /apps: {shownOnce: [token], pageSize: 1, items: [{name: first}, {name: second}]}
+steps:
+  - outcome: {Greeting/a: ready}
+    sends: [{request: POST /orgs, headers: {content-type: application/json}}, POST /apps]
+    expect:
+      ConfigMap/app: {data: {token: token-3, names: first second mine}}

@@ -1,10 +1,11 @@
-"""Uses all of tenon.py. A Greeting's `who` says which part."""
+"""Uses all of tenon.py and tenon_http.py. A Greeting's `who` says which part."""
 
 import random
 import secrets
 from datetime import datetime, timedelta, timezone
 
 import tenon
+from tenon_http import Request, path
 
 
 def config_map(name: str, **data: str) -> tenon.Json:
@@ -59,11 +60,31 @@ def draw() -> tenon.Outcome:
     return tenon.Ready()
 
 
+def call_out() -> tenon.Outcome:
+    if Request("api", "GET", path("orgs", "a b")).read_json() is None:
+        Request("api", "POST", "/orgs", json={"name": "a b"}, accept=[409]).send()
+    apps = Request("api", "GET", "/apps", query={"q": "é&"}, max_age=timedelta(minutes=1)).read_pages()
+    receipt = tenon.Ref("v1", "Secret", "receipt")
+    made = Request("api", "POST", "/apps", json={"name": "mine"}).send_once(receipt)
+    if made.state == "unknown":
+        for app in apps:
+            if app["name"] == "mine":
+                Request("api", "DELETE", path("apps", app["id"])).send()
+        tenon.barrier()
+        tenon.delete(receipt)
+    if made.response is None:
+        raise tenon.Waiting("Creating", made.state)
+    tenon.apply(config_map("app", token=made.response.json()["token"], names=" ".join(app["name"] for app in apps)))
+    return tenon.Ready()
+
+
 def reconcile(greeting: tenon.Json, config: tenon.Json) -> tenon.Outcome:
     who = greeting["spec"]["who"]
     if who == "crash":
         print("about to crash", end="")
         raise KeyError("no such key")
+    if who == "http":
+        return call_out()
     if who == "exit":
         raise SystemExit(3)
     if who == "fail":

@@ -1,4 +1,4 @@
-"""What `tenon_testing.call` shows of each function in tenon.py. Here `app` is every_call.py."""
+"""What `tenon_testing.call` shows of each function of the SDK. Here `app` is every_call.py."""
 
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta
@@ -9,7 +9,8 @@ import pytest
 import app
 import tenon
 from tenon import Ref
-from tenon_testing import Entry, Listed, Served, call
+from tenon_http import Request
+from tenon_testing import Entry, Listed, Reply, Requested, Served, call
 
 
 def greeting(who):
@@ -98,3 +99,32 @@ def test_an_exception_reaches_the_test_and_a_call_with_no_host_says_what_to_do()
         call(app.reconcile, greeting("crash"))
     with pytest.raises(BaseException, match=r"through tenon_testing\.call"):
         tenon.barrier()
+
+
+def test_replies_are_given_and_sends_are_noted():
+    replies = {
+        ("api", "GET /orgs/a%20b"): Reply(404),
+        ("api", "GET /apps"): Reply(200, [{"name": "a"}], {"X-Total-Count": "2"}),
+        ("api", "GET /apps?q=%C3%A9%26&page=2"): Reply(200, [{"name": "b"}], {"Link": '</apps?page=1>; rel="prev"'}),
+    }
+    run = call(app.reconcile, greeting("http"), replies=replies)
+    assert (run.reason, run.message, run.reads[0]) == ("Creating", "pending", Requested("api", "GET /orgs/a%20b"))
+    assert [(sent.request, sent.json(), sent.receipt) for sent in run.sends] == [
+        ("POST /orgs", {"name": "a b"}, None),
+        ("POST /apps", {"name": "mine"}, Ref("v1", "Secret", "receipt")),
+    ]
+    answered = {"state": "answered", "status": "201", "location": "", "body": '{"token": "t"}'}
+    receipt = {**secret("shop", "receipt"), "stringData": answered}
+    run = call(app.reconcile, greeting("http"), replies=replies, given=[receipt])
+    assert run.applied(Ref("v1", "ConfigMap", "app"))["data"] == {"token": "t", "names": "a b"}
+
+
+def test_a_cursor_is_followed_and_a_redirect_fails_with_no_query_in_its_message():
+    def follow(_greeting, _config):
+        pages = Request("api", "GET", "/a", query={"key": "s3cret"}).read_pages_by("after", lambda it: it.get("next"))
+        return tenon.Ready("Read", str(len(pages)))
+
+    first = {("api", "GET /a?key=s3cret"): Reply(200, {"next": "x"})}
+    assert call(follow, greeting(""), replies={**first, ("api", "GET /a"): Reply(200, {})}).message == "2"
+    run = call(follow, greeting(""), replies={**first, ("api", "GET /a"): Reply(302)})
+    assert (run.outcome, run.reason, "s3cret" in run.message) == ("failed", "UnexpectedStatus", False)

@@ -1,13 +1,11 @@
 //! A real Traefik on loopback, which takes its routes from a [`World`]'s cluster.
 
-use std::fs::File;
-use std::net::{TcpListener, TcpStream};
-use std::path::PathBuf;
-use std::process::{Child, Command, Stdio};
+use std::net::TcpStream;
+use std::process::Command;
 
 use serde_json::json;
 
-use crate::{World, eventually, tools};
+use crate::{Daemon, World, eventually, free_port, tools};
 
 /// Traefik routes nothing until it can list all of its kinds. The two that carry TCP routes are the test's to install.
 const UNUSED_KINDS: [&str; 8] = [
@@ -21,15 +19,11 @@ const UNUSED_KINDS: [&str; 8] = [
     "TraefikService",
 ];
 
-/// Stops its command when its input closes, which happens even if the tests are killed.
-const KEEPER: &str = r#""$@" & read -r _; kill -KILL $!; wait"#;
-
 /// A running Traefik, which is stopped when this is dropped. Its log is printed if the test is failing.
 pub struct Traefik {
     /// The port of the entry point `postgresql`.
     pub port: u16,
-    log: PathBuf,
-    keeper: Child,
+    _daemon: Daemon,
 }
 
 impl Traefik {
@@ -37,21 +31,17 @@ impl Traefik {
     pub fn start(world: &World) -> Self {
         UNUSED_KINDS.into_iter().for_each(|kind| define(world, kind));
         let program = tools("traefik").join("traefik");
-        let port = TcpListener::bind("127.0.0.1:0").and_then(|free| free.local_addr()).expect("a free port").port();
+        let port = free_port();
         let configuration = json!({
             "global": {"checkNewVersion": false, "sendAnonymousUsage": false},
             "log": {"level": "INFO", "noColor": true},
             "entryPoints": {"postgresql": {"address": format!("127.0.0.1:{port}")}},
             "providers": {"providersThrottleDuration": "50ms", "kubernetesCRD": {"allowExternalNameServices": true}},
         });
-        let log = world.file("traefik.log", "");
-        let output = File::options().append(true).open(&log).expect("the log file");
-        let mut command = Command::new("/bin/sh");
-        command.args(["-c", KEEPER, "keeper"]).arg(program);
+        let mut command = Command::new(program);
         command.arg("--configFile").arg(world.file("traefik.yaml", configuration.to_string()));
-        command.env_clear().env("KUBECONFIG", &world.plane.kubeconfig);
-        command.stdin(Stdio::piped()).stdout(output.try_clone().expect("the log file")).stderr(output);
-        let traefik = Self { port, log, keeper: command.spawn().expect("a shell") };
+        command.env("KUBECONFIG", &world.plane.kubeconfig);
+        let traefik = Self { port, _daemon: Daemon::start(&command, world.file("traefik.log", "")) };
         eventually("Traefik to listen", || TcpStream::connect(("127.0.0.1", port)).map_err(|error| error.to_string()));
         traefik
     }
@@ -75,14 +65,4 @@ fn define(world: &World, kind: &str) {
         &format!("CustomResourceDefinition/{plural}.traefik.io"),
         json!({"status": {"conditions": [{"type": "Established", "status": "True"}]}}),
     );
-}
-
-impl Drop for Traefik {
-    fn drop(&mut self) {
-        // Waiting closes its input first.
-        let _ = self.keeper.wait();
-        if std::thread::panicking() {
-            eprintln!("Traefik's log:\n{}", std::fs::read_to_string(&self.log).unwrap_or_default());
-        }
-    }
 }

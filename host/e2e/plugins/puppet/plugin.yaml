@@ -10,4 +10,8 @@ spec:
     - {apiGroup: "", kind: ConfigMap, access: write, namespaces: ["*", "!closed-*"]}
     - {apiGroup: apps, kind: Deployment, access: write}
     - {apiGroup: test.tenon.dev, kind: PlainPuppet, access: write}
+    - {apiGroup: "", kind: Secret, access: write}
+  endpoints:
+    - {name: api, url: "https://api.example.test/v1", read: ["GET /**", "POST /search"], send: ["POST /**", "DELETE /**"]}
+    - {name: vault, url: "https://vault.example.test", read: ["GET /*"], sensitive: true}
   limits: {maxPrunes: 1}

@@ -54,3 +54,10 @@ fn the_examples() {
     assert_same_on_a_real_server("examples/password-rotator", &[]);
     assert_same_on_a_real_server("examples/secret-copier", &[]);
 }
+
+#[test]
+fn the_examples_that_call_outside_services() {
+    for name in ["gitea", "metacontroller", "vault"] {
+        assert_same_on_a_real_server(&format!("examples/{name}"), &[]);
+    }
+}

@@ -26,6 +26,7 @@ mod install;
 mod laptop;
 mod monitoring;
 mod outages;
+mod outside;
 mod ownership;
 mod plans;
 mod plugins;

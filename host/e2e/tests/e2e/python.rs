@@ -60,7 +60,7 @@ fn each_function_of_the_helper_module_reaches_the_host_and_a_broken_build_says_w
 
     run(r#"cd snake; cp "$FILES"/every_call.py app.py; cp "$FILES"/plugin.yaml .; cp "$FILES"/cases.yaml tests/greeting.yaml
         tenon test"#)
-    .says(0, &["6 passed, 0 failed"]);
+    .says(0, &["7 passed, 0 failed"]);
     run("cd snake; sed s/world/crash/ examples/greeting.yaml | tenon render -f -").says(
         1,
         &["KeyError at app.py:", "about to crash", "Traceback", "File \"app.py\", line", "in reconcile", "no such key"],
@@ -72,5 +72,5 @@ fn each_function_of_the_helper_module_reaches_the_host_and_a_broken_build_says_w
     run(&format!(
         r#"cd snake; cp "$FILES"/test_every_call.py tests; export TZ=JST-9; {PYTEST} tests/test_every_call.py"#
     ))
-    .says(0, &["12 passed"]);
+    .says(0, &["14 passed"]);
 }

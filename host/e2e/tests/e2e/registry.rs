@@ -90,7 +90,7 @@ fn modules_travel_through_a_registry_and_keep_running_when_it_is_down() {
     assert!(std::fs::read(world.folder.path().join("pulled/plugin.wasm")).unwrap() == large);
     let config: Value = serde_json::from_str(&oras(&world, &["manifest", "fetch-config", &image("large")])).unwrap();
     assert_eq!((&config["os"], &config["layerDigests"]), (&json!("wasip2"), &json!([hash::digest(&large)])));
-    assert_eq!(config["component"]["exports"], json!(["tenon:operator/reconciler@1.0.0"]));
+    assert_eq!(config["component"]["exports"], json!(["tenon:operator/reconciler@1.1.0"]));
 
     world.file("wasm-config.json", config.to_string());
     for (tag, version, media_type) in

@@ -80,3 +80,26 @@ fn bad_input_is_refused_before_anything_is_written() {
     }
     assert_eq!(run(folder.path(), "find . -mindepth 1; cat used/*").ok(), "./used\n./used/plugin.yaml\nmine\n");
 }
+
+#[test]
+fn sdk_update_replaces_only_the_sdks_files_and_keeps_a_copy_of_each() {
+    let folder = TempDir::new().unwrap();
+    let run = |script: &str| run(folder.path(), script);
+    for (language, replaced, added, own) in [
+        ("rust", "tenon-sdk/wit/operator.wit", "tenon-sdk/src/http", "src/lib.rs Cargo.toml tenon-sdk/src/mine.rs"),
+        ("python", "tenon.py", "tenon_http.py tests/wit_world", "app.py pytest.ini requirements.txt tests/test_app.py"),
+    ] {
+        run(&format!(
+            "rm -rf p fresh; tenon new p --lang {language}; cd p; for file in {own} plugin.yaml; do echo '# mine' >> $file; done
+            cp -r . ../fresh; echo old > {replaced}; rm -r {added}"
+        ))
+        .ok();
+        run("tenon sdk update p").says(0, &[&format!("Replaced p/{replaced}"), "Added p/"]);
+        run(&format!("diff -r --exclude target p fresh; grep -rx old p/target/sdk-before-*")).ok();
+        run(&format!(r"cd p; sed -i 's/$/\r/' {replaced}; tenon sdk update")).says(0, &["is up to date"]);
+    }
+    run("mv p/wit shared; ln -s ../shared p/wit; echo old > shared/operator.wit; tenon sdk update p")
+        .says(2, &["is a link"]);
+    run(r#"tenon new theirs --sdk "$CHECKOUT"; tenon sdk update theirs"#).says(2, &["has no copy of the SDK"]);
+    run("tenon sdk update").says(2, &["name a plugin's folder"]);
+}

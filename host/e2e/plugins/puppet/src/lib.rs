@@ -6,7 +6,7 @@
 
 use std::hint::black_box;
 
-use tenon_sdk::glue::bindings::tenon::operator::{cluster, plan, types};
+use tenon_sdk::glue::bindings::tenon::operator::{cluster, http, plan, types};
 use tenon_sdk::prelude::{Value, json};
 use tenon_sdk::{Outcome, Plugin, Result, failed, invalid, random, serde_json, waiting};
 
@@ -40,6 +40,25 @@ fn reference(parts: &Value) -> types::ObjectRef {
         name: text(&parts[2]),
         namespace: parts.get(3).map(text),
     }
+}
+
+/// From `[endpoint, "METHOD url", body, headers]`, of which the last two may be left out.
+fn request(parts: &Value) -> http::Request {
+    let line = text(&parts[1]);
+    let (method, url) = line.split_once(' ').unwrap_or_default();
+    let headers = parts[3].as_object().into_iter().flatten().map(|(name, value)| (name.clone(), text(value))).collect();
+    let body = optional(&parts[2]).unwrap_or_default().into();
+    http::Request { endpoint: text(&parts[0]), method: method.into(), url: url.into(), headers, body }
+}
+
+fn optional(value: &Value) -> Option<String> {
+    (!value.is_null()).then(|| text(value))
+}
+
+fn read_http(parts: &Value, options: &Value) -> Value {
+    let http::Response { status, headers, body } = http::read(&request(parts), optional(options).as_deref());
+    let json = serde_json::from_slice::<Value>(&body).unwrap_or_default();
+    json!({"status": status, "headers": Value::from_iter(headers), "text": String::from_utf8_lossy(&body), "json": json})
 }
 
 fn cause(reason: &Value) -> types::Cause {
@@ -95,6 +114,7 @@ impl Puppet {
                 "invalid" => return Err(invalid(&text(&argument), "said the puppet")),
                 "failed" => return Err(failed(&text(&argument), "said the puppet")),
                 "get" | "list" | "serves" | "probe" | "filler" => self.0[text(&line[2])] = read(&verb, &argument)?,
+                "read" => self.0[text(&line[2])] = read_http(&argument, &self.fill(&line[3])),
                 _ => act(&verb, &argument, &self.fill(&line[2])),
             }
         }
@@ -137,7 +157,8 @@ static CALLS: std::sync::atomic::AtomicU32 = std::sync::atomic::AtomicU32::new(0
 fn act(verb: &str, argument: &Value, extra: &Value) {
     let count = argument.as_u64().unwrap_or_default();
     match verb {
-        "apply" => plan::apply(&text(argument), (!extra.is_null()).then(|| text(extra)).as_deref()),
+        "apply" => plan::apply(&text(argument), optional(extra).as_deref()),
+        "send" => http::send(&request(argument), optional(extra).as_deref()),
         "keep" => plan::keep(&reference(argument)),
         "patch" => plan::patch(&reference(argument), &text(extra)),
         "delete" => plan::delete(&reference(argument)),
@@ -146,6 +167,9 @@ fn act(verb: &str, argument: &Value, extra: &Value) {
         "status" => plan::set_status(&text(argument)),
         "condition" => plan::set_condition(&text(argument), plan::Truth::Yes, &cause(argument)),
         "event" => plan::emit_event(plan::Severity::Normal, &cause(argument)),
+        "say" => {
+            plan::emit_event(plan::Severity::Normal, &types::Cause { reason: "Said".into(), message: text(argument) })
+        }
         "requeue" => plan::requeue_after(count as u32),
         "print" => println!("{}", text(argument)),
         "sleep" => std::thread::sleep(std::time::Duration::from_secs(count)),

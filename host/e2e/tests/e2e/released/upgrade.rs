@@ -30,6 +30,17 @@ const ALLOW_LIST: [&str; 2] = ["10.0.0.0/8", "203.0.113.7"];
 
 #[test]
 #[ignore = "it needs release 0.1.0's source and binary, which `make test-upgrade` provides"]
+fn a_project_that_release_0_1_0_made_can_call_outside_services_after_sdk_update() {
+    let folder = tempfile::TempDir::new().unwrap();
+    let script = r#"
+        "$TENON_OLD_BINARY" new crab; "$TENON_OLD_BINARY" new snake --lang python
+        echo 'pub use tenon_sdk::http::Endpoint;' >> crab/src/lib.rs; echo 'import tenon_http' >> snake/app.py
+        for project in crab snake; do tenon sdk update $project; tenon test $project; done"#;
+    assert_eq!(Ran::of(&mut tenon_e2e::shell(folder.path(), script)).ok().matches("2 passed, 0 failed").count(), 2);
+}
+
+#[test]
+#[ignore = "it needs release 0.1.0's source and binary, which `make test-upgrade` provides"]
 fn an_upgrade_from_release_0_1_0_disturbs_nothing_and_can_be_rolled_back() {
     let (world, mut old_host) = fill_with_the_old_release();
 
