@@ -7,8 +7,8 @@ KOPF := kopf==1.45.2
 PYTHON := PYTHONPATH=$(CURDIR)/tools/cluster python3
 BUILD_PUPPET := cargo build --locked --package puppet --target wasm32-wasip2 --profile plugin
 
-.PHONY: build debug demo test test-fast test-tools soak generate bench bench-testing lint static image debug-image test-image test-node \
-	test-upgrade dist
+.PHONY: build debug demo test test-fast test-tools soak generate bench bench-http bench-testing lint static image debug-image \
+	test-image test-node test-upgrade dist
 
 # target/release/tenon and target/plugins/NAME.wasm
 build:
@@ -80,6 +80,12 @@ bench: $(TARGET)/kopf/bin/kopf
 	cargo build --locked --release --package tenon --package tenon-bench
 	$(BUILD_PUPPET)
 	$(PYTHON) tools/bench/bench.py $(TARGET)/release --kopf $< $(BENCH_FLAGS)
+
+# About twelve minutes.
+bench-http:
+	cargo build --locked --release --package tenon --package tenon-bench
+	$(BUILD_PUPPET) --package vault
+	$(PYTHON) tools/bench/outside.py $(TARGET)/release $(BENCH_FLAGS)
 
 # About eight minutes. Both binaries are debug builds, like the one that runs a bundled plugin's cases in `make test`.
 bench-testing: debug $(OLD)/source $(TENON_OLD_BINARY)

@@ -80,15 +80,36 @@ impl<T: Copy + Ord + std::ops::Add<Duration, Output = T>> Fetched<T> {
     }
 }
 
-/// Adds up to a tenth to the time between two polls, so that objects which began together drift apart. It never takes
-/// any away, so that objects which share a reply all find it expired, and make one request. `chance` is from 0 to 1.
-pub fn with_jitter(max_age: Duration, chance: f64) -> Duration {
-    max_age.mul_f64(1.0 + chance / 10.0)
+/// When to run an object again whose reply came at `answered`. Both times count from one moment, which is the same for
+/// all of a plugin's objects. `chance` is from 0 to 1.
+///
+/// It adds up to a tenth of `max_age` as jitter, so that objects which began together drift apart. It never takes any
+/// away, so that objects which share a reply all find it expired, and make one request.
+pub fn poll_time(answered: Duration, max_age: Duration, chance: f64) -> Duration {
+    let due = answered + max_age.mul_f64(1.0 + 0.08 * chance);
+    // Polls fall on shared ticks, because the host then wakes less often, and each run costs a little less.
+    let tick = (max_age / 50).clamp(Duration::from_millis(1), Duration::from_secs(1));
+    tick.mul_f64(due.div_duration_f64(tick).ceil()).max(due)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn polls_are_never_early_at_most_a_tenth_late_and_on_few_ticks() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for max_age in [1, 30, 300, 30 * 24 * 3600].map(Duration::from_secs) {
+            let mut times = std::collections::BTreeSet::new();
+            for _ in 0..1000 {
+                let answered = Duration::from_millis(random.u64(..1000));
+                let time = poll_time(answered, max_age, random.f64());
+                assert!((max_age..=max_age.mul_f64(1.1)).contains(&(time - answered)), "{time:?} after {answered:?}");
+                times.insert(time);
+            }
+            assert!(times.len() > 3 && (times.len() < 60 || max_age.as_secs() > 300), "{}", times.len());
+        }
+    }
 
     #[test]
     fn an_outage_fails_a_read_and_absence_does_not() {

@@ -42,6 +42,7 @@ pub struct Endpoints {
     stated: Mutex<Vec<Endpoint>>,
     /// Addresses to use in place of the Plugin's, by the endpoint's name.
     overrides: HashMap<String, String>,
+    created: Instant,
 }
 
 /// A request that has had its turn.
@@ -64,6 +65,7 @@ impl Endpoints {
             arriving: Semaphore::new(ARRIVING_BYTES),
             stated: Mutex::default(),
             overrides: HashMap::new(),
+            created: Instant::now(),
             api,
             metrics,
         }
@@ -214,7 +216,8 @@ impl Services for Session {
             endpoints.metrics.of(&request.endpoint).cache_hits.inc();
         }
         let Fetched { asked, answered } = outcome.fetched;
-        let poll_at = (answered + reply::with_jitter(max_age, fastrand::f64())).saturating_duration_since(*began);
+        let poll = endpoints.created + reply::poll_time(answered - endpoints.created, max_age, fastrand::f64());
+        let poll_at = poll.saturating_duration_since(*began);
         let response = outcome.answer.map_err(|cause| Unanswered::not_sent(&*cause))?;
         Ok(Reply { response, is_fresh: asked >= *began, poll_at })
     }
