@@ -81,7 +81,7 @@ bench: $(TARGET)/kopf/bin/kopf
 	$(BUILD_PUPPET)
 	$(PYTHON) tools/bench/bench.py $(TARGET)/release --kopf $< $(BENCH_FLAGS)
 
-# About twelve minutes.
+# About ten minutes.
 bench-http:
 	cargo build --locked --release --package tenon --package tenon-bench
 	$(BUILD_PUPPET) --package vault

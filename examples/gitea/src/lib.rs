@@ -35,7 +35,7 @@ impl Plugin for Gitea {
             "Repository" => {
                 // This read has the Repository run again as soon as its Organization is ready.
                 cluster::exists(&Kind::new("gitea.examples.tenon.dev/v1", "Organization").named(organization));
-                if GITEA.get(http::path(["orgs", organization])).read_json::<Value>()?.is_none() {
+                if find(&http::path(["orgs", organization]))?.is_none() {
                     return Err(waiting(
                         "NoOrganization",
                         format!("Gitea has no organisation {organization}: create it"),
@@ -51,7 +51,7 @@ impl Plugin for Gitea {
     fn finalize(object: Object<Spec>, _: NoConfig) -> Result<Outcome> {
         if object.kind == "OAuthApplication" {
             applications_of(&object)?.iter().for_each(revoke);
-        } else if GITEA.get(path_of(&object)).read_json::<Value>()?.is_some() {
+        } else if find(&path_of(&object))?.is_some() {
             GITEA.delete(path_of(&object)).accept(404).send();
         }
         Ok(Outcome::ready())
@@ -65,9 +65,15 @@ fn path_of(object: &Object<Spec>) -> String {
     }
 }
 
+/// Gitea redirects from the old name of a thing that someone has renamed. That thing is no longer the resource's.
+fn find(path: &str) -> Result<Option<Value>> {
+    let request = GITEA.get(path);
+    if matches!(request.read().status, 301 | 307) { Ok(None) } else { request.read_json() }
+}
+
 /// Creates or corrects a thing that has a unique name. Sending that twice does no harm, so it needs no receipt.
 fn ensure(path: &str, collection: &str, (key, name): (&str, &str), mut settings: Value) -> Result<Outcome> {
-    match GITEA.get(path).read_json::<Value>()? {
+    match find(path)? {
         None => {
             settings[key] = name.into();
             GITEA.post(collection).json(&settings)?.send();
@@ -119,11 +125,13 @@ fn name_in_gitea(object: &Object<Spec>) -> String {
     format!("{}/{}", object.namespace(), object.name())
 }
 
-/// The object's applications, oldest first. One that was renamed in Gitea is known by the id in the status.
+/// The object's applications, oldest first. One that was renamed in Gitea is known by the id in the status, unless its
+/// name is another object's.
 fn applications_of(object: &Object<Spec>) -> Result<Vec<Value>> {
     let known = object.status.as_ref().and_then(|status| status.get("clientId"));
     let mut all: Vec<Value> = GITEA.get(APPLICATIONS).query("limit", 50).read_pages()?;
-    all.retain(|one| one["name"] == name_in_gitea(object) || Some(&one["client_id"]) == known);
+    let is_unclaimed = |one: &Value| one["name"].as_str().is_some_and(|name| !name.contains('/'));
+    all.retain(|one| one["name"] == name_in_gitea(object) || (Some(&one["client_id"]) == known && is_unclaimed(one)));
     all.sort_by_key(|one| one["id"].as_i64());
     all.dedup();
     Ok(all)

@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use tenon_core::decide::receipt;
 use tenon_core::http::Response;
+use tenon_core::http::reply::fails_read;
 use tenon_core::plan::grants::Rights;
 use tenon_core::plan::request::CheckedRequest;
 use tenon_core::redact::Scrubber;
@@ -99,6 +100,12 @@ impl Record {
     /// The reads of outside services, in order.
     pub fn http_reads(&self) -> impl Iterator<Item = &Arc<HttpRead>> {
         self.reads.iter().filter_map(|read| if let Read::Http(read) = read { Some(read) } else { None })
+    }
+
+    /// The request to an outside service whose failure ended the call, if one did.
+    pub fn failed_request(&self) -> Option<&CheckedRequest> {
+        let HttpRead { request, response, .. } = &**self.http_reads().last()?;
+        response.as_ref().is_none_or(|response| fails_read(response.status, &request.accept)).then_some(request)
     }
 
     /// The earlier answer about this object in this version of its kind, if there was one.

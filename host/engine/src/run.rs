@@ -69,10 +69,10 @@ impl Run {
         if parent::is_paused(&self.parent) || (must_call && self.program.module.is_none()) {
             return Box::pin(skip(context)).await.into();
         }
-        let mut receipt_timer = None;
+        let mut open_receipt = None;
         if must_call && self.program.may_have_receipts() {
-            match Box::pin(attend_to_receipts(context, rule, state)).await {
-                ControlFlow::Continue(timer) => receipt_timer = timer,
+            match Box::pin(check_receipts(context, rule, state)).await {
+                ControlFlow::Continue(open) => open_receipt = open,
                 ControlFlow::Break(finished) => return finished,
             }
         }
@@ -95,7 +95,8 @@ impl Run {
         let mut writer = Writer::new(context, &known_idle, confirmation);
         let checked = proposal.and_then(|proposal| proposal.result.as_ref().ok());
         state.rewrites = checked.iter().flat_map(|checked| &checked.rewrites).copied().collect();
-        writer.sends = Sends { log: std::mem::take(&mut state.sends), timer: receipt_timer, ..Sends::default() };
+        let timer = open_receipt.as_ref().map(|(_, left)| *left);
+        writer.sends = Sends { log: std::mem::take(&mut state.sends), timer, ..Sends::default() };
         checked.inspect(|checked| send::forget_unplanned(context, checked, &mut writer.sends.log));
         let progress = sequence::write_all(&mut writer, proposal, rule, self.cascade).await;
         state.sends = std::mem::take(&mut writer.sends.log);
@@ -107,7 +108,8 @@ impl Run {
             (Err(Halt::Failed(fault)), Some(checked)) => checked.verdict(Some(fault)),
             (Err(Halt::Failed(fault)), None) => Verdict::Host(fault),
             (Ok(()), Some(checked)) if !sequence::may_go(&self.parent, proposal) => {
-                checked.verdict(Fault::join(&writer.sends.unconfirmed))
+                let open = open_receipt.map(|(receipt, _)| still_sending(&receipt));
+                checked.verdict(Fault::join(&writer.sends.unconfirmed).or(open))
             }
             (Ok(()), _) => {
                 let ending = if context.has_finalizer(&writer.parent) { Ending::Skipped } else { Ending::Released };
@@ -160,15 +162,15 @@ async fn propose_to_write(context: &Context<'_>, module: &Module, state: &RunSta
 }
 
 /// Expires overdue receipts, and keeps `finalize` waiting while a send may be under way. If the run can go on, this gives
-/// the time until the next receipt is overdue.
-async fn attend_to_receipts(
+/// the receipt that will be overdue next, and the time until then.
+async fn check_receipts(
     context: &Context<'_>,
     rule: &Reconciles,
     state: &mut RunState,
-) -> ControlFlow<Finished, Option<Duration>> {
-    let (fault, timer) = match receipts::attend(context).await {
+) -> ControlFlow<Finished, Option<(Target, Duration)>> {
+    let (fault, timer) = match receipts::expire_overdue(context).await {
         Ok(Some((receipt, left))) if context.parent.deleting => (still_sending(&receipt), Some(left)),
-        Ok(sending) => return ControlFlow::Continue(sending.map(|(_, left)| left)),
+        Ok(sending) => return ControlFlow::Continue(sending),
         Err(Halt::Stale) => return ControlFlow::Break(Ending::Stale.into()),
         Err(Halt::Failed(fault)) => (fault, None),
     };

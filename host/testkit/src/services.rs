@@ -117,6 +117,11 @@ impl MemoryServices {
         Served { answer, is_passing: fixed.times.is_some(), is_lost: fixed.lost }
     }
 
+    /// Whether what stands in for this endpoint keeps state, so that a read can show the effect of a send.
+    pub(crate) fn has_collections(&self, endpoint: &str) -> bool {
+        self.0.lock().get(endpoint).is_some_and(|stand_in| !stand_in.collections.is_empty())
+    }
+
     /// The items of each collection, by the endpoint's name and the collection's path.
     pub fn items(&self) -> Value {
         self.describe(|collection| collection.items().to_vec())

@@ -25,8 +25,9 @@ impl Expected {
     /// it or an earlier step did.
     pub fn surprises(&mut self, case: &Case, step: &Step, stage: &Stage, after: &Snapshot) -> Result<Vec<String>> {
         let crashes = stage.journal.lock().crashes.clone();
-        let latest =
-            stage.verdicts.iter().filter(|(target, verdict)| is_failure(verdict) && after.contains_key(target));
+        let must_converge = sends_must_converge(stage);
+        let is_wrong = |verdict: &Verdict| is_failure(verdict) && (must_converge || !verdict.is_sending());
+        let latest = stage.verdicts.iter().filter(|(target, verdict)| is_wrong(verdict) && after.contains_key(target));
         let failures: BTreeMap<_, _> = crashes
             .iter()
             .map(|(target, verdict)| (target, verdict))
@@ -66,7 +67,14 @@ fn identity(verdict: &Verdict) -> String {
 }
 
 fn is_failure(verdict: &Verdict) -> bool {
-    matches!(verdict, Verdict::Host(_) | Verdict::Plugin(Outcome::Failed(_))) && !verdict.is_sending()
+    matches!(verdict, Verdict::Host(_) | Verdict::Plugin(Outcome::Failed(_)))
+}
+
+/// Whether an object that is still `Sending` after the step plans a send that does not bring about what it wants. With
+/// only fixed replies, no read could show a send's effect.
+fn sends_must_converge(stage: &Stage) -> bool {
+    let journal = stage.journal.lock();
+    !journal.is_disturbed() && journal.sends.iter().any(|send| stage.services.has_collections(&send.endpoint))
 }
 
 /// Whether the step says that a run of `target` ends so: by its outcome, by its status, or by an Event.

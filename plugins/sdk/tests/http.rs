@@ -19,6 +19,13 @@ impl Plugin for Caller {
             "json" => json!(request.read_json::<Vec<u8>>()?),
             "pages" => json!(request.read_pages::<u8>()?),
             "cursor" => json!(request.read_pages_by("after", |page: &Value| page["next"].as_str().map(Into::into))?),
+            "restart" => {
+                json!(request.read_pages_by("key", |page: &Value| page["next"].as_str().map(Into::into))?)
+            }
+            "typed" => {
+                API.patch("/things").header("Content-Type", "application/merge-patch+json").json(&json!({}))?.send();
+                Value::Null
+            }
             _ => match API.post("/things").json(&json!({"size": 1}))?.send_once(&Kind::SECRET.named("receipt"))? {
                 Receipt::Answered(reply) => json!([reply.status, reply.header("Location"), reply.json::<Value>()?]),
                 other => json!(format!("{other:?}")),
@@ -69,6 +76,15 @@ fn pages_are_followed_by_their_link_or_their_cursor() {
     let test =
         Test::new().reply("api", FIRST, 200, &pages[0]).reply("api", &format!("{FIRST}&after=x%20y"), 200, &pages[1]);
     assert_eq!(call(test, "cursor").status["result"], json!(pages));
+    let replaced = "GET /things/a%20b%3F?key=x%20y";
+    let test = Test::new().reply("api", FIRST, 200, &pages[0]).reply("api", replaced, 200, &pages[1]);
+    assert_eq!(call(test, "restart").status["result"], json!(pages));
+}
+
+#[test]
+fn a_json_body_keeps_a_content_type_that_was_set_before_it() {
+    let expected = [("Content-Type".to_owned(), "application/merge-patch+json".to_owned())];
+    assert_eq!(call(Test::new(), "typed").sends()[0].headers, expected);
 }
 
 #[test]

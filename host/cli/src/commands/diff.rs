@@ -73,7 +73,9 @@ impl Diff {
                 None => {}
             }
             for difference in &comparison.differences {
-                if let Some(change) = describe_difference(difference, &describe::target(parent)) {
+                if let Some(change) =
+                    describe_difference(difference, &describe::target(parent), &comparison.reply_scrubber)
+                {
                     changes.push(change);
                     effects.push(difference.effect);
                 }
@@ -142,8 +144,10 @@ fn configure(plugin: &mut Plugin, file: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Makes one entry of the report's `changes`, with Secret values masked. Returns `None` if only bookkeeping differs.
-fn describe_difference(Difference { target, effect, before, after }: &Difference, parent: &Value) -> Option<Value> {
+/// Makes one entry of the report's `changes`, with Secret values and sensitive replies masked. Returns `None` if only
+/// bookkeeping differs.
+fn describe_difference(difference: &Difference, parent: &Value, replies: &redact::Scrubber) -> Option<Value> {
+    let Difference { target, effect, before, after } = difference;
     let essence = |object: &Value| if object.is_null() { Value::Null } else { diff::essence(object) };
     let (mut before, mut after) =
         (essence(&before.as_ref().map(|live| live.value()).unwrap_or_default()), essence(after));
@@ -153,6 +157,7 @@ fn describe_difference(Difference { target, effect, before, after }: &Difference
     if target.resource.is_secret() {
         redact::mask_pair(&mut before, &mut after);
     }
+    replies.scrub_all([&mut before, &mut after].into_iter().flat_map(|side| json::strings_mut(side, &[])).collect());
     Some(
         json!({"object": describe::target(target), "parent": parent, "effect": format!("{effect:?}").to_lowercase(), "before": before, "after": after}),
     )

@@ -90,12 +90,13 @@ impl Request {
             };
             // Many servers read `_` in a name as `-`.
             let usual = name.as_str().replace('_', "-");
-            let is_credential = credential_header.is_some_and(|header| header.eq_ignore_ascii_case(&usual));
+            let is_credential =
+                credential_header.is_some_and(|header| header.replace('_', "-").eq_ignore_ascii_case(&usual));
             let problem = if HOSTS_HEADERS.contains(&&*usual) || usual.starts_with("proxy-") || is_credential {
                 "is the host's to set: leave it out"
             } else if OVERRIDING_HEADERS.contains(&&*usual) {
                 "would get round the endpoint's rules: use the real method and path"
-            } else if HeaderValue::try_from(value).is_err() {
+            } else if HeaderValue::from_bytes(value.as_bytes()).is_err() {
                 "has a line break or a control character in its value: take that out"
             } else {
                 continue;
@@ -140,5 +141,7 @@ mod tests {
             assert!(problem.contains(expected) && problem.is_empty() == expected.is_empty(), "{name}: {problem}");
             assert!(!problem.contains("s3cret"), "{problem}");
         }
+        let request = Request { headers: vec![("api_key".into(), "mine".into())], ..Request::default() };
+        assert!(request.check_headers(Some("api_key")).is_err());
     }
 }

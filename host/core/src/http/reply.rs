@@ -74,9 +74,9 @@ impl<T: Copy + Ord + std::ops::Add<Duration, Output = T>> Fetched<T> {
     /// Whether the reply can be used. `last_send` is when a send to its server last began or ended.
     pub fn serves(self, need: Need<T>, last_send: Option<T>) -> bool {
         let is_young = self.answered >= need.since || self.answered + need.max_age > need.since;
-        is_young
-            && need.asked_after.is_none_or(|time| self.asked >= time)
-            && last_send.is_none_or(|time| self.asked > time)
+        // A request of the reader's own would have overlapped with a send that came after it began to wait, too.
+        let is_outdated = self.asked < need.since && last_send.is_some_and(|time| self.asked <= time);
+        is_young && !is_outdated && need.asked_after.is_none_or(|time| self.asked >= time)
     }
 }
 
@@ -98,12 +98,11 @@ mod tests {
 
     #[test]
     fn polls_are_never_early_at_most_a_tenth_late_and_on_few_ticks() {
-        let mut random = fastrand::Rng::with_seed(1);
         for max_age in [1, 30, 300, 30 * 24 * 3600].map(Duration::from_secs) {
             let mut times = std::collections::BTreeSet::new();
-            for _ in 0..1000 {
-                let answered = Duration::from_millis(random.u64(..1000));
-                let time = poll_time(answered, max_age, random.f64());
+            for step in 0..1000 {
+                let answered = Duration::from_millis(step);
+                let time = poll_time(answered, max_age, (step * 37 % 100) as f64 / 100.0);
                 assert!((max_age..=max_age.mul_f64(1.1)).contains(&(time - answered)), "{time:?} after {answered:?}");
                 times.insert(time);
             }
@@ -146,6 +145,8 @@ mod tests {
             (11, 60, Some(11), None, false),
             (13, 60, None, Some(9), true),
             (13, 60, None, Some(11), false),
+            (11, 60, None, Some(11), false),
+            (9, 60, None, Some(11), true),
         ] {
             let need = Need { since: at(since), max_age: at(max_age), asked_after: asked_after.map(at) };
             assert_eq!(fetched.serves(need, last_send.map(at)), expected, "{need:?} {last_send:?}");

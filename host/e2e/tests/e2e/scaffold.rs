@@ -95,7 +95,7 @@ fn sdk_update_replaces_only_the_sdks_files_and_keeps_a_copy_of_each() {
         ))
         .ok();
         run("tenon sdk update p").says(0, &[&format!("Replaced p/{replaced}"), "Added p/"]);
-        run(&format!("diff -r --exclude target p fresh; grep -rx old p/target/sdk-before-*")).ok();
+        run("diff -r --exclude target p fresh; grep -rx old p/target/sdk-before-*").ok();
         run(&format!(r"cd p; sed -i 's/$/\r/' {replaced}; tenon sdk update")).says(0, &["is up to date"]);
     }
     run("mv p/wit shared; ln -s ../shared p/wit; echo old > shared/operator.wit; tenon sdk update p")

@@ -90,6 +90,12 @@ impl Trial {
         };
         let mut comparison = dry_run::differences(&new, old.as_ref()).await;
         comparison.sends = new_sends(&new, old.as_ref());
+        if !comparison.differences.is_empty() {
+            comparison.reply_scrubber = new.proposal.record.reply_scrubber();
+        }
+        let failed = new.proposal.record.failed_request();
+        comparison.is_unreachable =
+            failed.is_some() && old.as_ref().is_some_and(|old| old.proposal.record.failed_request() == failed);
         comparison.candidate_is_complete = new.is_complete();
         comparison.active_is_complete = old.as_ref().is_none_or(Preview::is_complete);
         // Deletions that wait for approval are no failure of the plan, so they excuse only the same in the candidate.

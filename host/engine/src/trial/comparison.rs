@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 use tenon_core::plan::Cause;
+use tenon_core::redact::Scrubber;
 use tenon_core::{Object, Target};
 
 /// What a write would do to its object.
@@ -38,10 +39,14 @@ pub struct Comparison {
     pub differences: Vec<Difference>,
     /// The requests that only the candidate would send, as [`crate::describe::request`] gives them, masked.
     pub sends: Vec<Value>,
+    /// Knows the strings in the sensitive replies, which the differences may quote.
+    pub reply_scrubber: Scrubber,
     /// Why the candidate fails, if the active revision does not.
     pub failure: Option<Cause>,
     /// Whether the failure may be the cluster's, so that trying again could help.
     pub is_transient: bool,
+    /// Whether both revisions fail on the same read of an outside service.
+    pub is_unreachable: bool,
     /// Whether the active revision's plan is complete and has no fault. One that ends early shows little of what it
     /// would do.
     pub active_is_complete: bool,

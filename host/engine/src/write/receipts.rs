@@ -13,14 +13,23 @@ use super::writer::Writer;
 use crate::context::Context;
 use crate::requests;
 
+const TRIES_TO_STORE: usize = 3;
+
 /// Creates a receipt as `sending`. The write fails if one exists, however far behind the cache is.
 pub async fn create(writer: &mut Writer<'_>, target: &Target) -> Result<Arc<Object>, Stop> {
     let manifest = receipt::sending(target, &writer.context.family(), writer.context.present());
     writer.send(target, Verb::Apply(only_if_absent(manifest)), None).await?.ok_or(Stop::Stale)
 }
 
-/// Stores how a send ended. It takes any version of the receipt, since a reply may never be shown again.
+/// Stores how a send ended. A reply may never be shown again, so this takes any version of the receipt, and tries more
+/// than once.
 pub async fn store(writer: &mut Writer<'_>, target: &Target, live: &Arc<Object>, patch: Value) -> Result<(), Stop> {
+    for _ in 1..TRIES_TO_STORE {
+        match writer.merge(target, patch.clone(), live, false).await {
+            Err(Stop::Refused(error)) if error.is_outage() => {}
+            result => return result.map(drop),
+        }
+    }
     writer.merge(target, patch, live, false).await.map(drop)
 }
 
@@ -37,9 +46,9 @@ pub async fn expire(writer: &mut Writer<'_>, target: &Target, live: &Arc<Object>
     }
 }
 
-/// Expires the parent's overdue receipts, whether or not a plan still names them. Gives the receipt that is `sending`
-/// for the shortest time more, with that time.
-pub async fn attend(context: &Context<'_>) -> Result<Option<(Target, Duration)>, Halt> {
+/// Expires the parent's overdue receipts, whether or not a plan still names them. Of those that are still `sending`,
+/// returns the one that expires first, with the time until then.
+pub async fn expire_overdue(context: &Context<'_>) -> Result<Option<(Target, Duration)>, Halt> {
     let mut soonest: Option<(Target, Duration)> = None;
     for (target, live) in marked_as_sending(context).await? {
         match receipt::state(&live, context.present()) {

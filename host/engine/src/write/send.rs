@@ -27,7 +27,12 @@ const LATEST_START: Duration = Duration::from_secs(60);
 
 /// What a send is remembered under. A new generation or a new program gets a try at once.
 fn log_key(context: &Context, send: &SendDecision) -> u64 {
-    hash_of((send.identity(), context.request_hash(), context.parent.deleting))
+    // A send with a receipt may hold a new password in each plan, and is still the same send.
+    let identity = match &send.receipt {
+        Some(receipt) => hash_of((receipt, send.request.to_string())),
+        None => send.identity(),
+    };
+    hash_of((identity, context.request_hash(), context.parent.deleting))
 }
 
 /// The earlier try that holds this send back, if its back-off has not ended.
@@ -78,7 +83,7 @@ pub async fn carry_out(
     }
     if let Some(attempt) = holding(context, send, earlier) {
         writer.sends.run_again_in(attempt.not_before - context.now());
-        return Ok(Some(attempt.failure.clone().unwrap_or_else(|| unconfirmed(&send.request, attempt.count))));
+        return Ok(Some(attempt.failure.clone().unwrap_or_else(|| unconfirmed(&send.request, attempt.accepted))));
     }
 
     let failure = match make(writer, send).await {
@@ -87,10 +92,10 @@ pub async fn carry_out(
     };
     writer.sends.log.note(key, context.now() + context.services().elapsed(), failure.clone());
     if failure.is_none() {
-        let count = writer.sends.log.attempt(key).map_or(1, |attempt| attempt.count);
-        writer.sends.unconfirmed.push(unconfirmed(&send.request, count.saturating_sub(1)));
+        let accepted_before = earlier.attempt(key).map_or(0, |attempt| attempt.accepted);
+        writer.sends.unconfirmed.push(unconfirmed(&send.request, accepted_before));
+        writer.sends.run_again_in(Duration::ZERO);
     }
-    writer.sends.run_again_in(Duration::ZERO);
     Ok(failure)
 }
 

@@ -13,7 +13,9 @@ const LONGEST_BACK_OFF: Duration = Duration::from_secs(300);
 pub struct Attempt {
     identity: u64,
     /// How often it has been tried while plan after plan asked for it.
-    pub count: u32,
+    tries: u32,
+    /// How many of those tries the server accepted.
+    pub accepted: u32,
     /// When it may be tried again, as the time since the Unix epoch.
     pub not_before: Duration,
     /// `None` if the server accepted it.
@@ -42,9 +44,10 @@ impl SendLog {
 
     /// Notes a try that ended at `now`.
     pub fn note(&mut self, identity: u64, now: Duration, failure: Option<Fault>) {
-        let earlier = self.attempt(identity).map_or(0, |attempt| attempt.count);
-        let not_before = now + LONGEST_BACK_OFF.min(FIRST_BACK_OFF * (1 << earlier.min(20)));
-        let attempt = Attempt { identity, count: earlier.saturating_add(1), not_before, failure };
+        let (tries, accepted) = self.attempt(identity).map_or((0, 0), |earlier| (earlier.tries, earlier.accepted));
+        let not_before = now + LONGEST_BACK_OFF.min(FIRST_BACK_OFF * (1 << tries.min(20)));
+        let accepted = accepted.saturating_add(failure.is_none().into());
+        let attempt = Attempt { identity, tries: tries.saturating_add(1), accepted, not_before, failure };
         let others = std::mem::take(&mut self.0).into_iter().filter(|other| other.identity != identity);
         self.0 = others.chain([attempt]).collect();
     }
@@ -66,5 +69,14 @@ mod tests {
         assert_eq!(wait_after(&mut log, 2), 1);
         log.retain(&HashSet::from([2]));
         assert_eq!((wait_after(&mut log, 1), wait_after(&mut log, 2)), (1, 2));
+    }
+
+    #[test]
+    fn a_try_that_failed_does_not_count_as_accepted() {
+        let (mut log, failure) = (SendLog::default(), Some(tenon_core::Reason::SendFailed.because("no connection")));
+        for failure in [failure.clone(), failure.clone(), failure, None] {
+            log.note(1, Duration::ZERO, failure);
+        }
+        assert_eq!(log.attempt(1).unwrap().accepted, 1);
     }
 }

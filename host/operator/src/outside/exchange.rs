@@ -67,8 +67,8 @@ impl Exchange<'_> {
             .headers()
             .get(RETRY_AFTER)
             .and_then(|value| reply::retry_after(value.to_str().ok()?, jiff::Timestamp::now()));
-        let sign =
-            if status == 429 || (status == 503 && told.is_some()) { Sign::Busy(status, told) } else { Sign::Answered };
+        let is_busy = status == 429 || (told.is_some() && reply::fails_read(status, &[]));
+        let sign = if is_busy { Sign::Busy(status, told) } else { Sign::Answered };
         let delivery = Delivery::of(status, accept);
         let is_passed_on = match self.purpose {
             Purpose::Read => !reply::fails_read(status, accept),
@@ -104,7 +104,7 @@ impl Exchange<'_> {
         }
         let login = auth.as_ref().zip(self.credential.as_ref()).map(|(auth, it)| (auth.header_name(), &it.value));
         let all = headers.iter().map(|(name, value)| (name.as_str(), value)).chain(login);
-        all.fold(builder, |builder, (name, value)| builder.header(name, value))
+        all.fold(builder, |builder, (name, value)| builder.header(name, value.as_bytes()))
     }
 
     /// Reads the body. The error says why the reply is not passed on.

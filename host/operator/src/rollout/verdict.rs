@@ -79,6 +79,8 @@ pub struct Findings {
     terms: Terms,
     total: usize,
     failures: Vec<(Target, Cause)>,
+    /// The objects on which both revisions fail because of an outside service, while they are too few to count.
+    unreachable: Vec<(Target, Cause)>,
     losses: Vec<Target>,
     /// Each send that only the candidate would make, in words.
     sends: Vec<String>,
@@ -103,6 +105,7 @@ impl Findings {
             terms,
             total,
             failures,
+            unreachable: Vec::new(),
             losses,
             sends,
             at_fault,
@@ -132,7 +135,12 @@ impl Findings {
         if is_in_the_way {
             self.at_fault.insert(parent.clone());
         }
-        self.failures.extend(failure.map(|failure| (parent, failure)));
+        let list = if comparison.is_unreachable { &mut self.unreachable } else { &mut self.failures };
+        list.extend(failure.map(|failure| (parent, failure)));
+        // One object's dead server must not block every upgrade. But in a wider outage the trial has seen too little.
+        if 2 * self.unreachable.len() > self.total {
+            self.failures.append(&mut self.unreachable);
+        }
         is_in_the_way
     }
 

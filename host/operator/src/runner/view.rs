@@ -97,7 +97,7 @@ impl Services for View {
         self.session.forget(request);
     }
 
-    /// A send that has left is never cut short, since its reply may be shown only once.
+    /// A change to the Plugin does not cut short a send that has left, since its reply may be shown only once.
     async fn prepare_send<'a>(&'a self, request: &'a CheckedRequest) -> Result<ReadySend<'a>, Unanswered> {
         let ready = self.wait_outside(self.session.prepare_send(request)).await?;
         Ok(Box::pin(self.wait_with(QUICK_REPLY, ready)))

@@ -40,13 +40,18 @@ pub fn stand_ins(reads: &[Arc<HttpRead>], mut masks: Option<&mut Masks>) -> Valu
     endpoints
 }
 
+/// Whether a `Link` header has the relation `next`. Its URLs may hold that word too.
+fn has_next_page(link: &str) -> bool {
+    link.split('<').filter_map(|link| link.split_once('>')).any(|(_, parameters)| parameters.contains("next"))
+}
+
 fn fixed_reply(response: &Response, is_sensitive: bool, mut masks: Option<&mut Masks>) -> Value {
     let mut headers = json!({});
     for (name, value) in &response.headers {
         headers[name] = match masks.as_deref_mut() {
             Some(_) if PLAIN_HEADERS.contains(&name.as_str()) => value.as_str().into(),
             // That there is a next page must stay. The list of replies answers whatever is then asked.
-            Some(masks) if name == "link" && value.contains("next") => {
+            Some(masks) if name == "link" && has_next_page(value) => {
                 format!("<?page={}>; rel=\"next\"", masks.text(value)).into()
             }
             Some(masks) => masks.text(value).into(),
@@ -65,4 +70,15 @@ fn fixed_reply(response: &Response, is_sensitive: bool, mut masks: Option<&mut M
         Ok(parsed) => reply["json"] = parsed,
     }
     reply
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_host_named_next_is_no_next_page() {
+        assert!(has_next_page(r#"<https://a.test/?page=1>; rel="prev", <https://a.test/?page=3>; rel="next""#));
+        assert!(!has_next_page(r#"<https://nextcloud.test/?page=1>; rel="prev""#));
+    }
 }

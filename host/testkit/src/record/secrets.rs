@@ -33,10 +33,15 @@ impl Masks {
         self.encoded(&BASE64_STANDARD.encode(text))
     }
 
-    /// A path in which each segment that has been replaced elsewhere is replaced too.
+    /// A path in which each segment that has been replaced elsewhere is replaced too. One that the case shows anyway stays,
+    /// because the plugin will take it from there.
     pub fn path(&self, path: &str) -> String {
-        let placeholder =
-            |segment: &str| self.placeholders.get(&BASE64_STANDARD.encode(tenon_core::http::path::decode(segment)));
+        let is_shown =
+            |segment: &[u8]| self.shown.iter().flat_map(|text| text.split('/')).any(|part| part.as_bytes() == segment);
+        let placeholder = |segment: &str| {
+            let segment = tenon_core::http::path::decode(segment);
+            self.placeholders.get(&BASE64_STANDARD.encode(&segment)).filter(|_| !is_shown(&segment))
+        };
         path.split('/')
             .map(|segment| placeholder(segment).map_or(segment, String::as_str))
             .collect::<Vec<_>>()
@@ -129,4 +134,16 @@ fn is_hash(text: &str) -> bool {
     let digits = text.rsplit(':').next().unwrap_or(text);
     (digits.len() >= 16 && digits.bytes().all(|byte| byte.is_ascii_hexdigit()))
         || (text.len() == 44 && text.ends_with('='))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_segment_of_a_path_is_replaced_unless_the_plugin_can_take_it_from_what_is_shown() {
+        let mut masks = Masks { shown: ["shop/database".into()].into(), ..Masks::default() };
+        masks.body(br#"["shop", "an-id"]"#, true);
+        assert_eq!(masks.path("/shop/database/an-id"), "/shop/database/replaced-2");
+    }
 }

@@ -84,11 +84,15 @@ impl FixedReplies {
     pub fn next(&mut self, request: &CheckedRequest, turns: &mut Turns) -> Option<FixedReply> {
         let key = self.key_for(request)?;
         let replies = self.0.get_mut(&key)?;
-        let turn = turns.entry((request.endpoint.clone(), key.clone())).and_modify(|turn| *turn += 1).or_default();
+        let turn = turns.entry((request.endpoint.clone(), key.clone())).or_default();
         let index = (*turn).min(replies.len() - 1);
         let reply = replies[index].clone();
         replies[index].times = reply.times.map(|times| times - 1);
-        replies.retain(|reply| reply.times != Some(0));
+        if replies[index].times == Some(0) {
+            replies.remove(index);
+        } else {
+            *turn += 1;
+        }
         self.0.retain(|_, replies| !replies.is_empty());
         Some(reply)
     }
@@ -100,6 +104,7 @@ impl FixedReplies {
         let exact =
             spellings.map(|url| format!("{} {url}", request.method)).into_iter().find(|key| self.0.contains_key(key));
         let matches = |key: &&String| Rule::parse(key).is_ok_and(|rule| rule.matches(&request.method, request.path()));
-        exact.or_else(|| self.0.keys().filter(matches).max_by_key(|key| key.trim_end_matches('*').len()).cloned())
+        let exactness = |key: &&String| (key.trim_end_matches('*').len(), !key.ends_with("**"));
+        exact.or_else(|| self.0.keys().filter(matches).max_by_key(exactness).cloned())
     }
 }

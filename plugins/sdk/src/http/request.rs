@@ -61,10 +61,13 @@ impl Request {
         self
     }
 
-    /// Sets a JSON body and its `Content-Type`. The only error is that `body` cannot be serialised.
-    pub fn json(self, body: &impl Serialize) -> Result<Self> {
+    /// Sets a JSON body, and a `Content-Type` unless there is one. The only error is that `body` cannot be serialised.
+    pub fn json(mut self, body: &impl Serialize) -> Result<Self> {
+        if !self.wit.headers.iter().any(|(name, _)| name.eq_ignore_ascii_case("content-type")) {
+            self = self.header("content-type", "application/json");
+        }
         // Through a `Value`, whose keys are sorted. A `HashMap` would give another request in each call.
-        Ok(self.header("content-type", "application/json").body(serde_json::to_value(body)?.to_string()))
+        Ok(self.body(serde_json::to_value(body)?.to_string()))
     }
 
     /// Lets a read return this status although it is a 401, 403, 429 or 5xx, or lets it count as the success of a send.
@@ -121,7 +124,7 @@ impl Request {
     ) -> Result<Vec<T>> {
         let mut pages = vec![self.parse(&self.read())?];
         while let Some(next) = pages.last().and_then(&cursor).filter(|next| !next.is_empty()) {
-            let page = self.parse(&self.clone().query(parameter, &next).read())?;
+            let page = self.parse(&self.without_parameter(parameter).query(parameter, &next).read())?;
             if cursor(&page) == Some(next) {
                 return Err(self.failure("UnreadableReply", "has a page that names itself as the next"));
             }
@@ -158,6 +161,14 @@ impl Request {
             }
             _ => Receipt::Unknown,
         })
+    }
+
+    fn without_parameter(&self, name: &str) -> Self {
+        let (path, query) = self.wit.url.split_once('?').unwrap_or((&self.wit.url, ""));
+        let prefix = format!("{}=", encode(name));
+        let others: Vec<_> = query.split('&').filter(|it| !it.is_empty() && !it.starts_with(&prefix)).collect();
+        let url = if others.is_empty() { path.into() } else { format!("{path}?{}", others.join("&")) };
+        Self { wit: wit::Request { url, ..self.wit.clone() }, ..self.clone() }
     }
 
     fn parse<T: DeserializeOwned>(&self, response: &Response) -> Result<T> {

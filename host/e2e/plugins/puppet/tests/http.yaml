@@ -31,7 +31,7 @@ given:
 endpoints: {api: {replies: {GET /a: [{body: one}, {body: two}, {body: three}]}}}
 steps:
   - expect: {ConfigMap/a: {data: {a: one, b: two, c: one}}}
-  - endpoints: {api: {replies: {GET /a: null, GET /*: {body: new}}}}
+  - endpoints: {api: {replies: {GET /a: null, GET /*: {body: new}, GET /**: {body: less exact}}}}
     advance: 29s
     writes: 0
   - advance: 1s

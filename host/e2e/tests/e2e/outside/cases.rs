@@ -58,6 +58,12 @@ fn the_crash_check_loses_the_reply_to_each_send() {
 }
 
 #[test]
+fn a_send_that_a_collection_has_taken_and_that_is_still_planned_fails_the_step() {
+    let (script, apps) = (json!([["send", ["api", "POST /apps", {}]]]), json!({"api": {"collections": {"/apps": {}}}}));
+    test(&puppet_folder(), script, apps, json!({"sends": ["POST /apps"]})).says(1, &["no read has shown its effect"]);
+}
+
+#[test]
 fn a_mistake_in_a_cases_endpoints_is_named() {
     let folder = puppet_folder();
     let script = json!([["read", ["api", "GET /a?b"], "reply"]]);

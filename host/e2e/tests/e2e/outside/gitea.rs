@@ -119,6 +119,10 @@ fn things_follow_their_resources_and_an_edit_in_gitea_is_put_back() {
     assert!(gitea.accepts(&second));
     assert_eq!(gitea.applications()[0]["redirect_uris"], json!(["https://shop.example.com/callback"]));
 
+    assert_eq!(gitea.api("PATCH /repos/acme/shop", json!({"name": "moved"})).0, 200);
+    eventually_equals(|| field("/repos/acme/shop", "name"), json!("shop"));
+    assert_eq!(gitea.api("DELETE /repos/acme/moved", Value::Null).0, 204);
+
     resources.into_iter().for_each(|resource| world.delete(resource));
     resources.into_iter().for_each(|resource| world.wait_absent(resource));
     assert_eq!((gitea.api("GET /orgs/acme", Value::Null).0, gitea.applications()), (404, vec![]));

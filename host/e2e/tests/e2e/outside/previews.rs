@@ -48,6 +48,27 @@ fn both_revisions_get_the_same_reply_and_a_send_of_both_does_not_count() {
 }
 
 #[test]
+fn one_objects_failing_read_does_not_block_a_swap() {
+    let service = Service::start(|seen, _| reply(if seen.line == "GET /denied" { 403 } else { 200 }, &[], "text"));
+    let world = World::shared();
+    let _host = world.run_puppet(spec(json!([endpoint("api", &service.url(), json!({}))])));
+    world.play("healthy", super::copy("api", "/healthy"), "Reconciled");
+    world.play("denied", super::copy("api", "/denied"), "ReadFailed");
+    world.tenon(&["push", &world.name, world.file("next.wasm", puppet::module(1)).to_str().unwrap()]).ok();
+}
+
+#[test]
+fn diff_masks_a_sensitive_reply_that_a_plugin_copies_to_a_config_map() {
+    let (world, service) = (World::shared(), Service::start(|_, _| reply(200, &[], "from-the-vault")));
+    let _host = world.run_puppet(spec(json!([endpoint("api", &service.url(), json!({"sensitive": true}))])));
+    let copy = puppet::config_map("copy-{version}", json!({"text": "$reply/text"}));
+    world.play("a", json!([["read", ["api", "GET /a"], "reply"], ["apply", copy]]), "Reconciled");
+    let module = world.file("next.wasm", puppet::module(1));
+    let shown = world.tenon(&["diff", &world.name, module.to_str().unwrap()]).says(1, &["copy-1", "[redacted]"]);
+    assert!(!shown.contains("from-the-vault"), "{shown}");
+}
+
+#[test]
 fn explain_and_record_reach_a_forwarded_endpoint_and_mask_what_it_says() {
     let body = json!({"password": "from-the-vault", "pin": 975_318, "list": ["another-secret"]});
     let service = Service::start(move |seen, _| {

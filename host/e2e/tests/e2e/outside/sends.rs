@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use tenon_e2e::proxy::Fault;
 use tenon_e2e::puppet::{child, config_map};
 use tenon_e2e::service::{Service, reply};
 use tenon_e2e::{Value, World, eventually, eventually_equals, json};
@@ -60,21 +61,26 @@ fn a_send_and_a_finalize_rest_on_fresh_replies_and_a_send_outdates_the_earlier_o
 
 #[test]
 fn a_send_that_is_planned_again_backs_off_and_ever_new_sends_are_flapping() {
-    let service = Service::start(|seen, _| reply(if seen.line == "POST /refused" { 422 } else { 200 }, &[], ""));
+    let service = Service::start(|seen, _| reply(if seen.line.contains("/refused") { 422 } else { 200 }, &[], ""));
     let world = World::shared();
     let _host = world.run_puppet(spec(json!([endpoint("api", &service.url(), json!({}))])));
     world.puppet("same", json!([["send", ["api", "POST /same"]]]));
     world.puppet("refused", json!([["send", ["api", "POST /refused"]], ["barrier"], child("later")]));
+    world.puppet("once", json!([["send", ["api", "POST /once/refused", "$random"], {"receipt": {"name": "once"}}]]));
+    world.puppet("varied", json!([["send", ["api", "POST /varied/refused", "$random"]]]));
     let message = world.play("new", json!([["send", ["api", "POST /new", "$random"]]]), "Flapping");
     assert!(message.contains("POST /new of the endpoint api"), "{message}");
     world.delete("Puppet/new");
     assert!(world.wait_reason("Puppet/same", "SendFailed").contains("planned again"));
     assert!(world.wait_reason("Puppet/refused", "SendFailed").contains("answered 422"));
-    for line in ["POST /same", "POST /refused"] {
+    for (line, first) in
+        [("POST /same", 1000), ("POST /refused", 1000), ("POST /once/refused", 1000), ("POST /varied/refused", 400)]
+    {
+        let first = Duration::from_millis(first);
         let tries =
             eventually(line, || Some(service.seen(line)).filter(|seen| seen.len() >= 3).ok_or_else(String::new));
         let gaps = [tries[1].at - tries[0].at, tries[2].at - tries[1].at];
-        assert!(gaps[0] >= Duration::from_secs(1) && gaps[1] >= Duration::from_secs(2), "{line}: {gaps:?}");
+        assert!(gaps[0] >= first && gaps[1] >= 2 * first, "{line}: {gaps:?}");
     }
     assert_eq!(world.find("ConfigMap/later"), None);
 }
@@ -86,6 +92,13 @@ fn a_receipt_outlasts_a_restart_and_a_lost_reply_holds_the_object_for_two_minute
         _ => reply(201, &["Location: /things/7"], r#"{"token": "shown-once"}"#),
     });
     let world = World::shared();
+    let (proxy, mut writes) = (world.start_proxy(), 0);
+    // The API server fails the first try to store the reply.
+    proxy.fail(move |call| {
+        let is_receipt = call.is_write() && call.url.contains("/secrets/made");
+        writes += u32::from(is_receipt);
+        (is_receipt && writes == 2).then_some(Fault::Answer(500))
+    });
     let mut spec = spec(json!([endpoint("api", &service.url(), json!({}))]));
     spec["reconciles"] = json!([tenon_core::json::merged(&world.reconciles("Puppet"), &json!({"finalize": true}))]);
     let host = world.run_puppet(spec);
@@ -103,6 +116,10 @@ fn a_receipt_outlasts_a_restart_and_a_lost_reply_holds_the_object_for_two_minute
         json!({"script": [once("lost"), ["barrier"], child("later")], "finalize": farewell}),
     );
     world.wait_event("Puppet/lost", "SendFailed");
+    world.wait_reason("Puppet/lost", "Sending");
+    // The object is not ready even if its plan no longer names the receipt.
+    world.patch("Puppet/lost", json!({"spec": {"script": []}}));
+    world.wait("Puppet/lost", json!({"status": {"observedGeneration": 2}}));
     world.wait_reason("Puppet/lost", "Sending");
     world.delete("Puppet/lost");
     assert!(world.wait_reason("Puppet/lost", "Sending").contains("may still be under way"));

@@ -59,6 +59,8 @@ pub enum Seen {
     Fine,
     Fails,
     ClusterFails,
+    /// Both revisions fail on a read of an outside service.
+    Unreachable,
     Deletes,
     Sends,
     /// Neither revision got far, as when an input is missing.
@@ -71,14 +73,16 @@ pub fn target(index: usize) -> Target {
 }
 
 pub fn comparison(seen: Seen) -> Comparison {
-    let fails = matches!(seen, Seen::Fails | Seen::ClusterFails);
+    let fails = matches!(seen, Seen::Fails | Seen::ClusterFails | Seen::Unreachable);
     let loss = Difference { target: target(99), effect: Effect::Delete, before: None, after: Default::default() };
     Comparison {
         differences: Vec::from_iter(matches!(seen, Seen::Deletes).then_some(loss)),
         sends: Vec::from_iter(matches!(seen, Seen::Sends).then(Default::default)),
         failure: fails.then(|| Cause { reason: "Broken".into(), message: "why".into() }),
-        is_transient: matches!(seen, Seen::ClusterFails),
-        active_is_complete: !matches!(seen, Seen::BothWait),
+        is_transient: matches!(seen, Seen::ClusterFails | Seen::Unreachable),
+        is_unreachable: matches!(seen, Seen::Unreachable),
+        reply_scrubber: Default::default(),
+        active_is_complete: !matches!(seen, Seen::BothWait | Seen::Unreachable),
         candidate_is_complete: matches!(seen, Seen::Fine | Seen::Deletes | Seen::Sends),
     }
 }
