@@ -117,7 +117,12 @@ def beside_a_slow_server(tenon: Tenon) -> Iterator[tuple[str, float]]:
     def puppet(name: str, endpoint: str, text: str) -> dict[str, Any]:
         child = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": {"text": text}}
         script = [["read", [endpoint, f"GET /{name}/{text}"], "reply"], ["apply", child]]
-        return {"apiVersion": "test.tenon.dev/v1", "kind": "Puppet", "metadata": {"name": name}, "spec": {"script": script}}
+        return {
+            "apiVersion": "test.tenon.dev/v1",
+            "kind": "Puppet",
+            "metadata": {"name": name},
+            "spec": {"script": script},
+        }
 
     def latencies(prefix: str) -> list[float]:
         changes, times = job.client.watch("/api/v1/namespaces/default/configmaps"), []
@@ -133,7 +138,10 @@ def beside_a_slow_server(tenon: Tenon) -> Iterator[tuple[str, float]]:
         tenon.install(job)
         job.client.plane.run_kubectl("apply", "-f", REPOSITORY / "host/e2e/crds")
         shared = {"read": ["GET /**"], "requestsPerSecond": 1000}
-        endpoints = [{"name": "quick", "url": quick.url, **shared}, {"name": "slow", "url": slow.url, "interval": "1s", **shared}]
+        endpoints = [
+            {"name": "quick", "url": quick.url, **shared},
+            {"name": "slow", "url": slow.url, "interval": "1s", **shared},
+        ]
         rights = {"grants": [{"kind": "ConfigMap", "access": "write"}], "endpoints": endpoints}
         add_plugin(job, "reader", tenon.puppet.read_bytes(), "Puppet", rights)
         with job.controller(tenon.command) as process:
@@ -146,7 +154,10 @@ def beside_a_slow_server(tenon: Tenon) -> Iterator[tuple[str, float]]:
             busy = latencies("busy")
     title = "Latency while 100 objects wait for a server that takes 5 s, against without"
     yield f"{title}: median", statistics.median(busy) / statistics.median(calm)
-    yield "The same for the slowest twentieth", statistics.quantiles(busy, n=20)[-1] / statistics.quantiles(calm, n=20)[-1]
+    yield (
+        "The same for the slowest twentieth",
+        statistics.quantiles(busy, n=20)[-1] / statistics.quantiles(calm, n=20)[-1],
+    )
 
 
 def with_no_endpoints(tenon: Tenon, other: Path, rounds: int) -> Iterator[tuple[str, float]]:

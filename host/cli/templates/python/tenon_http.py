@@ -176,4 +176,6 @@ class Request:
 
     def _failure(self, reason: str, what: str) -> tenon.Failed:
         """The message leaves the query out, since that may be secret."""
-        return tenon.Failed(reason, f"{self.method} {self.url.partition('?')[0]} of the endpoint {self.endpoint} {what}")
+        return tenon.Failed(
+            reason, f"{self.method} {self.url.partition('?')[0]} of the endpoint {self.endpoint} {what}"
+        )

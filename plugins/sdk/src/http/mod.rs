@@ -23,11 +23,11 @@
 mod pages;
 mod request;
 mod response;
-
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+mod url;
 
 pub use self::request::{Receipt, Request};
 pub use self::response::Response;
+pub use self::url::path;
 
 /// One entry of the Plugin object's `endpoints`.
 ///
@@ -71,15 +71,4 @@ impl<'a> Endpoint<'a> {
     pub fn delete(self, url: impl Into<String>) -> Request {
         self.request("DELETE", url)
     }
-}
-
-/// Joins segments into a path, so that each stays one segment whatever it holds: `["orgs", "a b?"]` gives
-/// `/orgs/a%20b%3F`. The host refuses a request in which a segment has a slash, or is `.` or `..`.
-pub fn path<S: AsRef<str>>(segments: impl IntoIterator<Item = S>) -> String {
-    segments.into_iter().map(|segment| format!("/{}", encode(segment.as_ref()))).collect()
-}
-
-fn encode(text: &str) -> String {
-    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
-    utf8_percent_encode(text, RESERVED).to_string()
 }

@@ -6,8 +6,9 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use super::pages;
 use super::response::Response;
-use super::{encode, pages};
+use super::url::encode;
 use crate::host::http;
 use crate::secret::Secret;
 use crate::wit::bindings::tenon::operator::http as wit;
