@@ -75,7 +75,7 @@ def vault_job(tenon: Tenon | None, server: Server, interval: int, paths: Sequenc
             token = {"metadata": {"name": "vault"}, "stringData": {"token": "the-token"}}
             job.client.send("POST", "/api/v1/namespaces/tenon-system/secrets", token)
             store_module(job, "vault", tenon.puppet.with_name("vault.wasm").read_bytes())
-            command = ["create", "--dry-run=client", "-ojson", "-f", REPOSITORY / "examples/vault/plugin.yaml"]
+            command = ["create", "--dry-run=client", "-ojson", "-f", f"{REPOSITORY}/examples/vault/plugin.yaml"]
             plugin = json.loads(job.client.plane.run_kubectl(*command))
             plugin["spec"]["endpoints"][0].update(url=server.url, interval=f"{interval}s", requestsPerSecond=100_000)
             job.client.send("POST", PLUGINS, plugin)
