@@ -119,6 +119,18 @@ fn each_plugins_role_is_what_tenon_rbac_derives() {
 }
 
 #[test]
+fn a_plugins_endpoints_pass_through_and_the_host_may_get_their_secrets() {
+    let plugin = tenon_testkit::case::read_objects(&tenon_e2e::repository().join("examples/vault/plugin.yaml"));
+    let spec = &plugin.unwrap()[0]["spec"];
+    let rendered = template(json!({"extraPlugins": {"vault": {"spec": spec}}}), &[]).ok();
+    let plugins = of_kind(&rendered, "Plugin");
+    assert_eq!(plugins.iter().find(|plugin| name(plugin) == "vault").unwrap()["spec"]["endpoints"], spec["endpoints"]);
+    let rule = json!({"resources": ["secrets"], "verbs": ["get"], "resourceNames": null});
+    let expected = json!({"$contains": {"rules": {"$contains": rule}}});
+    assert!(tenon_testkit::matching::matches(&expected, &of_kind(&rendered, "Role").into()));
+}
+
+#[test]
 fn mistaken_values_are_refused_with_what_to_do() {
     let grant = |grant: Value| json!({"plugins": {"ingress-tcp": {"extraGrants": [grant]}}});
     for (values, words) in [

@@ -6,6 +6,7 @@ use std::process::Command;
 use tenon_core::json::{items, text};
 use tenon_core::manifest;
 use tenon_e2e::puppet::{self, child};
+use tenon_e2e::service::{Service, reply};
 use tenon_e2e::{Ran, Value, World, chart, eventually_equals, helm, json, repository, tools};
 
 fn promtool() -> Command {
@@ -34,8 +35,9 @@ fn health(world: &World, plugin: &Value) -> String {
 #[test]
 fn promtool_accepts_the_live_metrics_and_every_query_names_only_those() {
     let world = World::shared();
-    let host = world.run_puppet(json!({}));
-    world.play("a", json!([child("a")]), "Reconciled");
+    let service = Service::start(|_, _| reply(200, &[], ""));
+    let host = world.run_puppet(json!({"endpoints": [{"name": "api", "url": service.url(), "read": ["GET /"]}]}));
+    world.play("a", json!([["read", ["api", "GET /"], "reply"], child("a")]), "Reconciled");
     world.wait_tally(1, 1);
     world.store_module(&world.name, &puppet::module(1));
     eventually_equals(|| host.metric("tenon_swaps_total", &[]), 1.0);
