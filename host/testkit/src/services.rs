@@ -108,7 +108,7 @@ impl MemoryServices {
                 (Some(response), _) => Ok(response),
                 (None, Purpose::Send) => Ok(Response { status: 204, ..Response::default() }),
                 (None, Purpose::Read) => Err(Unanswered::not_sent(format!(
-                    "no reply is given for it. Add \"{} {}\" to the replies of that endpoint",
+                    "no reply is given for it. Add \"{} {}\" to the replies of that endpoint, in the case or in the file of --replies",
                     request.method,
                     request.path()
                 ))),

@@ -153,8 +153,9 @@ class Request:
     def _parse(self, response: Response) -> Any:
         if response.status // 100 == 2 or response.status in self.accept:
             return response.json()
-        is_redirect = response.status // 100 == 3
-        advice = "the host follows no redirect, so correct the URL" if is_redirect else "see the server's log"
+        advice = "check the path, and the endpoint's url" if response.status == 404 else "see the server's log"
+        if response.status // 100 == 3:
+            advice = "the host follows no redirect, so correct the URL"
         raise self._failure("UnexpectedStatus", f"was answered with {response.status}: {advice}")
 
     def _next_page(self, url: str, response: Response, count: int | None) -> str | None:

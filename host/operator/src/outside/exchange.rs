@@ -160,11 +160,13 @@ fn root_of(error: &reqwest::Error) -> String {
 
 fn unanswered(error: reqwest::Error) -> Unanswered {
     let has_left = !error.is_connect() && !error.is_builder();
+    let tls_error = causes::of(&error).find_map(|cause| cause.downcast_ref::<rustls::Error>());
     let cause = if let Some(closed) = causes::of(&error).find_map(|cause| cause.downcast_ref::<Closed>()) {
         closed.to_string()
-    } else if let Some(rustls::Error::InvalidCertificate(problem)) = causes::of(&error).find_map(|it| it.downcast_ref())
-    {
+    } else if let Some(rustls::Error::InvalidCertificate(problem)) = tls_error {
         format!("the server's certificate {}", certificate_problem(problem))
+    } else if !has_left && matches!(tls_error, Some(rustls::Error::InvalidMessage(_))) {
+        "the server does not speak TLS on that port. Correct the scheme or the port in the endpoint's URL".into()
     } else if has_left {
         format!("the server gave no answer: {}. Check that it is healthy", root_of(&error))
     } else {

@@ -180,6 +180,7 @@ impl Request {
                     .map_err(|error| self.failure(error.reason(), &format!("failed: {}", error.message())));
             }
             300..400 => "the host follows no redirect, so correct the URL",
+            404 => "check the path, and the endpoint's url",
             _ => "see the server's log",
         };
         Err(self.failure("UnexpectedStatus", &format!("was answered with {}: {advice}", response.status)))

@@ -54,15 +54,30 @@ fn each_kind_of_bad_reply_is_named_and_nothing_secret_is() {
     let (world, healthy) = (World::shared(), hostile());
     let services: Vec<_> = faults.iter().map(|(name, _)| (*name, hostile())).collect();
     put_host_secret(&world, "login", json!({"token": TOKEN}));
+    let plain = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let plain_url = format!("https://{}", plain.local_addr().unwrap());
+    std::thread::spawn(move || {
+        let answer = |mut stream: std::net::TcpStream| stream.write_all(b"HTTP/1.1 400 Bad\r\n\r\n").map(|()| stream);
+        // The connections stay open, so that no reset can overtake the answer.
+        plain.incoming().flatten().take(100).map(answer).collect::<Vec<_>>()
+    });
     let urls = services.iter().map(|(name, service)| (*name, service.url())).chain([
         ("healthy", healthy.url()),
         ("stopped", format!("http://127.0.0.1:{}", free_port())),
         ("untrusted", world.plane.server.clone()),
+        ("plain", plain_url),
     ]);
     let auth = json!({"auth": {"type": "bearer", "secret": "login"}});
     let host = world.run_puppet(spec(urls.map(|(name, url)| endpoint(name, &url, auth.clone())).collect()));
-    let faults =
-        [&faults[..], &[("stopped", "cannot connect"), ("untrusted", "not signed by a trusted authority")]].concat();
+    let faults = [
+        &faults[..],
+        &[
+            ("stopped", "cannot connect"),
+            ("untrusted", "not signed by a trusted authority"),
+            ("plain", "does not speak TLS"),
+        ],
+    ]
+    .concat();
     for (name, _) in &faults {
         world.puppet(name, copy(name, &format!("/{name}?key=a-secret-query")));
     }
