@@ -77,8 +77,15 @@ impl View {
     /// Waits for an outside service, but not past a change to the Plugin, which may have withdrawn the endpoint.
     async fn wait_outside<T>(&self, request: impl Future<Output = Result<T, Unanswered>>) -> Result<T, Unanswered> {
         let Some((assignment, _)) = &self.run else { return request.await };
-        let answer = self.wait_with(QUICK_REPLY, assignment.superseded.run_until_cancelled(request)).await;
-        answer.unwrap_or_else(|| Err(Unanswered::not_sent("the Plugin has changed")))
+        let unless_superseded = async {
+            // The change is looked at first. It frees the places of other requests, and this one must not take one.
+            tokio::select! {
+                biased;
+                () = assignment.superseded.cancelled() => Err(Unanswered::not_sent("the Plugin has changed")),
+                answer = request => answer,
+            }
+        };
+        self.wait_with(QUICK_REPLY, unless_superseded).await
     }
 }
 
