@@ -7,7 +7,7 @@ KOPF := kopf==1.45.2
 PYTHON := PYTHONPATH=$(CURDIR)/tools/cluster python3
 BUILD_PUPPET := cargo build --locked --package puppet --target wasm32-wasip2 --profile plugin
 
-.PHONY: build debug demo test test-fast test-tools soak generate bench bench-http bench-testing lint static image debug-image \
+.PHONY: build debug demo test test-fast test-tools soak generate bench bench-http bench-namespaces bench-testing lint static image debug-image \
 	test-image test-node test-upgrade dist
 
 # target/release/tenon and target/plugins/NAME.wasm
@@ -86,6 +86,11 @@ bench-http:
 	cargo build --locked --release --package tenon --package tenon-bench
 	$(BUILD_PUPPET) --package vault
 	$(PYTHON) tools/bench/outside.py $(TARGET)/release $(BENCH_FLAGS)
+
+# About three minutes. It measures a difference in cached data, for which the debug build does as well as any.
+bench-namespaces: debug
+	$(BUILD_PUPPET)
+	$(PYTHON) tools/bench/scoped.py $(TARGET)/debug $(BENCH_FLAGS)
 
 # About eight minutes. Both binaries are debug builds, like the one that runs a bundled plugin's cases in `make test`.
 bench-testing: debug $(OLD)/source $(TENON_OLD_BINARY)

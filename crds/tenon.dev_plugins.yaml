@@ -54,6 +54,104 @@ spec:
                 nullable: true
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              delegates:
+                description: The most that the plugin may hand out in Roles and bindings. A write grant on those kinds needs it.
+                nullable: true
+                properties:
+                  clusterRoles:
+                    description: The ClusterRoles that a RoleBinding may refer to.
+                    items:
+                      maxLength: 253
+                      minLength: 1
+                      pattern: ^[^*]*$
+                      type: string
+                    maxItems: 64
+                    type: array
+                  clusterWideRoles:
+                    description: The ClusterRoles that a ClusterRoleBinding may refer to.
+                    items:
+                      maxLength: 253
+                      minLength: 1
+                      pattern: ^[^*]*$
+                      type: string
+                    maxItems: 64
+                    type: array
+                  groups:
+                    description: "The groups that may be bound. A trailing * globs. A name that starts with system: never matches."
+                    items:
+                      maxLength: 253
+                      minLength: 1
+                      pattern: ^[^*]*\*?$
+                      type: string
+                    maxItems: 256
+                    type: array
+                  rules:
+                    description: A planned Role may hold these rules, or less.
+                    items:
+                      description: One RBAC rule, as a Role has it.
+                      properties:
+                        apiGroups:
+                          description: The API groups. Empty text is the core group.
+                          items:
+                            maxLength: 253
+                            pattern: ^[^*]*$
+                            type: string
+                          maxItems: 16
+                          minItems: 1
+                          type: array
+                        resourceNames:
+                          description: The object names. Left out, it is all of them.
+                          items:
+                            maxLength: 253
+                            minLength: 1
+                            pattern: ^[^*]*$
+                            type: string
+                          maxItems: 64
+                          type: array
+                        resources:
+                          description: The resources, such as pods or pods/log.
+                          items:
+                            maxLength: 253
+                            minLength: 1
+                            pattern: ^[^*]*$
+                            type: string
+                          maxItems: 64
+                          minItems: 1
+                          type: array
+                        verbs:
+                          description: The verbs, such as get.
+                          items:
+                            maxLength: 63
+                            minLength: 1
+                            pattern: ^[^*]*$
+                            type: string
+                          maxItems: 16
+                          minItems: 1
+                          type: array
+                      required:
+                      - apiGroups
+                      - resources
+                      - verbs
+                      type: object
+                      x-kubernetes-validations:
+                      - message: no plugin may hand out the verbs bind, escalate, impersonate
+                        rule: "!self.verbs.exists(verb, verb.startsWith('bind') || verb.startsWith('escalate') || verb.startsWith('impersonate'))"
+                      - message: no plugin may hand out serviceaccounts/token
+                        rule: "!('serviceaccounts/token' in self.resources)"
+                      - message: no plugin may hand out rights on Plugin, CRD, RBAC, admission, APIService or certificate objects
+                        rule: "!self.apiGroups.exists(group, group in ['tenon.dev', 'apiextensions.k8s.io', 'rbac.authorization.k8s.io', 'admissionregistration.k8s.io', 'apiregistration.k8s.io', 'certificates.k8s.io'])"
+                    maxItems: 64
+                    type: array
+                  users:
+                    description: The users that may be bound, written as the groups are.
+                    items:
+                      maxLength: 253
+                      minLength: 1
+                      pattern: ^[^*]*\*?$
+                      type: string
+                    maxItems: 256
+                    type: array
+                type: object
               endpoints:
                 description: The outside services that the plugin may call over HTTP.
                 items:
@@ -207,7 +305,7 @@ spec:
                   type: object
                   x-kubernetes-validations:
                   - message: "no plugin may write Plugin, CRD, RBAC, admission, APIService or certificate objects: use access: read"
-                    rule: self.access == 'read' || !has(self.apiGroup) || !(self.apiGroup in ['tenon.dev', 'apiextensions.k8s.io', 'rbac.authorization.k8s.io', 'admissionregistration.k8s.io', 'apiregistration.k8s.io', 'certificates.k8s.io'])
+                    rule: self.access == 'read' || !has(self.apiGroup) || !(self.apiGroup in ['tenon.dev', 'apiextensions.k8s.io', 'rbac.authorization.k8s.io', 'admissionregistration.k8s.io', 'apiregistration.k8s.io', 'certificates.k8s.io']) || (has(self.apiGroup) && self.apiGroup == 'rbac.authorization.k8s.io' && self.kind in ['Role', 'RoleBinding', 'ClusterRoleBinding'])
                   - message: "apiGroup takes no version: the core group is \"\""
                     rule: "!has(self.apiGroup) || self.apiGroup != 'v1'"
                   - message: "adopt needs access: write"
@@ -269,6 +367,10 @@ spec:
                 items:
                   description: One kind whose objects the plugin is run for.
                   properties:
+                    annotationSelector:
+                      description: Only objects whose annotations match. It is written as labelSelector is.
+                      maxLength: 4096
+                      type: string
                     apiVersion:
                       description: The group and version, such as apps/v1.
                       maxLength: 317
@@ -298,6 +400,12 @@ spec:
                     status:
                       description: Whether this plugin writes the object's status. Otherwise it reports by Events only.
                       type: boolean
+                    whenDeselected:
+                      description: "What becomes of the children of an object that stops matching the selectors: Keep, the default, or Prune."
+                      enum:
+                      - Keep
+                      - Prune
+                      type: string
                   required:
                   - apiVersion
                   - kind
@@ -342,6 +450,8 @@ spec:
             x-kubernetes-validations:
             - message: "module.configMap and image are two sources for one module: remove one of them"
               rule: "!has(self.image) || !has(self.module) || !has(self.module.configMap)"
+            - message: "a Role, RoleBinding or ClusterRoleBinding takes access: write with no adopt, and needs spec.delegates"
+              rule: "!has(self.grants) || self.grants.all(grant, grant.access == 'read' || !(has(grant.apiGroup) && grant.apiGroup == 'rbac.authorization.k8s.io' && grant.kind in ['Role', 'RoleBinding', 'ClusterRoleBinding']) || (has(self.delegates) && grant.access == 'write' && !(has(grant.adopt) && grant.adopt)))"
           status:
             default:
               observedGeneration: -1
@@ -394,6 +504,10 @@ spec:
                 items:
                   description: One kind whose objects the plugin is run for.
                   properties:
+                    annotationSelector:
+                      description: Only objects whose annotations match. It is written as labelSelector is.
+                      maxLength: 4096
+                      type: string
                     apiVersion:
                       description: The group and version, such as apps/v1.
                       maxLength: 317
@@ -423,6 +537,12 @@ spec:
                     status:
                       description: Whether this plugin writes the object's status. Otherwise it reports by Events only.
                       type: boolean
+                    whenDeselected:
+                      description: "What becomes of the children of an object that stops matching the selectors: Keep, the default, or Prune."
+                      enum:
+                      - Keep
+                      - Prune
+                      type: string
                   required:
                   - apiVersion
                   - kind

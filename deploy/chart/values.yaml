@@ -38,6 +38,7 @@ disruptionBudget:
 #     config: {baseDomain: db.example.com}
 #     extraGrants: [{apiGroup: "", kind: Service, access: read}]
 #     shard: databases
+#     namespaced: true                # Roles in the namespaces that the spec names, in place of a ClusterRole
 #     spec: {limits: {timeout: 5s}}   # each field here replaces the bundled Plugin's
 plugins: {}
 
@@ -46,6 +47,8 @@ extraPlugins: {}
 
 # For the roles: each kind whose plural is not the usual English one, as in `Octopus.example.com: octopi`.
 plurals: {}
+# For `namespaced`: the cluster-scoped kinds that the chart does not know, as in `Tenant.example.com`.
+clusterScoped: []
 
 # More hosts, by shard name. Each may set its own `replicas` and `resources`.
 shards: {}

@@ -1,4 +1,4 @@
-{{/* Every enabled Plugin, as a JSON object from its name to its `spec` and `shard`. */}}
+{{/* Every enabled Plugin, as a JSON object from its name to its `name`, `spec`, `shard` and `namespaced`. */}}
 {{- define "tenon.plugins" -}}
 {{- $specs := dict }}
 {{- range $path, $_ := .Files.Glob "bundled/plugins/*.yaml" }}
@@ -26,7 +26,7 @@
     {{- if and $values.shard (not (hasKey $.Values.shards $values.shard)) }}
       {{- fail (printf "no host would serve the plugin %s: add shards.%s" $name $values.shard) }}
     {{- end }}
-    {{- $_ := set $plugins $name (dict "spec" $spec "shard" $values.shard) }}
+    {{- $_ := set $plugins $name (dict "name" $name "spec" $spec "shard" $values.shard "namespaced" $values.namespaced) }}
   {{- end }}
 {{- end }}
 {{- toJson $plugins }}

@@ -1,16 +1,17 @@
 {{- /*
 A rollback replays an old manifest, which knows nothing of a Plugin or a kind that was added since. It takes away the
 rules that the host needs to take its finalizers off those kinds. So each upgrade leaves a copy of these rules outside
-the manifest, as a hook, where no rollback reaches it. The next upgrade replaces the copy.
+the manifest, as a hook, where no rollback reaches it. The next upgrade replaces the copy. The Roles of a namespaced
+plugin get no such copy, since nothing would remove it from a namespace that is later taken off the Plugin.
 
 Helm does not uninstall hooks, so the role has an owner that goes with the release.
 */}}
 {{- $owner := lookup "rbac.authorization.k8s.io/v1" "ClusterRole" "" "tenon-host" }}
 {{- if and .Release.IsUpgrade $owner }}
-{{- $plurals := include "tenon.plurals" . | fromJson }}
 {{- $rules := list }}
 {{- range include "tenon.plugins" . | fromJson }}
-  {{- range include "tenon.rules" (dict "plurals" $plurals "spec" (pick .spec "reconciles")) | fromYamlArray }}
+  {{- $places := include "tenon.rules" (dict "root" $ "name" .name "namespaced" .namespaced "spec" (pick .spec "reconciles")) | fromJson }}
+  {{- range get $places "" | default list }}
     {{- /* Subresources have no `list`, and protected kinds have no `patch`. Neither has a finalizer to remove. */}}
     {{- if and (has "list" .verbs) (has "patch" .verbs) }}
       {{- $rules = append $rules (set . "verbs" (list "get" "list" "patch")) }}

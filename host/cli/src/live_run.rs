@@ -61,7 +61,7 @@ impl ObjectArgs {
             bail!("there is no Plugin {name}: see `kubectl get plugins`");
         }
 
-        let (mut found, mut why_not) = (Vec::new(), None);
+        let (mut found, mut pruning, mut why_not) = (Vec::new(), Vec::new(), None);
         for installed in plugins.into_iter().filter_map(|plugin| Installed::of(&sources, plugin).ok()) {
             let Some(resource) = reconciled_kind_named(kind, &installed, &sources.api, &*cluster).await? else {
                 continue;
@@ -74,11 +74,17 @@ impl ObjectArgs {
                 {
                     found.push((installed, target, parent))
                 }
+                Some(parent) if installed.plugin.spec.reconciles.iter().any(|rule| rule.prunes(&resource, &parent)) => {
+                    pruning.push((installed, target, parent))
+                }
                 Some(_) => {
                     why_not =
-                        Some(format!("no Plugin selects {target}: see labelSelector and namespaces in `reconciles`"))
+                        Some(format!("no Plugin selects {target}: see the selectors and namespaces in `reconciles`"))
                 }
             }
+        }
+        if found.is_empty() {
+            found = pruning;
         }
         if found.len() > 1 {
             let names: Vec<_> = found.iter().map(|(installed, ..)| installed.plugin.name.as_str()).collect();
@@ -98,7 +104,7 @@ impl ObjectArgs {
         let program = installed.active(&local_sandbox()?).await?.with_context(no_revision)?;
         let module = program.module.clone().with_context(no_revision)?;
         let rule = program
-            .rule_for(&target.resource, &parent)
+            .rule_in_charge(&target.resource, &parent)
             .with_context(|| format!("the active revision does not reconcile {target}"))?;
         if parent.deleting && !(rule.finalize && parent.has_finalizer(&finalizer(&installed.plugin.name))) {
             let finalizers = parent.finalizers.join(", ");

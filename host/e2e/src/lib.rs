@@ -14,6 +14,7 @@ mod postgres;
 pub mod proxy;
 pub mod puppet;
 mod raw;
+pub mod rights;
 pub mod service;
 mod shell;
 mod traefik;

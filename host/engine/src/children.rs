@@ -6,7 +6,8 @@ use tenon_core::decide::change;
 use tenon_core::decide::child::Family;
 use tenon_core::decide::deletion;
 use tenon_core::plan::{Cause, Event};
-use tenon_core::{Fault, Object, Target};
+use tenon_core::spec::Access;
+use tenon_core::{ErrorKind, Fault, Kind, Object, Target};
 
 use crate::context::Context;
 use crate::requests;
@@ -36,22 +37,43 @@ pub async fn by_annotation(
 ) -> Children {
     let mut children = Children::default();
     for kind in context.program.plugin.spec.writable_kinds() {
-        let listed = async {
-            let Some(resource) = context.cluster().resource(&kind).await? else { return Ok(Vec::new()) };
-            let annotated = context.cluster().with_parent(&resource, family.parent_ref()).await?.into_iter();
-            Ok(annotated.map(|child| (resource.target(&child.namespace, &child.name), child)).collect())
-        };
-        match listed.await {
-            Ok(annotated) => children.found.extend(annotated),
-            Err(error) => {
-                children.faults.push(requests::read_failed(format_args!("the children of the kind {kind}"), error))
-            }
-        }
+        let Children { found, faults, .. } = of_kind(context, family, &kind).await;
+        children.found.extend(found);
+        children.faults.extend(faults);
     }
     children
         .found
         .retain(|(target, child)| is_wanted(target, child) && change::is_writable_child(target, child, family));
     children
+}
+
+/// The objects of one kind that are annotated as children, wherever the plugin may write that kind.
+pub async fn of_kind(context: &Context<'_>, family: &Family<'_>, kind: &Kind) -> Children {
+    let unread = |error| requests::read_failed(format_args!("the children of the kind {kind}"), error);
+    let (cluster, mut children) = (context.cluster(), Children::default());
+    let resource = match cluster.resource(kind).await {
+        Ok(Some(resource)) => resource,
+        Ok(None) => return children,
+        Err(error) => return Children { faults: vec![unread(error)], ..children },
+    };
+    for namespace in family.rights.scope(Access::Write, &resource).parts() {
+        match cluster.with_parent(&resource, namespace, family.parent_ref()).await {
+            Ok(found) => {
+                children.found.extend(found.into_iter().map(|it| (resource.target(&it.namespace, &it.name), it)))
+            }
+            // The Plugin's status names the missing right, which must not stop the objects that do not need it.
+            Err(error) if error.kind == ErrorKind::Denied && namespace.is_some_and(|it| has_none_in(context, it)) => {}
+            Err(error) => children.faults.push(unread(error)),
+        }
+    }
+    children
+}
+
+/// A parent gets the finalizer before it gets a child outside its own namespace.
+fn has_none_in(context: &Context<'_>, namespace: &str) -> bool {
+    context.target.resource.namespaced
+        && context.target.namespace != namespace
+        && !context.has_finalizer(context.parent)
 }
 
 /// The wanted children that cannot be copies, with their bodies.

@@ -52,8 +52,14 @@ pub trait Cluster: Send + Sync {
     /// The matching objects, sorted by namespace and then by name. They may lack their bodies.
     async fn list(&self, resource: &Arc<Resource>, query: &Query) -> Result<Vec<Arc<Object>>, ApiError>;
 
-    /// The objects whose `tenon.dev/parent-ref` annotation has this value. They may lack their bodies.
-    async fn with_parent(&self, resource: &Arc<Resource>, parent_ref: &str) -> Result<Vec<Arc<Object>>, ApiError>;
+    /// The objects whose `tenon.dev/parent-ref` annotation has this value, in one namespace or in all. They may lack
+    /// their bodies.
+    async fn with_parent(
+        &self,
+        resource: &Arc<Resource>,
+        namespace: Option<&str>,
+        parent_ref: &str,
+    ) -> Result<Vec<Arc<Object>>, ApiError>;
 
     /// Reads past any cache, with all of `managedFields`, and brings the cache up to date.
     async fn fetch(&self, target: &Target) -> Result<Option<Arc<Object>>, ApiError>;
@@ -82,8 +88,8 @@ pub trait Cluster: Send + Sync {
     /// Is told what the plugin printed in a run of this object, with the values of Secrets left out.
     fn note_output(&self, _about: &Target, _output: &str) {}
 
-    /// Called before a finalizer goes on an object of this kind, so that someone remembers to take it off.
-    async fn note_finalizer(&self, _resource: &Resource) -> Result<(), ApiError> {
+    /// Called before a finalizer goes on this object, so that someone remembers to take it off.
+    async fn note_finalizer(&self, _parent: &Target) -> Result<(), ApiError> {
         Ok(())
     }
 }

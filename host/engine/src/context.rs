@@ -59,6 +59,16 @@ impl<'a> Context<'a> {
         Family::new(self.rights(), self.parent)
     }
 
+    /// Whether the parent stays, but is to lose its children under `whenDeselected: Prune`.
+    pub fn has_opted_out(&self) -> bool {
+        !self.parent.deleting && self.program.opt_out_rule(&self.target.resource, self.parent).is_some()
+    }
+
+    /// Whether the plugin's work for the parent is ending, because it is being deleted or has opted out.
+    pub fn is_leaving(&self) -> bool {
+        self.parent.deleting || self.has_opted_out()
+    }
+
     /// Whether this version of the parent has the plugin's finalizer.
     pub fn has_finalizer(&self, parent: &Object) -> bool {
         parent.has_finalizer(&parent::finalizer(&self.program.plugin.name))

@@ -99,7 +99,7 @@ struct Snapshot {
     kinds: Mutex<HashMap<Kind, Option<Arc<Resource>>>>,
     objects: Answers<Target, Option<Arc<Object>>>,
     lists: Answers<Query, Vec<Arc<Object>>>,
-    children: Answers<String, Vec<Arc<Object>>>,
+    children: Answers<(Option<String>, String), Vec<Arc<Object>>>,
 }
 
 impl Snapshot {
@@ -148,8 +148,14 @@ impl Cluster for Snapshot {
         first(&self.lists, (resource.clone(), query.clone()), self.inner.list(resource, query)).await
     }
 
-    async fn with_parent(&self, resource: &Arc<Resource>, parent_ref: &str) -> Result<Vec<Arc<Object>>, ApiError> {
-        first(&self.children, (resource.clone(), parent_ref.into()), self.inner.with_parent(resource, parent_ref)).await
+    async fn with_parent(
+        &self,
+        resource: &Arc<Resource>,
+        namespace: Option<&str>,
+        parent_ref: &str,
+    ) -> Result<Vec<Arc<Object>>, ApiError> {
+        let key = (resource.clone(), (namespace.map(Into::into), parent_ref.into()));
+        first(&self.children, key, self.inner.with_parent(resource, namespace, parent_ref)).await
     }
 
     async fn fetch(&self, target: &Target) -> Result<Option<Arc<Object>>, ApiError> {

@@ -64,8 +64,13 @@ pub async fn warn_once(context: &Context<'_>, warning: Option<Event>) {
     let Some(warning) = warning else { return };
     let (plugin, object, Cause { reason, message }) = (&context.program.plugin.name, context.target, &warning.cause);
     tracing::warn!(plugin, %object, reason, detail = message, "trouble");
-    if let Err(error) = context.cluster().emit(object, &context.parent.uid, &warning, Origin::Plugin).await {
-        tracing::warn!(plugin, %object, %error, "cannot send an Event");
+    send_once(context, &warning).await;
+}
+
+/// Sends an Event about something that happens only once. A failure is only logged, since no later run would repeat it.
+pub async fn send_once(context: &Context<'_>, event: &Event) {
+    if let Err(error) = context.cluster().emit(context.target, &context.parent.uid, event, Origin::Plugin).await {
+        tracing::warn!(plugin = context.program.plugin.name, object = %context.target, %error, "cannot send an Event");
     }
 }
 

@@ -82,7 +82,12 @@ impl Cluster for FakeCluster {
         Ok(self.objects.lock().values().filter(|object| query.matches(object)).cloned().collect())
     }
 
-    async fn with_parent(&self, _: &Arc<Resource>, parent_ref: &str) -> Result<Vec<Arc<Object>>, ApiError> {
+    async fn with_parent(
+        &self,
+        _: &Arc<Resource>,
+        _: Option<&str>,
+        parent_ref: &str,
+    ) -> Result<Vec<Arc<Object>>, ApiError> {
         let is_child = |object: &&Arc<Object>| object.annotations.get(PARENT_ANNOTATION) == Some(parent_ref);
         Ok(self.objects.lock().values().filter(is_child).cloned().collect())
     }

@@ -13,6 +13,7 @@
 //! | `cluster`, `services`, `environment`, `program`, `context` | What a run is given |
 //! | `record` | What the plugin read |
 //! | `requests`, `children`, `events` | Requests to the cluster that several stages make |
+//! | `survey` | Finds all the objects that a revision has work for |
 //! | `propose` | Calls the plugin, checks its plan, and decides what each entry would change |
 //! | `walk` | The order of a plan's entries, barriers, owners and prune |
 //! | `write` | Carries out changes, sends, finalizers and the clean-up of a deleted parent |
@@ -35,6 +36,7 @@ mod report;
 mod requests;
 mod run;
 mod services;
+mod survey;
 mod trial;
 mod walk;
 mod write;
@@ -53,5 +55,6 @@ pub use report::finished::{Ending, Finished};
 pub use report::state::RunState;
 pub use run::Run;
 pub use services::{ReadySend, Reply, Services, Unanswered};
+pub use survey::Survey;
 pub use trial::compare::Trial;
 pub use trial::comparison::{Comparison, Difference, Effect};

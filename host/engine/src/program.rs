@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use tenon_core::plan::grants::{Rights, is_off_limits};
-use tenon_core::spec::{Access, Grant, Reconciles, Spec, Tried};
+use tenon_core::spec::{Access, Grant, Reconciles, Scope, Spec, Tried};
 use tenon_core::{Fault, Object, Plugin, Reason, Resource, Target};
 use tenon_sandbox::{CallSlots, Module};
 
@@ -95,6 +95,22 @@ impl Program {
     pub fn rule_for(&self, resource: &Resource, object: &Object) -> Option<&Reconciles> {
         let rule = self.plugin.spec.reconciles.iter().find(|rule| rule.selects(resource, object));
         rule.filter(|_| !is_off_limits(&self.host_namespace, resource, object))
+    }
+
+    /// The entry of `reconciles` under which this object is to have no children, because it is not selected.
+    pub fn opt_out_rule(&self, resource: &Resource, object: &Object) -> Option<&Reconciles> {
+        let rule = self.plugin.spec.reconciles.iter().find(|rule| rule.prunes(resource, object));
+        rule.filter(|_| !is_off_limits(&self.host_namespace, resource, object))
+    }
+
+    /// The entry that gives a run of this object something to do, whether it selects the object or prunes its children.
+    pub fn rule_in_charge(&self, resource: &Resource, object: &Object) -> Option<&Reconciles> {
+        self.rule_for(resource, object).or_else(|| self.opt_out_rule(resource, object))
+    }
+
+    /// The scope without the host's own namespace, for this kind.
+    pub fn open_part(&self, scope: Scope, resource: &Resource) -> Scope {
+        scope.without(|namespace| namespace == self.host_namespace).for_kind(resource)
     }
 
     /// What the plugin may do while it reconciles this object.

@@ -9,9 +9,11 @@ use tenon_core::decide::child::without_block_owner_deletion;
 use tenon_core::decide::defaults;
 use tenon_core::decide::prepare::Apply;
 use tenon_core::k8s::write::{Verb, Write};
+use tenon_core::plan::grants::Rights;
+use tenon_core::spec::Access;
 use tenon_core::{ApiError, ErrorKind, Fault, Kind, Object, Reason, Resource, Target, json};
 
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, Query};
 use crate::context::Context;
 
 /// The fault for a read that got no answer, so that nobody takes the failure for absence.
@@ -27,6 +29,23 @@ pub async fn get(cluster: &dyn Cluster, target: &Target) -> Result<Option<Arc<Ob
 /// [`Cluster::resource`], with a failure as the fault of a run.
 pub async fn resource(cluster: &dyn Cluster, kind: &Kind) -> Result<Option<Arc<Resource>>, Fault> {
     cluster.resource(kind).await.map_err(|error| read_failed(format_args!("whether {kind} is served"), error))
+}
+
+/// [`Cluster::list`] for a plugin. A list of every namespace is made only in those that the grants can reach.
+pub async fn list(
+    cluster: &dyn Cluster,
+    rights: Rights<'_>,
+    resource: &Arc<Resource>,
+    query: &Query,
+) -> Result<Vec<Arc<Object>>, ApiError> {
+    if query.namespace.is_some() {
+        return cluster.list(resource, query).await;
+    }
+    let mut found = Vec::new();
+    for namespace in rights.scope(Access::Read, resource).parts() {
+        found.extend(cluster.list(resource, &Query { namespace: namespace.map(Into::into), ..query.clone() }).await?);
+    }
+    Ok(found)
 }
 
 /// Sends one write. Where admission refuses `blockOwnerDeletion`, the owner reference goes without it.

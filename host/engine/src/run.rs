@@ -54,9 +54,12 @@ impl Run {
     /// Calls the plugin, writes its plan, and reports. `state` is what the last run of this object left.
     pub async fn execute(&self, state: &mut RunState) -> Finished {
         let context = &self.context();
-        let Some(rule) = self.program.rule_for(&self.target.resource, &self.parent) else {
+        let Some(rule) = self.program.rule_in_charge(&self.target.resource, &self.parent) else {
             return Box::pin(release(context)).await.into();
         };
+        // The status of an object that is not selected may be another plugin's by now.
+        let without_status = context.has_opted_out().then(|| Reconciles { status: false, ..rule.clone() });
+        let rule = without_status.as_ref().unwrap_or(rule);
         if self.parent.deleting && !context.has_finalizer(&self.parent) {
             return Ending::Released.into();
         }
@@ -107,7 +110,7 @@ impl Run {
             }
             (Err(Halt::Failed(fault)), Some(checked)) => checked.verdict(Some(fault)),
             (Err(Halt::Failed(fault)), None) => Verdict::Host(fault),
-            (Ok(()), Some(checked)) if !sequence::may_go(&self.parent, proposal) => {
+            (Ok(()), Some(checked)) if !sequence::may_go(context, proposal) => {
                 let open = open_receipt.map(|(receipt, _)| still_sending(&receipt));
                 checked.verdict(Fault::join(&writer.sends.unconfirmed).or(open))
             }
@@ -169,7 +172,7 @@ async fn check_receipts(
     state: &mut RunState,
 ) -> ControlFlow<Finished, Option<(Target, Duration)>> {
     let (fault, timer) = match receipts::expire_overdue(context).await {
-        Ok(Some((receipt, left))) if context.parent.deleting => (still_sending(&receipt), Some(left)),
+        Ok(Some((receipt, left))) if context.is_leaving() => (still_sending(&receipt), Some(left)),
         Ok(sending) => return ControlFlow::Continue(sending),
         Err(Halt::Stale) => return ControlFlow::Break(Ending::Stale.into()),
         Err(Halt::Failed(fault)) => (fault, None),

@@ -1,7 +1,10 @@
 //! The one walk over a checked plan, for real runs and for trials.
 //!
 //! The walk decides what comes when: the objects and sends in order, no further than the first barrier after a failure,
-//! then the parent's owners, and last the prune if no failure forbids it. An [`Executor`] decides how each is carried out.
+//! then the parent's owners, and last the prune if no failure forbids it. A binding is left out if its Role or one of its
+//! ServiceAccounts has failed. An [`Executor`] decides how each entry is carried out.
+
+use std::collections::HashSet;
 
 use serde_json::Value;
 use tenon_core::decide::{deletion, parent};
@@ -66,10 +69,19 @@ pub async fn walk<E: Executor>(
     executor: &mut E,
 ) -> Result<Option<Fault>, E::Stop> {
     let (mut failures, mut owners, mut is_blocked) = (Vec::new(), Vec::new(), false);
+    let mut unwritten = HashSet::new();
     for decision in &checked.decisions {
         match decision {
             Decision::Object(_) | Decision::Send(_) if is_blocked => {}
-            Decision::Object(object) => failures.extend(executor.write_object(object).await?),
+            Decision::Object(object) => {
+                let mut prerequisites = checked.intent.prerequisites.get(&object.target).into_iter().flatten();
+                if !prerequisites.any(|needed| unwritten.contains(needed))
+                    && let Some(failure) = executor.write_object(object).await?
+                {
+                    unwritten.insert(&object.target);
+                    failures.push(failure);
+                }
+            }
             Decision::Send(send) => failures.extend(executor.send(send).await?),
             Decision::Barrier => is_blocked = !failures.is_empty(),
             Decision::Owner(target, owner) => owners.push((target.clone(), owner.clone())),

@@ -49,7 +49,7 @@ impl Cluster for Gated {
         Ok(Vec::new())
     }
 
-    async fn with_parent(&self, _: &Arc<Resource>, _: &str) -> Result<Vec<Arc<Object>>, ApiError> {
+    async fn with_parent(&self, _: &Arc<Resource>, _: Option<&str>, _: &str) -> Result<Vec<Arc<Object>>, ApiError> {
         Ok(Vec::new())
     }
 

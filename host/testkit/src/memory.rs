@@ -300,8 +300,16 @@ impl Cluster for MemoryCluster {
         self.select(resource, |object| query.matches(object))
     }
 
-    async fn with_parent(&self, resource: &Arc<Resource>, mark: &str) -> Result<Vec<Arc<Object>>, ApiError> {
-        self.select(resource, |object| object.annotations.get(PARENT_ANNOTATION) == Some(mark))
+    async fn with_parent(
+        &self,
+        resource: &Arc<Resource>,
+        namespace: Option<&str>,
+        mark: &str,
+    ) -> Result<Vec<Arc<Object>>, ApiError> {
+        self.select(resource, |object| {
+            namespace.is_none_or(|it| *it == *object.namespace)
+                && object.annotations.get(PARENT_ANNOTATION) == Some(mark)
+        })
     }
 
     async fn fetch(&self, target: &Target) -> Result<Option<Arc<Object>>, ApiError> {

@@ -33,6 +33,9 @@ impl Explain {
             &mut report,
             &json!({"plugin": installed.plugin.name, "revision": installed.status.active, "paused": is_paused}),
         );
+        if run.program.opt_out_rule(&run.target.resource, &run.parent).is_some() {
+            report["deselected"] = true.into();
+        }
         if run
             .status_patch(&proposal)
             .await
@@ -64,6 +67,9 @@ fn show(report: &Value) {
         text(&revision["revision"]),
         text(&revision["source"])
     ));
+    if report["deselected"] == true {
+        print("The Plugin's selectors do not match this object, and it has whenDeselected: Prune\n");
+    }
     let mut shown = HashSet::new();
     section(
         "Reads",

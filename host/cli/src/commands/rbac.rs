@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
-use tenon_core::spec::rbac;
+use tenon_core::spec::rbac::{self, Account};
 use tenon_core::{Kind, Plugin, manifest};
 use tenon_testkit::kinds::{Kinds, is_crd, plural_of};
 use tenon_testkit::{case, read_crds};
@@ -18,7 +18,10 @@ use crate::output::{Output, print, print_json};
 pub struct Rbac {
     /// A file with one or more Plugins. - is standard input
     file: PathBuf,
-    /// The host's service account, in --host-namespace. It is needed only for the Secrets of endpoints
+    /// Print a Role and a RoleBinding for each namespace that the Plugin names, in place of a ClusterRole
+    #[arg(long)]
+    namespaced: bool,
+    /// The host's service account, in --host-namespace. It is needed only for --namespaced and the Secrets of endpoints
     #[arg(long, value_name = "NAME", default_value = "tenon")]
     service_account: String,
     #[command(flatten)]
@@ -41,11 +44,25 @@ impl Rbac {
         let plugins: Result<Vec<_>, _> = plugins.collect();
         let plugins = plugins.map_err(anyhow::Error::msg).with_context(|| self.file.display().to_string())?;
         ensure!(!plugins.is_empty(), "{} holds no object of kind Plugin", self.file.display());
-        let roles_of = |plugin| {
-            let for_secrets = rbac::endpoint_roles(plugin, &connection.host_namespace(), &self.service_account);
-            [rbac::cluster_role(plugin, plural)].into_iter().chain(for_secrets)
-        };
-        for role in plugins.iter().flat_map(roles_of) {
+        let is_namespaced =
+            |group: &str, kind: &str| kinds.find(&Kind::any_version(group, kind)).is_none_or(|it| it.namespaced);
+        let account = Account { namespace: &connection.host_namespace(), name: &self.service_account };
+        let mut roles = Vec::new();
+        for plugin in &plugins {
+            if self.namespaced {
+                for kind in plugin.spec.kinds().iter().filter(|kind| kinds.find(kind).is_none()) {
+                    eprintln!(
+                        "warning: {kind} is taken to be namespaced. If it is not, put its CRD in crds/ beside the file"
+                    );
+                }
+                let made = rbac::namespaced_roles(plugin, account, plural, is_namespaced).map_err(anyhow::Error::msg);
+                roles.extend(made.with_context(|| format!("the Plugin {} cannot do with Roles", plugin.name))?);
+            } else {
+                roles.push(rbac::cluster_role(plugin, plural));
+            }
+            roles.extend(rbac::endpoint_roles(plugin, account));
+        }
+        for role in roles {
             if self.output.is_json() { print_json(&role) } else { print(format!("---\n{}", manifest::to_yaml(&role))) }
         }
         Ok(ExitCode::SUCCESS)

@@ -8,7 +8,7 @@ use tenon_core::Object;
 use tenon_operator::Api;
 use tenon_operator::kube::discovery::Discovery;
 use tenon_operator::kube::{Collection, resources};
-use tenon_operator::plugin::finalizers;
+use tenon_operator::plugin::finalizers::{self, Held};
 
 use crate::connection::{Connection, dns_label};
 use crate::installed::lease_of;
@@ -40,7 +40,7 @@ impl Release {
         for plugin in plugins {
             let name = &plugin.name;
             warn_if_host_may_run(&api, &connection.host_namespace(), &plugin).await;
-            match finalizers::release(&api, &discovery, name, &finalizers::possible_kinds(&plugin)).await {
+            match finalizers::release(&api, &discovery, name, &Held::possible_for(&plugin), &Held::default()).await {
                 Ok(released) => {
                     for finalizers::Released { target, was_deleting } in released {
                         print(format!("{target}: released\n"));

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use clap::Args;
 use serde_json::json;
+use tenon_core::Target;
 use tenon_core::k8s::write::Verb;
 use tenon_operator::Api;
 use tenon_operator::kube::resources;
@@ -15,12 +16,16 @@ use crate::connection::Connection;
 
 /// The chart's name for the host's service account, its ClusterRole and the binding between them.
 const HOST: &str = "tenon";
+const RBAC: &str = "rbac.authorization.k8s.io/v1";
 const DENIED_WITHIN: Duration = Duration::from_secs(10);
 
 #[derive(Args)]
 pub struct UninstallHook {
     #[command(flatten)]
     release: Release,
+    /// A RoleBinding through which the host has a plugin's permissions in one namespace
+    #[arg(long, value_name = "NAMESPACE/NAME")]
+    binding: Vec<String>,
 }
 
 impl UninstallHook {
@@ -28,20 +33,28 @@ impl UninstallHook {
     pub async fn run(self, connection: &Connection) -> Result<ExitCode> {
         let api = connection.open().await?;
         // A running host would put its finalizers back.
-        delete(&api, "ClusterRoleBinding", "clusterrolebindings").await?;
+        for binding in &self.binding {
+            let (namespace, name) = binding.split_once('/').context("write --binding as NAMESPACE/NAME")?;
+            delete(&api, &resources::built_in(RBAC, "RoleBinding", "rolebindings", true).target(namespace, name))
+                .await?;
+        }
+        delete(&api, &hosts_own("ClusterRoleBinding", "clusterrolebindings")).await?;
         await_denial(&api, &connection.host_namespace()).await.context("cannot check the host's permissions")?;
         let status = self.release.run(connection).await?;
         // If Helm deletes this role together with its parts, the aggregation controller can create it again with no
         // owner, and then the next install fails.
-        delete(&api, "ClusterRole", "clusterroles").await?;
+        delete(&api, &hosts_own("ClusterRole", "clusterroles")).await?;
         Ok(status)
     }
 }
 
-async fn delete(api: &Api, kind: &str, plural: &str) -> Result<()> {
-    let target = resources::built_in("rbac.authorization.k8s.io/v1", kind, plural, false).target("", HOST);
-    if let Some(live) = api.get(&target).await.with_context(|| format!("cannot read {target}"))? {
-        api.send(&target, Verb::delete(&live.uid)).await.with_context(|| format!("cannot delete {target}"))?;
+fn hosts_own(kind: &str, plural: &str) -> Target {
+    resources::built_in(RBAC, kind, plural, false).target("", HOST)
+}
+
+async fn delete(api: &Api, target: &Target) -> Result<()> {
+    if let Some(live) = api.get(target).await.with_context(|| format!("cannot read {target}"))? {
+        api.send(target, Verb::delete(&live.uid)).await.with_context(|| format!("cannot delete {target}"))?;
     }
     Ok(())
 }

@@ -223,8 +223,13 @@ impl Cluster for CaseCluster {
         Ok(self.only_visible(resource, self.direct.list(resource, query).await?))
     }
 
-    async fn with_parent(&self, resource: &Arc<Resource>, mark: &str) -> Result<Vec<Arc<Object>>, ApiError> {
-        Ok(self.only_visible(resource, self.direct.with_parent(resource, mark).await?))
+    async fn with_parent(
+        &self,
+        resource: &Arc<Resource>,
+        namespace: Option<&str>,
+        mark: &str,
+    ) -> Result<Vec<Arc<Object>>, ApiError> {
+        Ok(self.only_visible(resource, self.direct.with_parent(resource, namespace, mark).await?))
     }
 
     async fn fetch(&self, target: &Target) -> Result<Option<Arc<Object>>, ApiError> {

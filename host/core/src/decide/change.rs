@@ -7,6 +7,7 @@ use serde_json::Value;
 use crate::decide::child::{ADOPT_ANNOTATION, Family, Ownership, is_retained};
 use crate::decide::drift::Drift;
 use crate::decide::{defaults, parent};
+use crate::plan::delegation;
 use crate::plan::grants::token_refusal;
 use crate::plan::intent::{Action, Options, Step};
 use crate::spec::Access;
@@ -131,7 +132,7 @@ pub struct Update {
     pub reclaim: Option<Value>,
     /// Whether the object is not a child yet, so that this update adopts it.
     pub adopt: bool,
-    /// Whether the plugin allows the object to be deleted and created again if an immutable field changes.
+    /// Whether the object may be deleted and created again if an immutable field changes.
     pub recreate: bool,
     /// Whether the planned manifest differs from the one that was last applied.
     pub is_new_plan: bool,
@@ -247,7 +248,8 @@ fn update(
     let reclaim = must_reclaim.then(|| family.reclaim_owners(target, &live, options.retain));
     // An adoption depends on metadata that was read from the object, so it is valid for this version alone.
     let same_version = was_read || adopt || reclaim.is_some();
-    let (child, recreate) = (family.stamp(target, object, options.retain), options.recreate);
+    let child = family.stamp(target, object, options.retain);
+    let recreate = options.recreate || delegation::changes_role(target, object, &live);
     Ok(Some(Change::Update(Update { child, live, same_version, reclaim, adopt, recreate, is_new_plan, drift })))
 }
 
@@ -267,6 +269,11 @@ fn check_adoption(step: &Step, found: &Found, family: &Family) -> Result<(), Fau
         }
         Ownership::Claimed(parent) if found.has_other_parent => {
             (format!("is a child of {parent}"), "use another name, or delete that".into(), false)
+        }
+        _ if !delegation::may_adopt(target, family.rights.plugin) => {
+            let advice =
+                "a plugin with delegates adopts no Role, binding or ServiceAccount, so use another name, or delete it";
+            ("exists and is not this object's".into(), advice.into(), false)
         }
         _ if found.has_consent(family) => return Ok(()),
         Ownership::Sibling(other) => (

@@ -34,6 +34,7 @@ impl Recreation {
         let adopts_pods = selects(&child["spec"]["selector"], &spec["template"]["metadata"]["labels"]);
         let is_disposable = match (resource.group(), resource.kind.as_str()) {
             _ if owns(live, parent) => false,
+            _ if resource.is_role_binding() => true,
             ("", "Pod" | "Service") | ("batch", "Job") => true,
             ("apps", "DaemonSet" | "Deployment" | "ReplicaSet") => !adopts_pods,
             ("apps", "StatefulSet") => !adopts_pods && !may_own_claims(live, &spec),

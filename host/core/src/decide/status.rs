@@ -256,8 +256,15 @@ mod tests {
         let parent = live(&secrets(), json::merged(&json!({"metadata": {"name": "a", "generation": 2}}), &parent));
         let status = json!({"url": "x"}).as_object().unwrap().clone();
         let verdict = Verdict::Plugin(outcome.clone());
-        let intent =
-            Intent { outcome, entries: vec![], status, conditions: vec![], events: vec![], requeue_after: None };
+        let intent = Intent {
+            outcome,
+            entries: vec![],
+            prerequisites: Default::default(),
+            status,
+            conditions: vec![],
+            events: vec![],
+            requeue_after: None,
+        };
         decide(
             &parent,
             &Report {

@@ -205,7 +205,18 @@ impl ApiError {
         // The server answers 500 to an apply that does not fit the kind's schema, or has a value such as `memory: 512MB`.
         const MALFORMED: [&str; 2] = ["failed to create typed patch object", "unable to convert unstructured object"];
         let is_malformed = MALFORMED.iter().any(|words| self.message.contains(words));
-        (self.is_outage() && !is_malformed) || matches!(self.kind, ErrorKind::Unauthorized | ErrorKind::Denied)
+        let lacks_right = matches!(self.kind, ErrorKind::Unauthorized | ErrorKind::Denied) || self.is_escalation();
+        (self.is_outage() && !is_malformed) || lacks_right
+    }
+
+    /// Whether a Role or a binding was refused because the host does not hold the rights that it would hand out.
+    pub fn is_escalation(&self) -> bool {
+        self.is_forbidden() && self.message.contains("RBAC permissions not currently held")
+    }
+
+    /// The namespace in which RBAC refused the request, unless it was one for the whole cluster.
+    pub fn denied_namespace(&self) -> Option<&str> {
+        Some(self.message.split_once(" in the namespace \"")?.1.split_once('"')?.0)
     }
 
     /// Returns the user and the verb, if the request was refused by RBAC and not by admission.

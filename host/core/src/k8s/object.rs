@@ -77,6 +77,20 @@ impl Pairs {
         }
         Ok(Self(bytes.into()))
     }
+
+    /// Packs the annotations that are not the host's, as far as a selector could tell them apart.
+    fn parse_for_selectors(annotations: &ShallowMap) -> Self {
+        const LONGEST_VALUE: usize = 63;
+        const MATCHES_NO_VALUE: &str = "?";
+        let mut bytes = Vec::new();
+        for (key, json) in annotations.fields().filter(|(key, _)| !key.starts_with(HOST_PREFIX) && *key != LAST_APPLIED)
+        {
+            // A value that JSON has to escape is not one that a selector can state, so it need not be decoded.
+            let value = json.trim_matches('"');
+            Self::push(&mut bytes, key, if value.len() <= LONGEST_VALUE { value } else { MATCHES_NO_VALUE });
+        }
+        Self(bytes.into())
+    }
 }
 
 impl<K: Into<Box<str>>, V: Into<Box<str>>> FromIterator<(K, V)> for Pairs {
@@ -108,6 +122,8 @@ pub struct Object {
     pub labels: Pairs,
     /// Only the annotations under `tenon.dev/`. The others are in the body.
     pub annotations: Pairs,
+    /// The others in short, so that a selector can be matched after the body has been evicted.
+    other_annotations: Pairs,
     /// The object's owner references.
     pub owners: Box<[Owner]>,
     /// The finalizers that must be removed before the object can go.
@@ -144,6 +160,7 @@ impl Object {
                 && root.read::<Option<Text>>("type")?.is_some_and(|kind| is_token_type(&kind.0)),
             labels: Pairs::parse(&metadata.read("labels")?, "")?,
             annotations: Pairs::parse(&annotations, HOST_PREFIX)?,
+            other_annotations: Pairs::parse_for_selectors(&annotations),
             owners: metadata.read("ownerReferences")?,
             finalizers: metadata.read("finalizers")?,
             json: Box::default(),
@@ -200,6 +217,11 @@ impl Object {
     /// Whether the body is there. It is false after [`Self::evict_body`].
     pub fn has_body(&self) -> bool {
         !self.json.is_empty()
+    }
+
+    /// The value of an annotation if a selector could state it, and otherwise one that no selector can.
+    pub fn annotation_for_selector(&self, key: &str) -> Option<&str> {
+        self.annotations.get(key).or_else(|| self.other_annotations.get(key))
     }
 
     /// Returns the owner that manages the object, if it has one.

@@ -23,9 +23,14 @@ struct Requirement {
 impl Selector {
     /// Whether an object with these labels meets every requirement.
     pub fn matches(&self, labels: &Pairs) -> bool {
+        self.matches_with(|key| labels.get(key))
+    }
+
+    /// The same for any source of values, such as annotations.
+    pub fn matches_with<'v>(&self, value_of: impl Fn(&str) -> Option<&'v str>) -> bool {
         self.0.iter().all(|Requirement { key, values, negated }| {
             let accepts = |value: &str| values.as_ref().is_none_or(|values| values.iter().any(|one| one == value));
-            labels.get(key).is_some_and(accepts) != *negated
+            value_of(key).is_some_and(accepts) != *negated
         })
     }
 }

@@ -123,6 +123,11 @@ impl Resource {
         self.is("", "PersistentVolume") || self.is("", "PersistentVolumeClaim")
     }
 
+    /// Whether this is RoleBinding or ClusterRoleBinding.
+    pub fn is_role_binding(&self) -> bool {
+        ["RoleBinding", "ClusterRoleBinding"].iter().any(|kind| self.is("rbac.authorization.k8s.io", kind))
+    }
+
     /// Whether Kubernetes itself defines it, rather than a CRD.
     pub fn is_built_in(&self) -> bool {
         // A CRD's group must have a dot, but may end in k8s.io too, as autoscaling.k8s.io does.

@@ -6,8 +6,8 @@ use crate::k8s::target::{is_dns_label, is_object_name};
 use crate::manifest::to_yaml;
 use crate::message::quote;
 use crate::spec::namespaces::{effective_namespace, matches_namespace};
-use crate::spec::protected::is_protected;
-use crate::spec::{Access, Grant};
+use crate::spec::protected::{is_delegable, is_protected};
+use crate::spec::{Access, Grant, Scope};
 use crate::{Fault, Kind, Object, Plugin, Reason, Resource, Target};
 
 /// Whether no plugin may see this object, as a parent or otherwise.
@@ -94,6 +94,14 @@ impl Rights<'_> {
         Err(self.refusal(Access::Read, resource.group(), &resource.kind, namespace, &subject))
     }
 
+    /// Where to look for the objects of a kind to which the grants give this access.
+    pub fn scope(&self, access: Access, resource: &Resource) -> Scope {
+        let of_grant =
+            |grant: &Grant| Scope::of_list(grant.namespaces.as_deref(), || Scope::only(&self.parent.namespace));
+        let scope: Scope = self.grants(access, resource.group(), &resource.kind).map(of_grant).collect();
+        scope.without(|namespace| namespace == self.host_namespace).for_kind(resource)
+    }
+
     /// Whether some grant gives this access to the object.
     pub fn allows(&self, access: Access, target: &Target) -> bool {
         self.covering(access, target).next().is_some()
@@ -105,7 +113,8 @@ impl Rights<'_> {
     }
 
     fn grants<'s>(&'s self, access: Access, group: &'s str, kind: &'s str) -> impl Iterator<Item = &'s Grant> {
-        let is_open = access == Access::Read || !is_protected(group);
+        let is_delegated = self.plugin.spec.delegates.is_some() && is_delegable(group, kind);
+        let is_open = access == Access::Read || !is_protected(group) || is_delegated;
         let grants = self.plugin.spec.grants.iter();
         grants.filter(move |grant| is_open && grant.access >= access && grant.api_group == group && grant.kind == kind)
     }
@@ -136,15 +145,20 @@ impl Rights<'_> {
         let verb = format!("{access:?}").to_lowercase();
         let advice = if namespace == Some(self.host_namespace) {
             "the host's namespace is closed to every plugin, so use another".to_owned()
-        } else if access > Access::Read && is_protected(group) {
-            format!("no grant allows a write in {group}, so take it out of the plan")
+        } else if access > Access::Read
+            && is_protected(group)
+            && !(access == Access::Write && is_delegable(group, kind))
+        {
+            format!("no grant allows that in {group}, so take it out of the plan")
         } else {
             let elsewhere = namespace.filter(|namespace| *namespace != self.parent.namespace);
             // Unless they are quoted, `*`, `no` and `123` are not text in YAML.
             let scope = elsewhere.map(|namespace| format!(", namespaces: [{}]", to_yaml(&namespace).trim()));
             let scope = scope.unwrap_or_default();
+            let lacks_delegates = access > Access::Read && is_protected(group) && self.plugin.spec.delegates.is_none();
+            let also = if lacks_delegates { ", and say in its delegates what it may hand out" } else { "" };
             format!(
-                "to allow it, add {{apiGroup: \"{group}\", kind: {kind}, access: {verb}{scope}}} to the Plugin's grants"
+                "to allow it, add {{apiGroup: \"{group}\", kind: {kind}, access: {verb}{scope}}} to the Plugin's grants{also}"
             )
         };
         Reason::Forbidden.because(format!("plugin {} may not {verb} {subject}: {advice}", self.plugin.name))

@@ -10,40 +10,14 @@ use crate::k8s::selector::is_label_key;
 use crate::message::quote;
 pub use crate::plan::content::{Options, encode_string_data};
 use crate::plan::content::{check_patch, clean_object, invalid};
+use crate::plan::delegation::{self, Prerequisites};
 use crate::plan::grants::Rights;
 use crate::plan::request::{self, CheckedRequest};
+pub use crate::plan::step::{Action, Step};
 use crate::plan::{Cause, Condition, Entry, Event, ObjectRef, Outcome, Plan};
 use crate::spec::Access;
+use crate::spec::protected::is_protected;
 use crate::{Fault, Kind, Reason, Resource, Target};
-
-/// What a plan asks for one object.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Action {
-    /// Makes the object a child with this content.
-    Apply(Value, Options),
-    /// Leaves a child as it is, and does not prune it.
-    Keep,
-    /// Sends this merge patch to an object that stays its owner's.
-    Patch(Value),
-    /// Deletes the object.
-    Delete,
-}
-
-impl Action {
-    /// The access that a grant must give for it.
-    pub fn access(&self) -> Access {
-        if matches!(self, Self::Patch(_)) { Access::Patch } else { Access::Write }
-    }
-}
-
-/// An object, and what the plan asks for it. A plan has at most one step for each object.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Step {
-    /// The object, with its kind and namespace resolved.
-    pub target: Target,
-    /// What to do to it.
-    pub action: Action,
-}
 
 /// A request that a plan asks the host to send.
 #[derive(Clone, Debug, PartialEq)]
@@ -77,6 +51,8 @@ pub struct Intent {
     /// In the order of writing, and so with the owners last. A barrier is always between two steps or sends. There
     /// are no entries if the outcome is one that writes nothing.
     pub entries: Vec<CheckedEntry>,
+    /// For each binding, the objects that must have been written before it. They come earlier in `entries`.
+    pub prerequisites: Prerequisites,
     /// The plugin's own fields of the status.
     pub status: Map<String, Value>,
     /// The plugin's own conditions, one for each type.
@@ -196,7 +172,15 @@ impl Draft {
             lines.push((Line::Object(ObjectLine::new(reference, action, rights)?), stage));
         }
         let Plan { conditions, events, requeue_after, .. } = plan;
-        let intent = Intent { outcome, entries: vec![], status, conditions, events, requeue_after };
+        let intent = Intent {
+            outcome,
+            entries: vec![],
+            prerequisites: Prerequisites::new(),
+            status,
+            conditions,
+            events,
+            requeue_after,
+        };
         Ok(Self { intent, lines })
     }
 
@@ -245,6 +229,12 @@ impl Draft {
             intent.entries.push(entry);
         }
         check_receipts(&mut intent, &named, rights)?;
+        let steps = intent.entries.iter_mut().filter_map(|entry| match entry {
+            CheckedEntry::Object(step) => Some(step),
+            _ => None,
+        });
+        intent.prerequisites = delegation::check(steps, rights.plugin)?;
+        put_bindings_in_order(&mut intent)?;
         intent.entries.extend(owners.into_iter().map(CheckedEntry::Owner));
         Ok(intent)
     }
@@ -283,6 +273,36 @@ fn check_receipts(intent: &mut Intent, named: &HashSet<Target>, rights: Rights) 
             )));
         }
     }
+    Ok(())
+}
+
+/// Moves each binding that comes too early to just after the last of its prerequisites.
+fn put_bindings_in_order(Intent { entries, prerequisites, .. }: &mut Intent) -> Result<(), Fault> {
+    if prerequisites.is_empty() {
+        return Ok(());
+    }
+    let (mut places, mut stage) = (HashMap::new(), 0);
+    for (index, entry) in entries.iter().enumerate() {
+        match entry {
+            CheckedEntry::Object(step) => drop(places.insert(&step.target, (stage, index))),
+            CheckedEntry::Barrier => stage += 1,
+            CheckedEntry::Send(_) | CheckedEntry::Owner(_) => {}
+        }
+    }
+    let mut order: Vec<_> = (0..entries.len()).map(|index| (index, false)).collect();
+    for (binding, needed) in prerequisites.iter() {
+        let (stage, index) = places[binding];
+        for target in needed {
+            let (its_stage, its_index) = places[target];
+            if its_stage > stage {
+                return Err(invalid(format!("{binding} needs {target}, which is behind a barrier: apply that first")));
+            }
+            order[index] = order[index].max((its_index, true));
+        }
+    }
+    let mut sorted: Vec<_> = order.into_iter().zip(std::mem::take(entries)).collect();
+    sorted.sort_by_key(|(place, _)| *place);
+    entries.extend(sorted.into_iter().map(|(_, entry)| entry));
     Ok(())
 }
 
@@ -336,6 +356,10 @@ fn check_condition(condition: &Condition) -> Result<(), Fault> {
 }
 
 fn check_owner(owner: &Target, rights: Rights) -> Result<(), Fault> {
+    // With `delegates` a grant can cover such a parent, and an owner would have it deleted though it is no child.
+    if is_protected(rights.parent.resource.group()) {
+        return Err(Reason::Forbidden.because(format!("no plugin may give {} an owner: take it out", rights.parent)));
+    }
     rights.require(Access::Write, rights.parent)?;
     if owner == rights.parent || (owner.resource.namespaced && owner.namespace != rights.parent.namespace) {
         let rule = "an owner is another object, in the same namespace or in none";
@@ -349,8 +373,9 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::fixtures::{Scene, secrets};
+    use crate::fixtures::{Scene, resource, secrets};
     use crate::http::Request;
+    use crate::spec::protected::RBAC;
 
     fn check(entries: Vec<Entry>) -> Result<Intent, Fault> {
         let mut scene = Scene::granted(json!([{"kind": "Secret", "access": "write"}]));
@@ -389,6 +414,35 @@ mod tests {
             intent.entries[..],
             [CheckedEntry::Object(_), CheckedEntry::Barrier, CheckedEntry::Object(_)]
         ));
+    }
+
+    #[test]
+    fn a_binding_is_moved_after_its_role_but_not_across_a_barrier() {
+        let grants = ["Role", "RoleBinding"].map(|kind| json!({"apiGroup": RBAC, "kind": kind, "access": "write"}));
+        let mut scene = Scene::granted(json!(grants));
+        scene.plugin.spec.delegates = Some(Default::default());
+        let version = format!("{RBAC}/v1");
+        let served =
+            ["Role", "RoleBinding"].map(|it| (Kind::parse(&version, it).unwrap(), resource(&version, it, true)));
+        let order = |plan: &str| {
+            let entries = plan.split(' ').map(|word| {
+                let mut object = json!({"apiVersion": version, "kind": "Role", "metadata": {"name": word}});
+                if word == "binding" {
+                    json::merge(
+                        &mut object,
+                        &json!({"kind": "RoleBinding", "roleRef": {"kind": "Role", "name": "role"}}),
+                    );
+                }
+                if word == "|" { Entry::Barrier } else { Entry::Apply { object: object.to_string(), options: None } }
+            });
+            let plan = Plan { entries: entries.collect(), ..Plan::default() };
+            let draft = Draft::parse(plan, Outcome::Ready(None), scene.rights()).unwrap();
+            let intent = draft.check(&served.clone().into(), scene.rights()).map_err(|fault| fault.reason)?;
+            Ok(Vec::from_iter(intent.steps().map(|step| step.target.name.as_str())).join(" "))
+        };
+        assert_eq!(order("binding a role b"), Ok("a role binding b".into()));
+        assert_eq!(order("role a | b binding c"), Ok("role a b binding c".into()));
+        assert_eq!(order("binding | role"), Err(Reason::InvalidPlan));
     }
 
     #[test]

@@ -4,10 +4,11 @@ use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde_json::{Value, json};
 
+use super::delegates::{ESCALATING_VERBS, TOKEN_REQUEST};
 use super::endpoint::{AUTH_NEEDS_URL, HEADER_NEEDS_NAME, INTERVAL_RANGE, ONE_ADDRESS};
 use super::module::TWO_SOURCES;
 use super::plugin::Spec;
-use super::protected;
+use super::protected::{self, DELEGABLE, DELEGABLE_NEEDS, RBAC, is_one_of};
 use super::status::Status;
 
 /// The name of the Plugin CRD.
@@ -59,7 +60,7 @@ fn spec_schema() -> Value {
     let protected = format!("no plugin may write {}", protected::IN_WORDS);
     let mut spec = structural::<Spec>();
     // A server-side apply that takes the last key out of a map leaves null in its place.
-    for map in ["config", "limits", "module", "rollout"] {
+    for map in ["config", "delegates", "limits", "module", "rollout"] {
         spec["properties"][map]["nullable"] = true.into();
     }
     spec["properties"]["endpoints"]["x-kubernetes-list-type"] = "map".into();
@@ -69,12 +70,46 @@ fn spec_schema() -> Value {
             schema["x-kubernetes-validations"] = rules.into();
         }
     };
-    validate("", &[rule("!has(self.image) || !has(self.module) || !has(self.module.configMap)", TWO_SOURCES)]);
+    let is_delegable = |grant: &str| {
+        let kind = is_one_of(&format!("{grant}.kind"), &DELEGABLE);
+        format!("(has({grant}.apiGroup) && {grant}.apiGroup == '{RBAC}' && {kind})")
+    };
+    let may_delegate = "has(self.delegates) && grant.access == 'write' && !(has(grant.adopt) && grant.adopt)";
+    let is_sound = format!("grant.access == 'read' || !{} || ({may_delegate})", is_delegable("grant"));
+    validate(
+        "",
+        &[
+            rule("!has(self.image) || !has(self.module) || !has(self.module.configMap)", TWO_SOURCES),
+            rule(&format!("!has(self.grants) || self.grants.all(grant, {is_sound})"), DELEGABLE_NEEDS),
+        ],
+    );
+    let escalates = ESCALATING_VERBS.map(|verb| format!("verb.startsWith('{verb}')")).join(" || ");
+    validate(
+        "/properties/delegates/properties/rules/items",
+        &[
+            rule(
+                &format!("!self.verbs.exists(verb, {escalates})"),
+                &format!("no plugin may hand out the verbs {}", ESCALATING_VERBS.join(", ")),
+            ),
+            rule(
+                &format!("!('{TOKEN_REQUEST}' in self.resources)"),
+                &format!("no plugin may hand out {TOKEN_REQUEST}"),
+            ),
+            rule(
+                &format!("!self.apiGroups.exists(group, {})", protected::in_cel("group")),
+                &format!("no plugin may hand out rights on {}", protected::IN_WORDS),
+            ),
+        ],
+    );
     validate(
         "/properties/grants/items",
         &[
             rule(
-                &format!("self.access == 'read' || !has(self.apiGroup) || !({})", protected::in_cel("self.apiGroup")),
+                &format!(
+                    "self.access == 'read' || !has(self.apiGroup) || !({}) || {}",
+                    protected::in_cel("self.apiGroup"),
+                    is_delegable("self")
+                ),
                 &format!("{protected}: use access: read"),
             ),
             rule("!has(self.apiGroup) || self.apiGroup != 'v1'", "apiGroup takes no version: the core group is \"\""),

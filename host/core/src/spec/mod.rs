@@ -1,22 +1,27 @@
 //! The Plugin API, and the CRD and the role that are generated from it.
 
 pub mod crd;
+pub mod delegates;
 mod endpoint;
+mod fields;
 mod module;
 pub mod namespaces;
 mod plugin;
 pub mod protected;
 pub mod rbac;
 mod reason;
+mod reconciles;
 pub mod skew;
 mod status;
 mod tried;
 
 pub use self::endpoint::{Auth, AuthType, Endpoint, LONGEST_INTERVAL};
 pub use self::module::ModuleSpec;
+pub use self::namespaces::Scope;
 pub use self::plugin::{
-    API_VERSION, Access, Behaviour, Grant, Limits, MAX_MEMORY, MAX_TIMEOUT, Plugin, Reconciles, RolloutSpec, Spec,
+    API_VERSION, Access, Behaviour, Grant, Limits, MAX_MEMORY, MAX_TIMEOUT, Plugin, RolloutSpec, Spec,
 };
 pub use self::reason::{ConditionType, PluginReason, Problem};
+pub use self::reconciles::{Reconciles, WhenDeselected};
 pub use self::status::{Condition, Failing, Objects, Refused, Revision, Source, Status, Stored};
 pub use self::tried::Tried;

@@ -7,13 +7,16 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
 
-use crate::k8s::target::{group_of, is_dns_label};
+use crate::k8s::target::is_dns_label;
 use crate::message::quote;
+use crate::spec::delegates::Delegates;
 use crate::spec::endpoint::Endpoint;
+use crate::spec::fields::{KIND, NAMESPACE_GLOB, check_exclusions, is_default};
 use crate::spec::module::ModuleSpec;
-use crate::spec::namespaces::{effective_namespace, matches_namespace};
-use crate::spec::protected::is_protected;
-use crate::{Kind, Object, Resource, Selector, units};
+use crate::spec::namespaces::Scope;
+use crate::spec::protected::{DELEGABLE_NEEDS, is_delegable, is_protected};
+use crate::spec::reconciles::Reconciles;
+use crate::{Kind, units};
 
 /// The `apiVersion` of a Plugin object.
 pub const API_VERSION: &str = "tenon.dev/v1";
@@ -22,9 +25,7 @@ pub const MAX_TIMEOUT: Duration = Duration::from_secs(60);
 /// The highest `limits.memory`, in bytes.
 pub const MAX_MEMORY: usize = 1 << 30;
 
-const KIND: &str = "^[A-Z][A-Za-z0-9-]*$";
 const REVISION: &str = "^[0-9a-f]{16}$";
-const NAMESPACE_GLOB: &str = r"^!?([a-z0-9]([a-z0-9-]*[a-z0-9])?|([a-z0-9][a-z0-9-]*)?\*)$";
 
 /// A Plugin object that has been parsed and checked.
 #[derive(Clone, Debug, PartialEq)]
@@ -46,6 +47,9 @@ pub struct Spec {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 64))]
     pub grants: Vec<Grant>,
+    /// The most that the plugin may hand out in Roles and bindings. A write grant on those kinds needs it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub delegates: Option<Delegates>,
     /// The outside services that the plugin may call over HTTP.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 16))]
@@ -72,34 +76,8 @@ pub struct Spec {
     #[serde(default, deserialize_with = "null_as_empty")]
     pub rollout: RolloutSpec,
     /// Stops every run. Nothing is deleted, and finalizers stay.
-    #[serde(default, skip_serializing_if = "is_false")]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub suspend: bool,
-}
-
-/// One kind whose objects the plugin is run for.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct Reconciles {
-    /// The group and version, such as apps/v1.
-    #[schemars(length(max = 317), pattern(r"^([a-z0-9][a-z0-9.-]*/)?[a-z][a-z0-9-]*$"))]
-    pub api_version: String,
-    /// The kind, such as Deployment.
-    #[schemars(length(max = 63), pattern(KIND))]
-    pub kind: String,
-    /// Whether this plugin writes the object's status. Otherwise it reports by Events only.
-    #[serde(default, skip_serializing_if = "is_false")]
-    pub status: bool,
-    /// Whether the plugin's finalize export is called when the object is deleted.
-    #[serde(default, skip_serializing_if = "is_false")]
-    pub finalize: bool,
-    /// Only objects whose labels match, such as tier=gold.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
-    #[schemars(length(max = 4096))]
-    pub label_selector: String,
-    /// Only objects in these namespaces, or Namespaces of these names. A trailing * globs, and a leading ! excludes.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(length(min = 1, max = 256), inner(length(max = 64), pattern(NAMESPACE_GLOB)))]
-    pub namespaces: Option<Vec<String>>,
 }
 
 /// The right to read, patch or write objects of one kind.
@@ -116,7 +94,7 @@ pub struct Grant {
     /// read, patch or write. Each includes those before it.
     pub access: Access,
     /// Whether existing objects that no other controller owns may be taken over.
-    #[serde(default, skip_serializing_if = "is_false")]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub adopt: bool,
     /// The namespaces covered. A trailing * globs, and a leading ! excludes. Left out, it is the reconciled object's own.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -163,7 +141,7 @@ pub struct RolloutSpec {
     /// How many live objects a new revision may delete or recreate without approval.
     pub max_deletes: u32,
     /// How many sends a new revision may make without approval, that the active revision would not make.
-    #[serde(skip_serializing_if = "is_zero")]
+    #[serde(skip_serializing_if = "is_default")]
     #[schemars(range(max = 1_000_000))]
     pub max_sends: u32,
     /// Lets exactly this revision run, although its trial failed or it would delete or send too much.
@@ -197,42 +175,9 @@ impl Limits {
     }
 }
 
-/// A malformed entry matches nothing, which for an exclusion would leave open what it was meant to close.
-fn check_exclusions(namespaces: Option<&[String]>) -> Result<(), String> {
-    let is_valid =
-        |glob: &str| glob.strip_suffix('*').map_or(is_dns_label(glob), |start| is_dns_label(&format!("{start}a")));
-    match namespaces.into_iter().flatten().find(|entry| entry.strip_prefix('!').is_some_and(|glob| !is_valid(glob))) {
-        Some(entry) => Err(format!("{} excludes no namespace: write it as !kube-system or !kube-*", quote(entry))),
-        None => Ok(()),
-    }
-}
-
 /// A server-side apply that takes the last key out of a map leaves null in its place.
 fn null_as_empty<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(deserializer: D) -> Result<T, D::Error> {
     Option::deserialize(deserializer).map(Option::unwrap_or_default)
-}
-
-fn is_false(flag: &bool) -> bool {
-    !flag
-}
-
-fn is_zero(count: &u32) -> bool {
-    *count == 0
-}
-
-impl Reconciles {
-    /// Whether it is about this kind, in any version.
-    pub fn covers(&self, resource: &Resource) -> bool {
-        resource.is(group_of(&self.api_version), &self.kind)
-    }
-
-    /// Whether the plugin is run for this object.
-    pub fn selects(&self, resource: &Resource, object: &Object) -> bool {
-        let namespace = effective_namespace(resource, &object.namespace, &object.name);
-        self.covers(resource)
-            && namespace.is_none_or(|namespace| matches_namespace(self.namespaces.as_deref(), namespace, true))
-            && self.label_selector.parse::<Selector>().is_ok_and(|selector| selector.matches(&object.labels))
-    }
 }
 
 impl Plugin {
@@ -267,7 +212,11 @@ impl Plugin {
 impl Spec {
     fn validate(&self) -> Result<(), String> {
         for (index, grant) in self.grants.iter().enumerate() {
-            if grant.access > Access::Read && is_protected(&grant.api_group) {
+            if grant.access > Access::Read && is_delegable(&grant.api_group, &grant.kind) {
+                if grant.access != Access::Write || grant.adopt || self.delegates.is_none() {
+                    return Err(format!("spec.grants[{index}]: {DELEGABLE_NEEDS}"));
+                }
+            } else if grant.access > Access::Read && is_protected(&grant.api_group) {
                 return Err(format!(
                     "spec.grants[{index}]: no plugin may write in {}: use access: read",
                     grant.api_group
@@ -283,6 +232,7 @@ impl Spec {
                 return Err(format!("spec.grants[{index}]: adopt needs access: write"));
             }
         }
+        self.delegates.iter().try_for_each(Delegates::validate)?;
         Endpoint::validate_all(&self.endpoints)?;
         self.module.validate(self.image.is_some())?;
         self.limits.parse().map(drop)
@@ -294,14 +244,32 @@ impl Spec {
         writable.map(|grant| Kind::any_version(&grant.api_group, &grant.kind)).collect()
     }
 
+    /// Where a grant on a namespaced kind can reach, whichever object is reconciled.
+    pub fn scope_of_grant(&self, grant: &Grant) -> Scope {
+        Scope::of_list(grant.namespaces.as_deref(), || self.reconciles.iter().map(Reconciles::scope).collect())
+    }
+
+    /// Where the plugin can meet objects of a namespaced kind, as parents or under a grant.
+    pub fn scope_of(&self, group: &str, kind: &str) -> Scope {
+        let granted = self.grants.iter().filter(|grant| grant.api_group == group && grant.kind == kind);
+        let reconciled = self.reconciles.iter().filter(|rule| rule.any_version() == Kind::any_version(group, kind));
+        reconciled.map(Reconciles::scope).chain(granted.map(|grant| self.scope_of_grant(grant))).collect()
+    }
+
+    /// The kinds that it reconciles or has a grant on, each once.
+    pub fn kinds(&self) -> BTreeSet<Kind> {
+        let granted = self.grants.iter().map(|grant| Kind::any_version(&grant.api_group, &grant.kind));
+        self.reconciles.iter().map(Reconciles::any_version).chain(granted).collect()
+    }
+
     /// The parts that belong to a revision.
     pub fn behaviour(&self) -> Behaviour {
         Behaviour { config: self.config.clone(), reconciles: self.reconciles.clone() }
     }
 }
 
-/// The parts of a spec that change what a module does. Grants, endpoints and limits are not among them, and take
-/// effect at once.
+/// The parts of a spec that change what a module does. Grants, delegates, endpoints and limits are not among them,
+/// and take effect at once.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Behaviour {
     /// The `config` of the spec.
@@ -318,15 +286,8 @@ impl Behaviour {
         }
         for (index, rule) in self.reconciles.iter().enumerate() {
             let at = |cause: String| format!("spec.reconciles[{index}]: {cause}");
-            let kind = Kind::parse(&rule.api_version, &rule.kind).map_err(at)?;
-            rule.label_selector.parse::<Selector>().map_err(at)?;
-            check_exclusions(rule.namespaces.as_deref()).map_err(at)?;
-            if (rule.status || rule.finalize) && is_protected(&kind.group) {
-                return Err(at(format!("no plugin may write {kind}: turn status and finalize off")));
-            }
-            let is_same_kind =
-                |other: &Reconciles| other.kind == rule.kind && group_of(&other.api_version) == kind.group;
-            if self.reconciles[..index].iter().any(is_same_kind) {
+            rule.validate().map_err(at)?;
+            if self.reconciles[..index].iter().any(|other| other.any_version() == rule.any_version()) {
                 return Err(at(format!("{} is listed twice: keep one entry", rule.kind)));
             }
         }
@@ -349,7 +310,6 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::fixtures::{live, resource};
 
     fn read(extra: Value) -> Result<Plugin, String> {
         let spec = crate::json::merged(&json!({"reconciles": [{"apiVersion": "a.io/v1", "kind": "A"}]}), &extra);
@@ -360,9 +320,12 @@ mod tests {
 
     #[test]
     fn a_bad_spec_is_refused_by_path() {
-        let rbac = json!({"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "access": "patch"});
+        let rbac = |kind, access, adopt| json!([{"apiGroup": "rbac.authorization.k8s.io", "kind": kind, "access": access, "adopt": adopt}]);
         for (extra, expected) in [
-            (json!({"grants": [rbac]}), "spec.grants[0]: no plugin may write"),
+            (json!({"grants": rbac("ClusterRole", "write", false), "delegates": {}}), "grants[0]: no plugin may write"),
+            (json!({"grants": rbac("Role", "write", false)}), "needs spec.delegates"),
+            (json!({"grants": rbac("Role", "patch", false), "delegates": {}}), "takes access: write"),
+            (json!({"grants": rbac("RoleBinding", "write", true), "delegates": {}}), "with no adopt"),
             (json!({"grants": [{"kind": "Secret", "acess": "read"}]}), "unknown field `acess`"),
             (json!({"limits": {"timeout": "5m"}}), "at most 60s"),
             (
@@ -380,12 +343,14 @@ mod tests {
     }
 
     #[test]
-    fn namespaces_select_the_kind_namespace_by_name() {
-        let rule = json!({"apiVersion": "v1", "kind": "Namespace", "namespaces": ["team-*", "!team-b"]});
-        let (plugin, kind) = (read(json!({"reconciles": [rule]})).unwrap(), resource("v1", "Namespace", false));
-        let selects =
-            |name| plugin.spec.reconciles[0].selects(&kind, &live(&kind, json!({"metadata": {"name": name}})));
-        assert_eq!(["team-a", "team-b", "kube-system"].map(selects), [true, false, false]);
+    fn a_grant_that_names_no_namespaces_has_the_scope_of_reconciles() {
+        let reconciles = json!([{"apiVersion": "a.io/v1", "kind": "A", "namespaces": ["a", "b"]}]);
+        let grant = |kind, namespaces| json!({"kind": kind, "access": "read", "namespaces": namespaces});
+        let grants = [grant("Secret", json!(null)), grant("Secret", json!(["c"])), grant("Pod", json!(["c*"]))];
+        let spec = read(json!({"reconciles": reconciles, "grants": grants})).unwrap().spec;
+        assert_eq!(spec.scope_of("", "Secret"), ["a", "b", "c"].map(Scope::only).into_iter().collect());
+        assert_eq!((spec.scope_of("", "Pod"), spec.scope_of("", "Node")), (Scope::Everywhere, Scope::NOWHERE));
+        assert_eq!(read(json!({"grants": grants})).unwrap().spec.scope_of("", "Secret"), Scope::Everywhere);
     }
 
     #[test]

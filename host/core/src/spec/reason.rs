@@ -62,7 +62,7 @@ pub enum PluginReason {
     ReadFailed,
     /// A revision cannot be stored.
     WriteFailed,
-    /// The objects of a deleted Plugin cannot be freed of its finalizer.
+    /// Objects that the Plugin no longer reconciles cannot be freed of its finalizer.
     ReleaseFailed,
     /// The host panicked, and starts this Plugin again.
     HostFailed,

@@ -10,6 +10,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
 use super::crd::structural;
+use super::delegates::Delegates;
 use super::endpoint::Endpoint;
 use super::plugin::{Behaviour, Grant, Plugin, Spec};
 use super::status::{Source, Status};
@@ -27,8 +28,8 @@ pub struct Understood {
     pub ignored: Vec<String>,
 }
 
-/// Reads a Plugin from the cluster. A grant or an endpoint with anything unknown in it is ignored whole, since that may
-/// narrow it.
+/// Reads a Plugin from the cluster. A grant, an endpoint or `delegates` with anything unknown in it is ignored whole,
+/// since that may narrow it.
 pub fn read_plugin(object: &Value) -> Result<Understood, String> {
     if let Ok(plugin) = Plugin::parse(object) {
         return Ok(Understood { plugin, ignored: Vec::new() });
@@ -37,6 +38,10 @@ pub fn read_plugin(object: &Value) -> Result<Understood, String> {
     let spec = json::section(&mut known, "spec");
     drop_unknown_entries::<Grant>(spec, "grants", &mut ignored);
     drop_unknown_entries::<Endpoint>(spec, "endpoints", &mut ignored);
+    if let Err(error) = Option::<Delegates>::deserialize(&spec["delegates"]) {
+        ignored.push(format!("the whole of spec.delegates ({error})"));
+        spec["delegates"] = json!({});
+    }
     ignored.extend(schema::prune(spec, &SPEC_SCHEMA, "spec"));
     ignored.dedup();
     Ok(Understood { plugin: Plugin::parse(&known)?, ignored })
@@ -122,6 +127,15 @@ mod tests {
         assert!(ignored[0].contains("grants[0] (unknown field `selector`") && ignored[1].contains("`delegate`"));
         assert_eq!(ignored[2..], ["spec.limits.fuel", "spec.reconciles.fresh", "spec.steps"]);
         assert!(Plugin::from_manifest(&object).is_err(), "in a file it is more likely a typing mistake");
+    }
+
+    #[test]
+    fn delegates_with_an_unknown_field_hand_out_nothing() {
+        let spec = json!({"reconciles": [], "delegates": {"groups": ["*"], "exceptGroups": ["admins"]}});
+        let object = json!({"apiVersion": "tenon.dev/v1", "kind": "Plugin", "metadata": {"name": "p"}, "spec": spec});
+        let Understood { plugin, ignored } = read_plugin(&object).unwrap();
+        assert_eq!(plugin.spec.delegates, Some(Delegates::default()));
+        assert!(ignored[0].contains("exceptGroups"), "{ignored:?}");
     }
 
     #[test]

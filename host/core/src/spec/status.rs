@@ -3,8 +3,9 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::plugin::{Behaviour, Reconciles};
+use super::plugin::Behaviour;
 use super::reason::{ConditionType, PluginReason};
+use super::reconciles::Reconciles;
 use super::tried::Tried;
 
 /// What is running, and how its objects fare.

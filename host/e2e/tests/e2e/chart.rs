@@ -10,7 +10,7 @@ use tenon_e2e::{Host, Ran, Value, World, chart, helm, json, repository, tenon_bi
 const PLUGIN_CRD: &str = "CustomResourceDefinition/plugins.tenon.dev";
 const COREDB_CRD: &str = "CustomResourceDefinition/coredbs.coredb.io";
 const AUTHENTIK_CRD: &str = "CustomResourceDefinition/authentikconnections.homelab.mortenolsen.pro";
-const RELEASE_JOB: &str = "Job/tenon-system/tenon-release";
+pub const RELEASE_JOB: &str = "Job/tenon-system/tenon-release";
 const KUSTOMIZED: &str = "example.test/kustomized";
 const ENFORCE: &str = "pod-security.kubernetes.io/enforce";
 
@@ -36,7 +36,7 @@ fn bundled_names() -> Vec<String> {
     names
 }
 
-fn arguments(workload: &Value) -> Vec<&str> {
+pub fn arguments(workload: &Value) -> Vec<&str> {
     items(&workload["spec"]["template"]["spec"]["containers"][0]["args"]).iter().map(text).collect()
 }
 
@@ -141,6 +141,7 @@ fn mistaken_values_are_refused_with_what_to_do() {
         (json!({"extraPlugins": {"mine": {}}}), "spec"),
         (grant(json!({"kind": "*", "access": "read"})), "does not match pattern"),
         (grant(json!({"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "access": "write"})), "access: read"),
+        (json!({"plugins": {"ingress-tcp": {"namespaced": true}}}), "give it namespaces"),
     ] {
         template(values, &[]).says(1, &[words]);
     }
@@ -160,6 +161,16 @@ fn the_chart_can_be_a_dependency_with_a_condition() {
         let hosts = of_kind(&rendered, "Deployment");
         assert_eq!(hosts.iter().map(|host| host["spec"]["replicas"].clone()).collect::<Vec<_>>(), expected);
     }
+}
+
+/// There is no kubelet to run the Job.
+pub fn finish_release_job(world: &World, job: &Value) {
+    let now = &job["metadata"]["creationTimestamp"];
+    let conditions = ["SuccessCriteriaMet", "Complete"].map(|kind| json!({"type": kind, "status": "True"}));
+    world.patch_status(
+        RELEASE_JOB,
+        json!({"startTime": now, "completionTime": now, "succeeded": 1, "conditions": conditions}),
+    );
 }
 
 #[test]
@@ -331,12 +342,7 @@ fn as_flux_installs_it_the_pods_are_restricted_and_uninstalling_deletes_no_users
         let kubeconfig = world.file("release", world.kubeconfig_of(&world.host_namespace, account));
         Ran::of(world.tenon_as(&kubeconfig).args(arguments(&job))).says(0, &["aaa is skipped", "/a: released"]);
         assert_eq!((world.find("ClusterRoleBinding/tenon"), world.find("ClusterRole/tenon")), (None, None));
-        let now = &job["metadata"]["creationTimestamp"];
-        let conditions = ["SuccessCriteriaMet", "Complete"].map(|kind| json!({"type": kind, "status": "True"}));
-        world.patch_status(
-            RELEASE_JOB,
-            json!({"startTime": now, "completionTime": now, "succeeded": 1, "conditions": conditions}),
-        );
+        finish_release_job(&world, &job);
         uninstall.join().unwrap().ok();
     });
     for kept in [

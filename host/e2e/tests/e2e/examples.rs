@@ -2,8 +2,9 @@
 
 use jiff::{SignedDuration, Timestamp};
 use tenon_core::json::text;
-use tenon_e2e::{Host, Ran, World, json, repository};
+use tenon_e2e::{Host, Ran, World, eventually_equals, json, repository};
 use tenon_testkit::Project;
+use tenon_testkit::case::read_objects;
 
 /// As its README says.
 fn install(name: &str) -> (World, Host) {
@@ -11,6 +12,9 @@ fn install(name: &str) -> (World, Host) {
     let module = Project::build(&folder).unwrap();
     let world = World::alone(&[folder.join("crds")]);
     world.tenon(&["install"]).ok();
+    world.strip_host();
+    let plugin = &read_objects(&folder.join("plugin.yaml")).unwrap()[0];
+    world.roles_for(plugin, &[]).into_iter().for_each(|role| world.give_host(role));
     let host = world.start_host();
     world.apply_file(&format!("examples/{name}/plugin.yaml"));
     world.tenon(&["push", name, module.to_str().unwrap()]).ok();
@@ -69,4 +73,40 @@ fn a_password_outlasts_a_restart_and_is_rotated_by_the_timer_when_it_is_30_days_
     assert!(rotated_at >= due, "rotated at {rotated_at}, before {due}");
     let next = rotated_at + SignedDuration::from_hours(30 * 24);
     world.wait("RotatedPassword/database", json!({"status": {"nextRotation": next}}));
+}
+
+#[test]
+fn a_team_works_in_its_own_namespaces_and_no_others_until_it_is_taken_off_them() {
+    let (world, host) = install("tenant");
+    let blog = json!({"group": "team-blog", "namespaces": ["dev"]});
+    world.apply(
+        json!({"apiVersion": "examples.tenon.dev/v1", "kind": "Tenant", "metadata": {"name": "blog"}, "spec": blog}),
+    );
+    ["Tenant/shop", "Tenant/blog"].into_iter().for_each(|tenant| world.wait_ready(tenant));
+    let works = |who: &str, namespace: &str, command: &str| {
+        let line = format!("{who} -n tenant-{namespace} {command}");
+        let ran = world.kubectl(&line.split(' ').collect::<Vec<_>>());
+        assert!(ran.code == 0 || ran.stderr.to_lowercase().contains("forbidden"), "{}", ran.stderr);
+        ran.code == 0
+    };
+    let (shop, write) = ("--as=someone --as-group=team-shop", "create configmap hello --dry-run=server");
+    let deployer = "--as=system:serviceaccount:tenant-shop-dev:deployer";
+    eventually_equals(|| ["shop-dev", "shop-prod", "blog-dev"].map(|it| works(shop, it, write)), [true, true, false]);
+    assert!(!works(shop, "shop-dev", "delete resourcequota tenant"));
+    assert_eq!(["shop-dev", "shop-prod"].map(|it| works(deployer, it, "get deployments")), [true, false]);
+    assert!(!works(deployer, "shop-dev", "get secrets"));
+    assert!(works(shop, "shop-dev", "delete networkpolicy tenant --wait=false"));
+    world.wait("NetworkPolicy/tenant-shop-dev/tenant", json!({}));
+    world.wait("Plugin/tenant", json!({"status": {"objects": {"ready": 2}}}));
+    let _host = world.assert_restart_writes_nothing(host, 2);
+
+    world.patch("Tenant/shop", json!({"spec": {"namespaces": ["dev"]}}));
+    eventually_equals(|| ["shop-dev", "shop-prod"].map(|it| works(shop, it, write)), [true, false]);
+    world.patch("Tenant/shop", json!({"spec": {"role": "view"}}));
+    eventually_equals(|| [write, "get configmaps"].map(|it| works(shop, "shop-dev", it)), [false, true]);
+    world.patch("Tenant/shop", json!({"spec": {"group": "team-other"}}));
+    eventually_equals(|| works(shop, "shop-dev", "get configmaps"), false);
+    world.delete("Tenant/blog");
+    world.wait_absent("RoleBinding/tenant-blog-dev/team");
+    world.get("Namespace/tenant-blog-dev");
 }

@@ -1,9 +1,11 @@
 //! Calls the plugin in the sandbox, and turns what comes back into a [`Proposal`].
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use tenon_core::message::clip;
 use tenon_core::plan::intent::Intent;
+use tenon_core::plan::{Outcome, Plan};
 use tenon_core::{Fault, Reason};
 use tenon_sandbox::{BACKTRACE_HEADING, Call, Export, Module};
 
@@ -16,15 +18,19 @@ use crate::record::Record;
 /// Rust prints this after a panic. It would mislead, since a plugin has no environment.
 const BACKTRACE_ADVICE: &str = "note: run with `RUST_BACKTRACE=1` environment variable to display a backtrace\n";
 
-/// Calls `finalize` for a parent that is being deleted, and otherwise `reconcile`. It does not look for prunes.
+/// Calls `finalize` for a parent that is leaving, and otherwise `reconcile`. It does not look for prunes.
 ///
 /// `rewrites` is what an earlier run found, so that the server is not asked the same again. With `must_be_fresh`, and in
 /// any `finalize`, no cached reply of an outside service is used.
 pub async fn propose(context: &Context<'_>, module: &Module, rewrites: &[u64], must_be_fresh: bool) -> Proposal {
     let program = context.program;
-    let recorder = Arc::new(Recorder::new(context, must_be_fresh || context.parent.deleting));
+    let is_leaving = context.is_leaving();
+    if is_leaving && has_nothing_to_finalize(context) {
+        return Box::pin(empty_proposal(context)).await;
+    }
+    let recorder = Arc::new(Recorder::new(context, must_be_fresh || is_leaving));
     let call = Call {
-        export: if context.parent.deleting { Export::Finalize } else { Export::Reconcile },
+        export: if is_leaving { Export::Finalize } else { Export::Reconcile },
         object: context.parent.json(),
         config: &program.config,
         reader: recorder.clone(),
@@ -55,6 +61,19 @@ pub async fn propose(context: &Context<'_>, module: &Module, rewrites: &[u64], m
         );
     }
     proposal
+}
+
+/// Whether the parent has opted out, and would get no call to `finalize` if it had been deleted.
+fn has_nothing_to_finalize(context: &Context<'_>) -> bool {
+    let rule = context.program.opt_out_rule(&context.target.resource, context.parent);
+    rule.is_some_and(|rule| !rule.finalize || !context.has_finalizer(context.parent))
+}
+
+/// A complete plan with no entries, after which every child is pruned.
+async fn empty_proposal(context: &Context<'_>) -> Proposal {
+    let record = Record::new(context.target, context.parent);
+    let result = decide::check(context, Plan::default(), Outcome::Ready(None), &record, &[]).await;
+    Proposal { result, output: String::new(), guest_time: Duration::ZERO, record }
 }
 
 /// Keeps the strings of sensitive replies out of the plugin's own conditions and Events.

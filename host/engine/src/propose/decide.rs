@@ -118,7 +118,7 @@ impl Decider<'_> {
     async fn receipt(&mut self, send: &PlannedSend) -> Result<(Option<ObjectDecision>, SendState), Fault> {
         let (context, family) = (self.context, &self.family);
         let Some(step @ Step { target, .. }) = &send.receipt else { return Ok((None, SendState::Due)) };
-        if context.parent.deleting {
+        if context.is_leaving() {
             let advice = "a namespace that is being deleted refuses new Secrets, so send with none";
             return Err(Reason::InvalidPlan.because(format!("finalize may not ask for the receipt {target}: {advice}")));
         }

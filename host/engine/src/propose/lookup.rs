@@ -92,6 +92,9 @@ async fn evidence(context: &Context<'_>, step: &Step, live: &Object, family: &Fa
     for kind in context.program.plugin.spec.writable_kinds() {
         let Some(resource) = requests::resource(context.cluster(), &kind).await? else { continue };
         let namesake = resource.target(&target.namespace, &target.name);
+        if !family.rights.allows(spec::Access::Read, &namesake) {
+            continue;
+        }
         let Some(original) = requests::get(context.cluster(), &namesake).await? else { continue };
         // After a restore, children of two kinds may share a name. But they share no fingerprint, and their parent is new.
         if family.ownership(&namesake, &original) == Ownership::Child

@@ -3,7 +3,9 @@
 use std::collections::HashSet;
 
 use tenon_core::decide::receipt::SENDING_ANNOTATION;
-use tenon_core::decide::{change, deletion};
+use tenon_core::decide::{change, deletion, parent};
+use tenon_core::plan::Outcome;
+use tenon_core::plan::intent::Action;
 use tenon_core::{Kind, Object, Target};
 
 use super::proposal::{Checked, Pruning};
@@ -14,13 +16,18 @@ use crate::context::Context;
 /// How many of the parent's owners, and of theirs, are read to see that none of them is pruned.
 const ANCESTORS_READ: usize = 16;
 
-/// Finds nothing for a partial plan, or for a parent that is being deleted.
+/// Finds nothing for a partial plan, or for a parent that is being deleted. A parent that has opted out loses all of its
+/// children as a deleted one would: once `finalize` is ready, with no limit, and unless it asks to keep them.
 pub async fn find(context: &Context<'_>, checked: &Checked) -> Pruning {
     if !checked.intent.outcome.is_complete() || context.parent.deleting {
         return Pruning::default();
     }
-    let (family, intent) = (context.family(), &checked.intent);
-    let named: HashSet<_> = intent.steps().map(|step| &step.target).chain(intent.owners()).collect();
+    let (family, intent, has_opted_out) = (context.family(), &checked.intent, context.has_opted_out());
+    if has_opted_out && (parent::keeps_children(context.parent) || !matches!(intent.outcome, Outcome::Ready(_))) {
+        return Pruning::default();
+    }
+    let spared = intent.steps().filter(|step| !has_opted_out || step.action == Action::Delete);
+    let named: HashSet<_> = spared.map(|step| &step.target).chain(intent.owners()).collect();
     // A receipt stays while its send may be under way, so that `finalize` can wait for that.
     let is_dropped = |target: &Target, child: &Object| {
         !named.contains(target)
@@ -35,14 +42,15 @@ pub async fn find(context: &Context<'_>, checked: &Checked) -> Pruning {
         [not_pruned(&unproven, MAY_BE_A_COPY), not_pruned(&owners, "it owns this object, which would go with it")];
 
     // With a kind that cannot be read, nobody knows whether the limit is passed.
-    let is_uncounted = !faults.is_empty() && context.program.plugin.spec.limits.max_prunes.is_some();
+    let is_uncounted = !has_opted_out && !faults.is_empty() && context.program.plugin.spec.limits.max_prunes.is_some();
     let (unapproved, due): (Vec<_>, Vec<_>) = found
         .into_iter()
         .partition(|(target, _)| untried::needs_approval_to_delete(context, target, checked.uses_untried_grant));
     if !unapproved.is_empty() {
         faults.push(context.program.unapproved(&deletion::name_first_few(unapproved.iter().map(|(target, _)| target))));
     }
-    let refusal = deletion::check_prunes(&due, intent.steps(), context.parent, &family).err();
+    let refusal =
+        deletion::check_prunes(&due, intent.steps(), context.parent, &family).err().filter(|_| !has_opted_out);
     let (due, over_limit) = if refusal.is_some() || is_uncounted { (vec![], due) } else { (due, vec![]) };
     faults.extend(refusal);
     Pruning { due, over_limit, warnings: warnings.into_iter().flatten().collect(), faults }

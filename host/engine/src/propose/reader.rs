@@ -19,7 +19,7 @@ use crate::cluster::{Cluster, Query};
 use crate::context::Context;
 use crate::program::Program;
 use crate::record::{HttpRead, Read, Record};
-use crate::requests::{get, read_failed, resource};
+use crate::requests::{get, list, read_failed, resource};
 use crate::services::{Reply, Services};
 
 /// The [`Reader`] of one run. It owns its inputs, because the sandbox may keep a read beyond a guest's instance.
@@ -137,8 +137,9 @@ impl Reader for Recorder {
             namespace: rights.list_scope(&resource, namespace)?,
             selector: selector.parse().map_err(|cause: String| Reason::InvalidPlan.because(cause))?,
         };
-        let listed =
-            self.cluster.list(&resource, &query).await.map_err(|error| read_failed(&resource.plural, error))?;
+        let listed = list(&*self.cluster, rights, &resource, &query)
+            .await
+            .map_err(|error| read_failed(&resource.plural, error))?;
 
         let (mut found, mut bytes) = (Vec::new(), 0);
         for object in listed {

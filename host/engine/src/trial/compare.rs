@@ -4,18 +4,18 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use tenon_core::decide::status::Verdict;
-use tenon_core::names::PLUGIN_LABEL;
-use tenon_core::{Fault, Kind, Target, json};
+use tenon_core::spec::{Reconciles, Spec};
+use tenon_core::{Fault, Target, json};
 
 use super::comparison::Comparison;
 use super::dry_run;
 use super::preview::Preview;
-use crate::cluster::{Cluster, Query};
+use crate::cluster::Cluster;
 use crate::describe;
 use crate::environment::Environment;
 use crate::program::Program;
 use crate::propose::sends::SendDecision;
-use crate::requests::{self, read_failed};
+use crate::survey::{Gap, Survey};
 
 /// Two revisions of one Plugin, to be compared object by object.
 pub struct Trial {
@@ -26,41 +26,39 @@ pub struct Trial {
 }
 
 impl Trial {
-    /// The objects that the candidate would run for.
+    /// The objects that the candidate would run for, or whose children it would prune because it does not select them.
     pub async fn parents(&self, cluster: &dyn Cluster) -> Result<Vec<Target>, Fault> {
-        let mut parents = Vec::new();
-        for kind in self
-            .candidate
-            .plugin
-            .spec
-            .reconciles
-            .iter()
-            .filter_map(|rule| Kind::parse(&rule.api_version, &rule.kind).ok())
-        {
-            let Some(resource) = requests::resource(cluster, &kind).await? else { continue };
-            let objects = cluster
-                .list(&resource, &Query::default())
-                .await
-                .map_err(|error| read_failed(&resource.plural, error))?;
-            let selected = objects.iter().filter(|object| self.candidate.rule_for(&resource, object).is_some());
-            parents.extend(selected.map(|object| resource.target(&object.namespace, &object.name)));
-        }
+        let mut parents = self.accept(Survey::of_parents(&self.candidate, cluster).await)?;
+        parents.extend(self.accept(Survey::of_opt_outs(&self.candidate, cluster).await)?);
         Ok(parents)
     }
 
     /// Whether the cluster has children of an earlier Plugin of this name.
     pub async fn meets_children(&self, cluster: &dyn Cluster) -> Result<bool, Fault> {
-        let plugin = &self.candidate.plugin;
-        let query =
-            Query { namespace: None, selector: format!("{PLUGIN_LABEL}={}", plugin.name).parse().unwrap_or_default() };
-        for kind in plugin.spec.writable_kinds() {
-            let Some(resource) = requests::resource(cluster, &kind).await? else { continue };
-            if !cluster.list(&resource, &query).await.map_err(|error| read_failed(&resource.plural, error))?.is_empty()
-            {
-                return Ok(true);
-            }
+        Ok(!self.accept(Survey::of_children(&self.candidate, cluster).await)?.is_empty())
+    }
+
+    /// Gives what a survey found, unless the trial cannot do without a part that it could not see.
+    fn accept(&self, Survey { found, gaps, has_listed }: Survey) -> Result<Vec<Target>, Fault> {
+        let is_harmless = |gap: &Gap| has_listed && gap.denied_in.as_deref().is_some_and(|it| self.may_leave_out(it));
+        match gaps.into_iter().find(|gap| !is_harmless(gap)) {
+            Some(gap) => Err(gap.fault),
+            None => Ok(found.into_iter().map(|(target, _)| target).collect()),
         }
-        Ok(false)
+    }
+
+    /// A missing right in one namespace must not keep a plugin out of the others. But it must not let a revision that
+    /// behaves differently take over there untried.
+    fn may_leave_out(&self, namespace: &str) -> bool {
+        let Some(active) = &self.active else { return true };
+        let (old, new) = (&active.plugin.spec, &self.candidate.plugin.spec);
+        let digest = |program: &Program| program.module.as_ref().map(|module| module.digest.clone());
+        let anywhere = |rule: &Reconciles| Reconciles { namespaces: None, ..rule.clone() };
+        let only_moves = old.reconciles != new.reconciles
+            && old.reconciles.iter().map(anywhere).eq(new.reconciles.iter().map(anywhere))
+            && (digest(active), &old.config) == (digest(&self.candidate), &new.config);
+        let is_reconciled = |spec: &Spec| spec.reconciles.iter().any(|rule| rule.scope().includes(namespace));
+        only_moves || (is_reconciled(new) && !is_reconciled(old))
     }
 
     /// Runs both revisions for one object, with the same reads, replies, clock and seed. Its only writes are dry runs,

@@ -7,7 +7,8 @@ use tenon_core::decide::change::{Change, Update};
 use tenon_core::decide::prepare::Emptying;
 use tenon_core::decide::status::Verdict;
 use tenon_core::k8s::write::{Verb, only_if_absent};
-use tenon_core::plan::Outcome;
+use tenon_core::plan::{Outcome, delegation};
+use tenon_core::spec::protected::RBAC;
 use tenon_core::{ApiError, ErrorKind, Reason, Target, json};
 
 use super::comparison::{Comparison, Difference, Effect};
@@ -109,7 +110,10 @@ async fn dry_run_update(
         (Err(refusal), _) => Err(refusal),
     };
     let Err(error) = answer else { return (Effect::Change, answer) };
-    if update.recreate && requests::recreating_cures(context, target, &update.child, &error).await {
+    // The server looks a binding's new Role up before it finds the field immutable, and that Role may not be written yet.
+    let awaits_role =
+        error.kind == ErrorKind::NotFound && delegation::changes_role(target, &update.child, &update.live);
+    if awaits_role || (update.recreate && requests::recreating_cures(context, target, &update.child, &error).await) {
         return (Effect::Recreate, Ok(None));
     }
     let moves_fields = update.adopt
@@ -131,6 +135,10 @@ fn is_excused(target: &Target, error: &ApiError, earlier: &[(Target, Change)]) -
             other.name == target.namespace
         }
         Change::Create(_) => error.reports_missing(&other.name),
+        // The Role as it is may hold more than the host does, but the binding is written after it has been narrowed.
+        Change::Update(_) if error.is_escalation() && target.resource.is_role_binding() => {
+            other.resource.is(RBAC, "Role") && other.namespace == target.namespace
+        }
         _ => other.resource.kind == target.resource.kind && error.is_only_a_collision(),
     };
     let has_moved_on = error.is_mismatch() || (error.kind == ErrorKind::NotFound && !error.is_namespace_missing());

@@ -40,8 +40,9 @@ impl Preview {
         let target = resource.target(&parent.namespace, &parent.name);
         let Some(parent) = requests::get(&*environment.cluster, &target).await? else { return Ok(None) };
         let has_finalizer = parent.has_finalizer(&parent::finalizer(&program.plugin.name));
-        let rule =
-            program.rule_for(&resource, &parent).filter(|rule| !parent.deleting || (rule.finalize && has_finalizer));
+        let rule = program
+            .rule_in_charge(&resource, &parent)
+            .filter(|rule| !parent.deleting || (rule.finalize && has_finalizer));
         let Some(module) = rule.and(program.module.as_ref()) else { return Ok(None) };
 
         let run = Run { program: program.clone(), environment, target, parent, cascade: None };

@@ -4,6 +4,7 @@
 use tenon_core::decide::child::is_retained;
 use tenon_core::decide::{change, deletion, parent};
 use tenon_core::k8s::write::Cascade;
+use tenon_core::plan::{Cause, Event};
 use tenon_core::{Fault, Object, Target};
 
 use super::change::carry_out;
@@ -65,6 +66,28 @@ pub async fn clean_up(writer: &mut Writer<'_>, seen: Option<Cascade>) -> Progres
         return Ok(());
     }
     events::warn_once(context, not_pruned(&children.unproven, MAY_BE_A_COPY)).await;
+    set_finalizer(writer, false).await
+}
+
+/// Lets go of a parent that has opted out, once its children have been pruned.
+pub async fn release_opted_out(writer: &mut Writer<'_>) -> Progress {
+    let context = writer.context;
+    if parent::keeps_children(context.parent) {
+        repair_owners(writer).await?;
+    }
+    let deleted = writer.written.iter().filter(|it| it.after.as_ref().is_none_or(|after| after.deleting));
+    let deleted: Vec<_> = deleted.map(|written| &written.target).collect();
+    if !deleted.is_empty() {
+        let message = format!(
+            "it is no longer selected, so these were deleted: {}",
+            deletion::name_first_few(deleted.into_iter())
+        );
+        let event = Event { warning: false, cause: Cause { reason: "Deselected".into(), message } };
+        events::send_once(context, &event).await;
+    }
+    for warning in std::mem::take(&mut writer.warnings) {
+        events::warn_once(context, Some(warning)).await;
+    }
     set_finalizer(writer, false).await
 }
 

@@ -14,6 +14,7 @@ use super::stop::Stop;
 use crate::cluster::Query;
 use crate::context::Context;
 use crate::record::{Read, Record};
+use crate::requests;
 
 /// What one run has made sure of so far.
 #[derive(Default)]
@@ -59,7 +60,10 @@ impl<'a> Confirmation<'a> {
 pub async fn same_parent(context: &Context<'_>, known: &Object, from_cache: bool) -> Result<(), Stop> {
     let (cluster, target) = (context.cluster(), context.target);
     let now = if from_cache { cluster.get(target).await } else { cluster.fetch(target).await };
-    let is_same = now.map_err(Stop::Refused)?.is_some_and(|now| parent::has_same_desired_state(known, &now));
+    let has_opted_out = |parent: &Object| context.program.opt_out_rule(&target.resource, parent).is_some();
+    let is_same = now
+        .map_err(Stop::Refused)?
+        .is_some_and(|now| parent::has_same_desired_state(known, &now) && has_opted_out(known) == has_opted_out(&now));
     if is_same { Ok(()) } else { Err(Stop::Stale) }
 }
 
@@ -99,6 +103,6 @@ async fn is_list_current(
         let all = visible.map(|object| (resource.target(&object.namespace, &object.name), object.version.clone()));
         all.filter(|(target, _)| !written.contains(target) && rights.allows(Access::Read, target)).collect()
     };
-    let now = context.cluster().list(resource, query).await.map_err(Stop::Refused)?;
+    let now = requests::list(context.cluster(), rights, resource, query).await.map_err(Stop::Refused)?;
     Ok(versions(&now) == versions(found))
 }

@@ -10,6 +10,7 @@ use tenon_core::{Fault, Kind, Object, Target};
 
 use super::stop::{Halt, Stop};
 use super::writer::Writer;
+use crate::children;
 use crate::context::Context;
 use crate::requests;
 
@@ -64,10 +65,11 @@ pub async fn expire_overdue(context: &Context<'_>) -> Result<Option<(Target, Dur
 
 async fn marked_as_sending(context: &Context<'_>) -> Result<Vec<(Target, Arc<Object>)>, Fault> {
     let (cluster, family, mut found) = (context.cluster(), context.family(), Vec::new());
-    let Some(secrets) = requests::resource(cluster, &Kind::any_version("", "Secret")).await? else { return Ok(found) };
-    let children = cluster.with_parent(&secrets, family.parent_ref()).await;
-    for child in children.map_err(|error| requests::read_failed("the receipts", error))? {
-        let target = secrets.target(&child.namespace, &child.name);
+    let secrets = children::of_kind(context, &family, &Kind::any_version("", "Secret")).await;
+    if let Some(fault) = Fault::join(&secrets.faults) {
+        return Err(fault);
+    }
+    for (target, child) in secrets.found {
         if child.annotations.get(SENDING_ANNOTATION).is_some()
             && tenon_core::decide::change::is_writable_child(&target, &child, &family)
         {

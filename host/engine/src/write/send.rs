@@ -32,7 +32,7 @@ fn log_key(context: &Context, send: &SendDecision) -> u64 {
         Some(receipt) => hash_of((receipt, send.request.to_string())),
         None => send.identity(),
     };
-    hash_of((identity, context.request_hash(), context.parent.deleting))
+    hash_of((identity, context.request_hash(), context.is_leaving()))
 }
 
 /// The earlier try that holds this send back, if its back-off has not ended.

@@ -1,20 +1,22 @@
-//! The order of a run's writes: the finalizer, then the plan, and then the clean-up if the parent is being deleted.
+//! The order of a run's writes: the finalizer, then the plan, and then the clean-up if the parent is leaving.
 
 use tenon_core::decide::change;
 use tenon_core::k8s::write::Cascade;
 use tenon_core::spec::Reconciles;
 use tenon_core::{Object, Target};
 
-use super::cleanup::{clean_up, repair_owners, set_finalizer};
+use super::cleanup::{clean_up, release_opted_out, repair_owners, set_finalizer};
 use super::executor::write_plan;
 use super::stop::{Halt, Progress};
 use super::writer::Writer;
 use crate::children;
+use crate::context::Context;
 use crate::propose::proposal::Proposal;
 
-/// Whether the parent is being deleted and the plugin has nothing against it once its plan is written.
-pub fn may_go(parent: &Object, proposal: Option<&Proposal>) -> bool {
-    parent.deleting && proposal.map(Proposal::verdict).is_none_or(|verdict| verdict.is_ready() || verdict.is_sending())
+/// Whether the parent is leaving, and the plugin has nothing against that once its plan is written.
+pub fn may_go(context: &Context<'_>, proposal: Option<&Proposal>) -> bool {
+    context.is_leaving()
+        && proposal.map(Proposal::verdict).is_none_or(|verdict| verdict.is_ready() || verdict.is_sending())
 }
 
 /// Makes all of a run's writes but that of the status. `proposal` is `None` if the plugin was not called.
@@ -28,19 +30,22 @@ pub async fn write_all(
     let checked = proposal.map(|proposal| proposal.result.as_ref());
     let had_finalizer = context.has_finalizer(context.parent);
     let needs_finalizer = rule.finalize || matches!(checked, Some(Ok(checked)) if checked.needs_finalizer);
-    if needs_finalizer {
+    if needs_finalizer && !context.has_opted_out() {
         set_finalizer(writer, true).await?;
     }
-    let is_last_run = may_go(context.parent, proposal);
+    let is_last_run = may_go(context, proposal);
     let progress = match checked {
         Some(Ok(checked)) => write_plan(writer, checked, is_last_run).await,
         Some(Err(fault)) => Err(fault.clone().into()),
         None => Ok(()),
     };
     if is_last_run && progress.is_ok() {
-        return Box::pin(clean_up(writer, cascade)).await;
+        return match context.parent.deleting {
+            true => Box::pin(clean_up(writer, cascade)).await,
+            false => Box::pin(release_opted_out(writer)).await,
+        };
     }
-    if progress == Err(Halt::Stale) || context.parent.deleting {
+    if progress == Err(Halt::Stale) || context.is_leaving() {
         return progress;
     }
     // A complete plan has dealt with every child. After any other, the children must still go with the right parent.

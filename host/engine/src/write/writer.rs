@@ -143,7 +143,7 @@ impl<'a> Writer<'a> {
     /// Puts the plugin's finalizer on the parent, or takes it off.
     pub async fn set_finalizer(&mut self, wanted: bool) -> Result<(), Stop> {
         if wanted {
-            self.context.cluster().note_finalizer(&self.context.target.resource).await.map_err(Stop::Refused)?;
+            self.context.cluster().note_finalizer(self.context.target).await.map_err(Stop::Refused)?;
         }
         match parent::finalizer_patch(&self.parent, &parent::finalizer(&self.context.program.plugin.name), wanted) {
             Some(patch) => self.patch_parent(Verb::Merge, patch, true).await,

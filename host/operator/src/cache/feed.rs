@@ -49,6 +49,8 @@ pub enum Health {
     Interrupted(ApiError),
     /// The API server was down, or etcd was restored, so anything in it may be wrong. Reads wait for a new list.
     Stale(ApiError),
+    /// Its namespace does not exist, so it is empty, and the host can have no right to watch it yet.
+    NoNamespace,
     /// It cannot be listed, so reads fail.
     Failed(ApiError),
 }
@@ -64,6 +66,8 @@ impl Health {
 pub struct Feed {
     pub api: Api,
     pub collection: Collection,
+    /// Whether plugins read from it. The others are the host's own.
+    pub is_for_plugins: bool,
     pub store: Mutex<Store>,
     pub health: watch::Sender<Health>,
     /// Set from when a restore of etcd is noticed until a list has replaced the cache.
@@ -110,11 +114,12 @@ struct GlimpsedMetadata<'a> {
 
 impl Feed {
     /// An empty cache, which [`Self::follow`] fills.
-    pub fn new(api: Api, collection: Collection) -> Self {
+    pub fn new(api: Api, collection: Collection, is_for_plugins: bool) -> Self {
         Self {
             store: Mutex::new(Store::new(collection.resource.is_bulky())),
             api,
             collection,
+            is_for_plugins,
             health: watch::Sender::new(Health::Syncing),
             is_restored: AtomicBool::new(false),
             restore_noticed: Notify::new(),
@@ -146,7 +151,8 @@ impl Feed {
         if let Health::Interrupted(error) | Health::Failed(error) = &health
             && before != health
         {
-            tracing::warn!(kind = self.collection.resource.kind, %error, "a watch is down, and is tried again");
+            let Collection { resource, namespace, .. } = &self.collection;
+            tracing::warn!(kind = resource.kind, namespace, %error, "a watch is down, and is tried again");
         }
         let is_failed = |health: &Health| matches!(health, Health::Failed(_));
         if is_failed(&before) && !is_failed(&health) {
@@ -190,6 +196,13 @@ impl Feed {
                 Ok(()) => {
                     resume = self.watch(lasting).await;
                     started.elapsed() > Duration::from_secs(1)
+                }
+                Err(error)
+                    if self.is_for_plugins && self.api.is_for_want_of_namespace(&self.collection, &error).await =>
+                {
+                    self.update(Store::clear);
+                    self.set_health(Health::NoNamespace);
+                    false
                 }
                 Err(_) if is_stale && began.elapsed() < RESTART_GRACE => false,
                 Err(error) => {
@@ -261,9 +274,11 @@ impl Feed {
 
     async fn list(&self) -> Result<(), ApiError> {
         // The host's own namespace holds modules, which are never small.
-        let is_for_plugins = self.collection.resource.is_bulky() && self.collection.namespace.is_empty();
+        let reads_ahead = self.is_for_plugins && self.collection.resource.is_bulky();
         let is_first = *self.health.borrow() == Health::Syncing;
-        let mut read_ahead = if is_for_plugins && is_first { READ_AHEAD_TOTAL } else { 0 };
+        // A Plugin may name many namespaces, so each of those gets less.
+        let budget = if self.collection.namespace.is_empty() { READ_AHEAD_TOTAL } else { READ_AHEAD_PAGE };
+        let mut read_ahead = if reads_ahead && is_first { budget } else { 0 };
         let (mut uids, mut from) = (HashSet::new(), Cursor::default());
         self.store.lock().begin_list();
         loop {

@@ -1,4 +1,4 @@
-//! One watch and one cache for each kind in use, shared by all plugins.
+//! One watch and one cache for each kind in use, or for each of its named namespaces, shared by all plugins.
 //!
 //! A read subscribes a [`Listener`] to what it read. That is what wakes an object when one of its inputs changes.
 

@@ -29,7 +29,8 @@ async fn after_an_outage_reads_wait_for_a_new_list_which_may_be_older() {
     tokio::spawn(
         async move { monitor.monitor(async || plain.probe(&Collection::of(resources::plugins())).await).await },
     );
-    let watch = Watches::new(server.api.clone().pausing_for(availability.clone()), LASTING).of(&resources::leases());
+    let watch =
+        Watches::new(server.api.clone().pausing_for(availability.clone()), LASTING).of(&resources::leases(), "");
     assert_eq!(version_in(&watch).await, "80");
 
     server.play(|_| Reply::NoConnection);
@@ -50,7 +51,7 @@ async fn after_an_outage_reads_wait_for_a_new_list_which_may_be_older() {
 async fn a_restore_that_broke_no_connection_is_listed_when_it_is_told() {
     let server = Scripted::new(cluster(90, 80));
     let watches = Watches::new(server.api.clone(), LASTING);
-    let watch = watches.of(&resources::leases());
+    let watch = watches.of(&resources::leases(), "");
     assert_eq!(version_in(&watch).await, "80");
     server.play(cluster(30, 20));
     watches.relist_after_restore();
@@ -68,7 +69,7 @@ impl Listener for PanicsOnce {
 #[tokio::test(start_paused = true)]
 async fn a_watch_that_panics_is_unhealthy_until_it_has_started_again() {
     let server = Scripted::new(cluster(9, 8));
-    let watch = Watches::new(server.api.clone(), LASTING).of(&resources::leases());
+    let watch = Watches::new(server.api.clone(), LASTING).of(&resources::leases(), "");
     let _subscription = watch.subscribe(Interest::Everything, Arc::new(PanicsOnce(false.into())));
     assert!(watch.synced().await.unwrap_err().to_string().contains("a bug of its own"));
     sleep(Duration::from_secs(6)).await;

@@ -13,7 +13,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::feed::{Feed, Health};
 use super::listeners::{Interest, Key, Listener, Ticket};
 use super::store::{Notifications, Store};
-use crate::kube::{Api, Collection};
+use crate::kube::Collection;
 
 /// How long a read waits for its cache to be listed.
 const SYNC_TIMEOUT: Duration = Duration::from_secs(60);
@@ -49,8 +49,8 @@ impl Drop for Subscription {
 }
 
 impl Watch {
-    pub(super) fn open(api: Api, collection: Collection, lasting: Duration) -> Self {
-        let feed = Arc::new(Feed::new(api, collection));
+    pub(super) fn open(feed: Feed, lasting: Duration) -> Self {
+        let feed = Arc::new(feed);
         let fed = feed.clone();
         let task = tokio::spawn(async move { join(fed.follow(lasting), fed.evict_unread()).await.1 });
         Self {
@@ -69,6 +69,11 @@ impl Watch {
     /// The kind that is watched.
     pub fn resource(&self) -> &Arc<Resource> {
         &self.feed.collection.resource
+    }
+
+    /// Whether plugins read from it. The others are the host's own.
+    pub fn is_for_plugins(&self) -> bool {
+        self.feed.is_for_plugins
     }
 
     /// How far the cache can be trusted.
@@ -98,7 +103,7 @@ impl Watch {
                 Err(ApiError::new(ErrorKind::NoAnswer, format!("its list is not complete after {SYNC_TIMEOUT:?}")))
             }
             Health::Stale(error) | Health::Failed(error) => Err(error),
-            Health::Live | Health::Interrupted(_) => Ok(()),
+            Health::Live | Health::Interrupted(_) | Health::NoNamespace => Ok(()),
         }
     }
 

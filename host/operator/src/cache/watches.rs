@@ -7,6 +7,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tenon_core::{Object, Resource, Target};
 
+use super::feed::Feed;
 use super::watch::Watch;
 use crate::kube::{Api, Collection};
 
@@ -23,41 +24,43 @@ impl Watches {
         Self { api, lasting, open: Mutex::default() }
     }
 
-    /// The watch on all objects of the kind.
-    pub fn of(&self, resource: &Arc<Resource>) -> Arc<Watch> {
-        self.on(Collection::of(resource.clone()))
+    /// The watch from which plugins read a kind in one namespace, or in all if that is empty.
+    pub fn of(&self, resource: &Arc<Resource>, namespace: &str) -> Arc<Watch> {
+        self.find_or_open(Collection { namespace: namespace.into(), ..Collection::of(resource.clone()) }, true)
     }
 
-    /// The watch on this collection.
+    /// The host's own watch on this collection.
     pub fn on(&self, collection: Collection) -> Arc<Watch> {
+        self.find_or_open(collection, false)
+    }
+
+    fn find_or_open(&self, collection: Collection, is_for_plugins: bool) -> Arc<Watch> {
         let mut open = self.open.lock();
         if let Some(watch) = open.get(&collection).and_then(Weak::upgrade) {
             return watch;
         }
-        let watch = Arc::new(Watch::open(self.api.clone(), collection.clone(), self.lasting));
+        let watch =
+            Arc::new(Watch::open(Feed::new(self.api.clone(), collection.clone(), is_for_plugins), self.lasting));
         open.retain(|_, other| other.strong_count() > 0);
         open.insert(collection, Arc::downgrade(&watch));
         watch
     }
 
-    /// Tells the caches of the kind's other versions of a write, whose reply is of no use to them.
-    pub fn note_write(&self, target: &Target, deleted: Option<&str>, after: Option<&Object>) {
-        let written = &target.resource;
-        let is_other_version =
-            |other: &Resource| other.is(written.group(), &written.kind) && other.api_version != written.api_version;
-        let others: Vec<_> = {
+    /// Tells every cache that holds the object of a write to it. Those of other API versions cannot use the reply.
+    pub fn note_write(&self, target: &Target, deleted: Option<&str>, after: Option<&Arc<Object>>) {
+        let watches: Vec<_> = {
             let open = self.open.lock();
             open.iter()
-                .filter(|(other, _)| is_other_version(&other.resource))
+                .filter(|(collection, _)| collection.covers(target))
                 .filter_map(|(_, watch)| watch.upgrade())
                 .collect()
         };
-        for watch in others {
+        for watch in watches {
             match after {
-                Some(after) => {
+                Some(after) if watch.resource().api_version != target.resource.api_version => {
                     watch.fall_behind(watch.resource().target(&target.namespace, &target.name), &after.version)
                 }
-                None => watch.learn(target, deleted, None),
+                _ => watch.learn(target, deleted, after.cloned()),
             }
         }
     }

@@ -178,15 +178,16 @@ fn register_endpoints(registry: &mut Registry, plugins: &MetricsByPlugin) {
 fn register_watches(registry: &mut Registry, watches: &Watches) {
     let (mut healthy, mut objects, mut bytes) = (Vec::new(), Vec::new(), Vec::new());
     for watch in watches.all() {
-        let (resource, scope) =
-            (watch.resource(), if watch.collection().namespace.is_empty() { "cluster" } else { "host" });
-        let labels: Labels = vec![
-            ("api_version", resource.api_version.clone()),
-            ("kind", resource.kind.clone()),
-            ("scope", scope.into()),
-        ];
+        let (resource, namespace) = (watch.resource(), &watch.collection().namespace);
+        let scope = match watch.is_for_plugins() {
+            _ if namespace.is_empty() => "cluster".into(),
+            true => format!("namespace/{namespace}"),
+            false => "host".into(),
+        };
+        let labels: Labels =
+            vec![("api_version", resource.api_version.clone()), ("kind", resource.kind.clone()), ("scope", scope)];
         let (count, size) = watch.peek(|store| store.size());
-        healthy.push((labels.clone(), gauge((watch.health() == Health::Live).into())));
+        healthy.push((labels.clone(), gauge(matches!(watch.health(), Health::Live | Health::NoNamespace).into())));
         objects.push((labels.clone(), gauge(count as i64)));
         bytes.push((labels, gauge(size as i64)));
     }

@@ -3,8 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::cache::{Health, Watches};
-use crate::kube::{Collection, resources};
+use crate::cache::{Health, Watch, Watches};
 use crate::leader::Elector;
 
 /// What readiness is judged by.
@@ -28,16 +27,17 @@ impl Probes {
         if self.is_compiling.load(Ordering::Relaxed) {
             "compiling\n".into()
         } else {
-            self.problems_with(is_the_hosts_own)
+            self.problems_with(|watch| !watch.is_for_plugins())
         }
     }
 
-    fn problems_with(&self, counts: fn(&Collection) -> bool) -> String {
+    fn problems_with(&self, counts: fn(&Watch) -> bool) -> String {
         let watches = self.watches.all();
-        let unhealthy = watches.iter().filter(|watch| counts(watch.collection())).filter_map(|watch| {
-            let plural = &watch.resource().plural;
+        let unhealthy = watches.iter().filter(|watch| counts(watch)).filter_map(|watch| {
+            let plural =
+                if watch.is_for_plugins() { watch.collection().to_string() } else { watch.resource().plural.clone() };
             match watch.health() {
-                Health::Live => None,
+                Health::Live | Health::NoNamespace => None,
                 Health::Syncing => Some(format!("{plural}: syncing\n")),
                 Health::Interrupted(error) | Health::Stale(error) | Health::Failed(error) => {
                     Some(format!("{plural}: {error}\n"))
@@ -47,9 +47,4 @@ impl Probes {
         let lease = self.elector.trouble().map(|error| format!("cannot take or renew the lease: {error}\n"));
         lease.into_iter().chain(unhealthy).collect()
     }
-}
-
-/// What plugins read is watched whole, and in every namespace.
-fn is_the_hosts_own(collection: &Collection) -> bool {
-    collection.metadata_only || !collection.namespace.is_empty() || collection.resource == resources::plugins()
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use kube::client::Body;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tenon_core::k8s::write::{Cascade, Verb, Write};
 use tenon_core::{ApiError, ErrorKind, Object, Target, Version};
 
@@ -12,6 +12,7 @@ use super::availability::Availability;
 use super::client::{Client, Observer, TIMEOUT, WriteGate};
 use super::list::{Collection, Cursor, Page};
 use super::request::{JSON, MAX_REPLY, Request, object_path};
+use super::resources;
 use super::transport::Transport;
 
 /// The field manager of what the host writes for itself.
@@ -142,6 +143,28 @@ impl Api {
                 None => return Ok(objects),
             }
         }
+    }
+
+    /// Lists all of a collection. It is empty if its namespace does not exist, although RBAC then refuses the list.
+    pub async fn list_all(&self, collection: &Collection) -> Result<Vec<Object>, ApiError> {
+        match self.list(collection, usize::MAX).await {
+            Err(error) if self.is_for_want_of_namespace(collection, &error).await => Ok(Vec::new()),
+            listed => listed,
+        }
+    }
+
+    /// Whether a list was refused only because its namespace does not exist, and so can hold no Role.
+    ///
+    /// The host may not read Namespaces. But it may create Events, and admission refuses one in a missing namespace.
+    pub(crate) async fn is_for_want_of_namespace(&self, collection: &Collection, refusal: &ApiError) -> bool {
+        if refusal.kind != ErrorKind::Denied || collection.namespace.is_empty() {
+            return false;
+        }
+        let target = resources::events().target(&collection.namespace, "tenon");
+        let event =
+            json!({"apiVersion": target.resource.api_version, "kind": "Event", "metadata": {"name": target.name}});
+        let write = Write { target, verb: Verb::Create(event), dry_run: true };
+        self.write(HOST_MANAGER, &write).await.is_err_and(|error| error.is_namespace_missing())
     }
 
     /// Opens the stream of changes after `from`, which has one JSON event a line.

@@ -1,14 +1,12 @@
 //! Sends Kubernetes Events, and reads back those that were sent before.
 
-use std::sync::Arc;
-
 use jiff::Timestamp;
 use serde_json::json;
 use tenon_core::json::text;
 use tenon_core::k8s::write::Verb;
 use tenon_core::message::clip;
 use tenon_core::plan::{Cause, Event};
-use tenon_core::{ApiError, Resource, Target, hash};
+use tenon_core::{ApiError, Target, hash};
 
 use super::api::Api;
 use super::list::Collection;
@@ -38,10 +36,6 @@ pub struct SentEvent {
     pub action: String,
 }
 
-fn resource() -> Arc<Resource> {
-    resources::built_in("events.k8s.io/v1", "Event", "events", true)
-}
-
 impl EventRecorder {
     /// Sends one Event about the object with this uid.
     pub async fn send(&self, about: &Target, uid: &str, event: &Event, action: &str) -> Result<(), ApiError> {
@@ -63,13 +57,14 @@ impl EventRecorder {
             "reportingController": format!("tenon.dev/{}", self.name),
             "reportingInstance": clip(&self.instance, 128),
         });
-        self.api.send(&resource().target(namespace, &name), Verb::Create(body)).await.map(drop)
+        self.api.send(&resources::events().target(namespace, &name), Verb::Create(body)).await.map(drop)
     }
 
     /// The Events that have not expired yet, the oldest first.
     pub async fn sent(&self) -> Result<Vec<SentEvent>, ApiError> {
         let field_selector = format!("reportingController=tenon.dev/{}", self.name);
-        let mut objects = self.api.list(&Collection { field_selector, ..Collection::of(resource()) }, MAX_READ).await?;
+        let mut objects =
+            self.api.list(&Collection { field_selector, ..Collection::of(resources::events()) }, MAX_READ).await?;
         objects.sort_by(|one, other| one.version.cmp(&other.version));
         let parse = |event: serde_json::Value| {
             let cause = Cause { reason: text(&event["reason"]).into(), message: text(&event["note"]).into() };

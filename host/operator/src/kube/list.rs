@@ -1,5 +1,6 @@
 //! The pages of a list, and how they are asked for and parsed. It does no I/O.
 
+use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -7,7 +8,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 use tenon_core::json::text;
-use tenon_core::{Object, Resource, Version};
+use tenon_core::{Object, Resource, Target, Version};
 
 use super::request::{JSON, Request, collection_path, encode};
 
@@ -39,6 +40,12 @@ impl Collection {
             label_selector: String::new(),
             metadata_only: false,
         }
+    }
+
+    /// Whether the object is of this kind, in any version, and in this namespace.
+    pub fn covers(&self, target: &Target) -> bool {
+        self.resource.is(target.resource.group(), &target.resource.kind)
+            && (self.namespace.is_empty() || self.namespace == target.namespace)
     }
 
     fn url(&self, query: &str) -> String {
@@ -76,6 +83,15 @@ impl Collection {
         let token = text(&metadata["continue"]);
         let next = (!token.is_empty()).then(|| Cursor { token: token.into(), limit: from.limit });
         Ok(Page { objects, version: Version(text(&metadata["resourceVersion"]).into()), next })
+    }
+}
+
+impl fmt::Display for Collection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.namespace.as_str() {
+            "" => write!(f, "{}", self.resource.plural),
+            namespace => write!(f, "{} in {namespace}", self.resource.plural),
+        }
     }
 }
 

@@ -99,7 +99,11 @@ impl<'a> Request<'a> {
 
     /// Puts the rule to add in place of RBAC's refusal.
     pub fn explain(&self, error: ApiError) -> ApiError {
-        const WHERE: &str = "The chart's host gets those of each ClusterRole labelled tenon.dev/aggregate-to-host=true";
+        const WHERE: &str = "The chart's host gets those of each ClusterRole labelled tenon.dev/aggregate-to-host=true. `tenon rbac` prints one for a Plugin, or Roles with --namespaced";
+        if error.is_escalation() {
+            let cause = "the host would hand out RBAC permissions not currently held by itself";
+            return error.reworded(format!("{cause}: give it the roles that `tenon rbac` prints for the Plugin"));
+        }
         let (Some((user, verb)), Some((resource, subresource))) = (error.denial(), self.resource) else {
             return if error.kind == ErrorKind::Unauthorized {
                 error.reworded("the API server rejects these credentials: renew them")
@@ -110,7 +114,8 @@ impl<'a> Request<'a> {
         let verbs = if matches!(verb, "get" | "list" | "watch") { "get, list, watch" } else { verb };
         let name = format!("{}{subresource}", resource.plural);
         let rule = format!("{{apiGroups: [\"{}\"], resources: [{name}], verbs: [{verbs}]}}", resource.group());
-        let message = format!("{user} may not {verb} {name}: add the RBAC rule {rule}. {WHERE}");
+        let place = error.denied_namespace().map(|it| format!(" for the namespace {it}")).unwrap_or_default();
+        let message = format!("{user} may not {verb} {name}: add the RBAC rule {rule}{place}. {WHERE}");
         error.reworded(message)
     }
 }

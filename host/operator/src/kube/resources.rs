@@ -34,3 +34,8 @@ pub fn leases() -> Arc<Resource> {
 pub fn config_maps() -> Arc<Resource> {
     built_in("v1", "ConfigMap", "configmaps", true)
 }
+
+/// The kind Event, in the API that the host sends them through.
+pub fn events() -> Arc<Resource> {
+    built_in("events.k8s.io/v1", "Event", "events", true)
+}

@@ -137,7 +137,7 @@ async fn new_runner(context: &Context, object: &Object, metrics: &PluginMetrics)
         tracing::warn!(plugin = name, %error, "cannot read earlier Events, so some may repeat");
         HashMap::new()
     });
-    let ledger = Ledger { api: api.clone(), plugins: plugins.clone(), plugin: name.into() };
+    let ledger = Ledger { api: api.clone(), plugins: plugins.clone(), plugin: name.into(), turn: Default::default() };
     let endpoints = Endpoints::new(api.clone(), &tools.sources.host_namespace, metrics.http.clone()).into();
     let access = Arc::new(Access::new(events, endpoints, discovery.clone(), watches.clone(), Box::new(ledger)));
     (access.clone(), Runner::new(name, access, tools.lanes.open(), metrics.runs.clone(), recalled))

@@ -5,12 +5,14 @@ mod context;
 mod final_cleanup;
 pub mod finalizers;
 mod handover;
+mod held;
 mod lifecycle;
 mod metrics;
 mod removal;
 mod status;
 mod status_writer;
 mod supervisor;
+mod watching;
 
 pub(crate) use self::context::Context;
 pub(crate) use self::lifecycle::serve_all;

@@ -7,7 +7,7 @@ use tokio::time::sleep;
 
 use super::context::Context;
 use super::final_cleanup::FinalCleanup;
-use super::finalizers::{self, awaits_release, noted_kinds, possible_kinds};
+use super::finalizers::{self, Held, awaits_release};
 
 /// A clean-up that cannot succeed must not keep the Plugin for ever.
 const CLEANUP_TRIES: usize = 5;
@@ -27,8 +27,8 @@ pub async fn release_deleted(context: &Context, plugin: &Object) {
         );
         sleep(RETRY_AFTER).await;
     }
-    let kinds = if awaits_release(plugin) { noted_kinds(plugin) } else { possible_kinds(plugin) };
-    while let Err(error) = finalizers::release(&context.api, &context.discovery, name, &kinds).await {
+    let held = if awaits_release(plugin) { Held::noted_on(plugin) } else { Held::possible_for(plugin) };
+    while let Err(error) = finalizers::release(&context.api, &context.discovery, name, &held, &Held::default()).await {
         // With no finalizer to wait for it, the Plugin's permissions may be gone for good.
         if error.is_forbidden() && !awaits_release(plugin) {
             return tracing::error!(plugin = name, %error, "cannot release the objects of a deleted Plugin");
@@ -46,13 +46,13 @@ pub async fn release_deleted(context: &Context, plugin: &Object) {
 
 /// Goes on past a failure, and gives the first one's message.
 async fn finish_deletions(context: &Context, plugin: &Object) -> Result<(), String> {
-    let mut deleted = Vec::new();
-    for kind in noted_kinds(plugin) {
-        let found = finalizers::objects_with_finalizer(&context.api, &context.discovery, &kind, &plugin.name).await;
-        let found = found.map_err(|error| error.to_string())?;
-        deleted.extend(found.into_iter().filter(|(_, object)| object.deleting).map(|(target, _)| target));
+    let (mut deleted, mut ended) = (Vec::new(), Ok(()));
+    for part in Held::noted_on(plugin).parts() {
+        match finalizers::objects_with_finalizer(&context.api, &context.discovery, part, &plugin.name).await {
+            Ok(found) => deleted.extend(found.into_iter().filter(|(_, it)| it.deleting).map(|(target, _)| target)),
+            Err(error) => ended = ended.and(Err(error.to_string())),
+        }
     }
-    let mut ended = Ok(());
     if !deleted.is_empty()
         && let Some(cleanup) = FinalCleanup::new(&context.tools, plugin).await
     {

@@ -1,28 +1,27 @@
 //! Keeps one Plugin's runner on the right revision and kinds, and its status true.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tenon_core::k8s::target::group_of;
 use tenon_core::plan::intent::not_served;
 use tenon_core::plan::{Cause, Event};
 use tenon_core::spec::skew::{self, Understood};
-use tenon_core::spec::{PluginReason, Reconciles};
-use tenon_core::{ApiError, ErrorKind, Kind, Object, Plugin};
+use tenon_core::spec::{PluginReason, Scope};
+use tenon_core::{ApiError, Kind, Object, Plugin};
 use tokio::sync::{Notify, broadcast, watch};
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::claims::{self, Claim};
 use super::context::Context;
-use super::finalizers::{self, awaits_release};
+use super::finalizers::{self, Held, awaits_release};
 use super::metrics::PluginMetrics;
 use super::status::{self, Facts, News, Obstacle, StatusDraft};
 use super::status_writer::Updated;
-use crate::cache::{Health, Interest, Key, Watch};
+use super::watching;
+use crate::cache::{Interest, Key, Watch};
 use crate::kube::resources;
 use crate::rollout::Rollout;
-use crate::runner::{Access, Assignment, Runner};
+use crate::runner::{Access, Assignment, Coverage, Runner};
 
 /// The counts of objects change with every run, so they are published no more often than this.
 const COUNTS_EVERY: Duration = Duration::from_secs(1);
@@ -47,6 +46,8 @@ pub struct Supervisor<'a> {
     ignored: Vec<String>,
     /// Whether the status has had a verdict from this host. Before that, a restart must change nothing in it.
     has_published: bool,
+    /// Whether runs that began under an earlier assignment may still be under way.
+    may_have_earlier_runs: bool,
 }
 
 /// What wakes a supervisor, apart from its rollout and its runner.
@@ -79,6 +80,7 @@ impl<'a> Supervisor<'a> {
             obstacle,
             ignored,
             has_published: false,
+            may_have_earlier_runs: false,
         }
     }
 
@@ -172,17 +174,20 @@ impl<'a> Supervisor<'a> {
             Ok(program) => program,
             Err(problem) => return self.halt(problem.reason, problem.message),
         };
-        let plugin = program.plugin.clone();
+        let (requested, plugin) = (plugin, program.plugin.clone());
         let (found, current) = (self.parent_watches(&plugin).await, self.runner.assignment());
         // Withdrawn grants must take effect even while discovery is down.
         let parents = found.clone().unwrap_or_else(|_| current.iter().flat_map(|it| it.parents.clone()).collect());
         let assignment = Assignment::new(program, parents, claims::older_than(&self.object, &plugin, claims));
         if !current.is_some_and(|current| current.is_same(&assignment)) {
             self.runner.assign(Some(assignment));
+            self.may_have_earlier_runs = true;
         }
         found?;
-        self.close_unused_watches(&plugin).await?;
-        self.release_dropped_kinds(&plugin).await
+        let released = self.release_dropped(&plugin).await;
+        // Under a pin, the spec that is asked for has no trial.
+        let specs = [&plugin.spec, if self.rollout.state().is_pinned() { &plugin.spec } else { &requested.spec }];
+        watching::close_unused(&self.access, &self.context.discovery, &specs).await.and(released)
     }
 
     fn halt(&mut self, reason: PluginReason, message: String) -> Result<(), ApiError> {
@@ -193,10 +198,14 @@ impl<'a> Supervisor<'a> {
 
     async fn parent_watches(&mut self, plugin: &Plugin) -> Result<Vec<Arc<Watch>>, ApiError> {
         let obstacle = |reason, message| Some(Obstacle { reason, message, needs_person: false });
+        let (coverage, host_namespace) = (Coverage::of(&plugin.spec), &self.context.tools.sources.host_namespace);
         let mut watches = Vec::new();
-        for kind in plugin.spec.reconciles.iter().filter_map(|rule| Kind::parse(&rule.api_version, &rule.kind).ok()) {
+        for rule in &plugin.spec.reconciles {
+            let Ok(kind) = Kind::parse(&rule.api_version, &rule.kind) else { continue };
             match self.access.resource(&kind).await {
-                Ok(Some(resource)) => watches.push(self.access.watch(&resource)),
+                Ok(Some(resource)) => {
+                    watches.extend(self.access.parent_watches(rule, &resource, &coverage, host_namespace))
+                }
                 Ok(None) => self.obstacle = obstacle(PluginReason::KindNotServed, not_served(&kind).message),
                 Err(error) => {
                     self.obstacle =
@@ -208,50 +217,36 @@ impl<'a> Supervisor<'a> {
         Ok(watches)
     }
 
-    async fn close_unused_watches(&self, plugin: &Plugin) -> Result<(), ApiError> {
-        for resource in self.access.watches().iter().map(|watch| watch.resource()) {
-            let is_named = plugin.spec.grants.iter().any(|grant| resource.is(&grant.api_group, &grant.kind))
-                || plugin.spec.reconciles.iter().any(|rule| rule.covers(resource));
-            let kind = Kind {
-                version: Some(resource.version().into()),
-                ..Kind::any_version(resource.group(), &resource.kind)
-            };
-            if !is_named || self.context.discovery.resource(&kind).await?.as_ref() != Some(resource) {
-                self.access.close_watch(resource);
-            }
+    /// Takes the finalizer off the objects of the kinds and namespaces that the running revision no longer has.
+    async fn release_dropped(&mut self, plugin: &Plugin) -> Result<(), ApiError> {
+        let (held, mut kept) = (Held::noted_on(&self.object), Held::default());
+        for rule in &plugin.spec.reconciles {
+            let resource = self.context.discovery.resource(&rule.any_version()).await?;
+            kept.add(rule.any_version(), resource.map_or(Scope::Everywhere, |it| rule.scope().for_kind(&it)));
         }
-        Ok(())
-    }
-
-    async fn release_dropped_kinds(&self, plugin: &Plugin) -> Result<(), ApiError> {
-        let kind_of = |rule: &Reconciles| Kind::any_version(group_of(&rule.api_version), &rule.kind);
-        let reconciled: BTreeSet<_> = plugin.spec.reconciles.iter().map(kind_of).collect();
-        let dropped = &finalizers::noted_kinds(&self.object) - &reconciled;
-        if dropped.is_empty() {
+        if held.beyond(&kept) == Held::default() {
             return Ok(());
         }
-        // A run that began before the kind was dropped could otherwise put the finalizer back.
-        self.runner.outlast_earlier_runs().await;
-        finalizers::release(&self.context.api, &self.context.discovery, &plugin.name, &dropped).await.map(drop)
+        // A run that began under an earlier assignment could otherwise put the finalizer back.
+        if std::mem::take(&mut self.may_have_earlier_runs) {
+            self.runner.outlast_earlier_runs().await;
+        }
+        let Context { api, discovery, .. } = self.context;
+        let released = finalizers::release(api, discovery, &plugin.name, &held, &kept).await;
+        if let Some(error) = released.as_ref().err().filter(|error| error.is_forbidden()) {
+            let message = format!(
+                "objects that it no longer reconciles may still have its finalizer: {error}. Or run `tenon release {}`",
+                plugin.name
+            );
+            self.obstacle.get_or_insert(Obstacle { reason: PluginReason::ReleaseFailed, message, needs_person: true });
+        }
+        released.map(drop)
     }
 
-    /// A watch that the host has no right to, or a reconciled kind that cannot be listed. Other failures show on the
-    /// objects whose runs meet them, but objects that cannot be listed have no runs.
     fn failed_watch(&self) -> Option<Obstacle> {
-        let parents = self.runner.assignment().map(|assignment| assignment.parents.clone()).unwrap_or_default();
-        let mut watches = self.access.watches();
-        watches.sort_by(|one, other| one.resource().plural.cmp(&other.resource().plural));
-        watches.iter().find_map(|watch| {
-            let is_reconciled = parents.iter().any(|parent| Arc::ptr_eq(parent, watch));
-            let error = match watch.health() {
-                Health::Failed(error) | Health::Interrupted(error) if error.is_forbidden() => error,
-                // Discovery is about to say that a kind which is not found is no longer served.
-                Health::Failed(error) if is_reconciled && error.kind != ErrorKind::NotFound => error,
-                _ => return None,
-            };
-            let message = format!("cannot watch {}: {error}", watch.resource().plural);
-            Some(Obstacle { reason: PluginReason::ReadFailed, message, needs_person: error.is_forbidden() })
-        })
+        let assignment = self.runner.assignment();
+        let parents = assignment.as_ref().map_or(&[][..], |assignment| &assignment.parents);
+        watching::first_failure(&self.access, assignment.as_ref().map(|assignment| assignment.spec()), parents)
     }
 
     /// Returns whether the stored status now says all that the rollout knows.

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use futures::{StreamExt, stream};
 use tenon_core::spec::PluginReason;
 use tenon_core::{Fault, Kind, Target};
-use tenon_engine::Trial;
+use tenon_engine::{Program, Trial};
 
 use super::verdict::{Findings, Scope, Terms, Verdict};
 use crate::cache::{Listener, Subscription};
-use crate::runner::{Access, View};
+use crate::runner::{Access, Coverage, View};
 
 /// Half of the Plugin's call slots, so that the active revision goes on with its own work.
 const AT_ONCE: usize = 4;
@@ -23,7 +23,10 @@ pub async fn run(
     access: Arc<Access>,
     listener: Arc<dyn Listener>,
 ) -> (Verdict, Vec<Subscription>) {
-    let view = || Arc::new(View::new(access.clone(), listener.clone()));
+    // Both revisions read from the candidate's watches. They have the same grants, and the host may already have lost the
+    // rights that only the active one needs.
+    let coverage = Coverage::of(&trial.candidate.plugin.spec);
+    let view = || Arc::new(View::new(access.clone(), coverage.clone(), listener.clone()));
     let parents = match parents_to_try(&trial, terms.scope, &access, &view()).await {
         Ok(parents) => parents,
         Err(fault) => return (Verdict::Inconclusive(PluginReason::ReadFailed.transient(fault.message)), Vec::new()),
@@ -56,12 +59,19 @@ async fn parents_to_try(trial: &Trial, scope: Scope, access: &Access, view: &Vie
 
 /// An idle plugin need not watch the kinds that it may write. In doubt the answer is no.
 async fn has_no_objects(trial: &Trial, access: &Access) -> bool {
-    for rule in &trial.candidate.plugin.spec.reconciles {
+    let Program { plugin, host_namespace, .. } = &*trial.candidate;
+    let coverage = Coverage::of(&plugin.spec);
+    for rule in &plugin.spec.reconciles {
         let Ok(kind) = Kind::parse(&rule.api_version, &rule.kind) else { continue };
-        match access.resource(&kind).await {
-            Ok(Some(resource)) if access.watch(&resource).is_empty().await == Ok(true) => {}
-            Ok(None) => {}
-            _ => return false,
+        let resource = match access.resource(&kind).await {
+            Ok(Some(resource)) => resource,
+            Ok(None) => continue,
+            Err(_) => return false,
+        };
+        for watch in access.parent_watches(rule, &resource, &coverage, host_namespace) {
+            if watch.is_empty().await != Ok(true) {
+                return false;
+            }
         }
     }
     true

@@ -1,12 +1,14 @@
 //! One plugin's way to the cluster and to outside services, which its runs and its trials share.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
+use tenon_core::spec::{Reconciles, Scope};
 use tenon_core::{ApiError, Kind, Resource};
 
+use super::coverage::Coverage;
 use crate::cache::{Watch, Watches};
 use crate::kube::Api;
 use crate::kube::discovery::Discovery;
@@ -16,11 +18,14 @@ use crate::outside::Endpoints;
 /// Past this many groups, a change in any group counts.
 const GROUPS_NOTED: usize = 256;
 
-/// Remembers on which kinds a plugin has put its finalizer, so that someone takes it off again.
+/// A kind, and the namespace in which it is watched.
+type WatchKey = (Arc<Resource>, String);
+
+/// Remembers where a plugin has put its finalizer, so that someone takes it off again.
 #[async_trait]
 pub trait FinalizerLedger: Send + Sync {
-    /// Called before the finalizer goes on an object of this kind.
-    async fn note(&self, resource: &Resource) -> Result<(), ApiError>;
+    /// Called before the finalizer goes on an object of this kind in this scope.
+    async fn note(&self, resource: &Resource, scope: Scope) -> Result<(), ApiError>;
 }
 
 /// The clients that a plugin's runs use, and the watches and API groups that they have used so far.
@@ -35,7 +40,7 @@ pub struct Access {
     pub(super) shared_watches: Arc<Watches>,
     pub(super) finalizers: Box<dyn FinalizerLedger>,
     /// They are kept open while they are granted, so that neither a swap nor a failed run causes a relist.
-    watches: Mutex<HashMap<Arc<Resource>, Arc<Watch>>>,
+    watches: Mutex<HashMap<WatchKey, Arc<Watch>>>,
     groups: Mutex<HashSet<String>>,
 }
 
@@ -58,9 +63,24 @@ impl Access {
         self.discovery.resource(kind).await
     }
 
-    /// The watch on this kind, which stays open until [`Self::close_watch`].
-    pub fn watch(&self, resource: &Arc<Resource>) -> Arc<Watch> {
-        self.watches.lock().entry(resource.clone()).or_insert_with(|| self.shared_watches.of(resource)).clone()
+    /// The watch on this kind in one namespace, or in all if that is empty. It stays open until [`Self::close_watch`].
+    pub fn watch(&self, resource: &Arc<Resource>, namespace: &str) -> Arc<Watch> {
+        let key = (resource.clone(), namespace.to_owned());
+        self.watches.lock().entry(key).or_insert_with(|| self.shared_watches.of(resource, namespace)).clone()
+    }
+
+    /// The watches that together hold the objects of one entry in `reconciles`.
+    pub fn parent_watches(
+        &self,
+        rule: &Reconciles,
+        resource: &Arc<Resource>,
+        coverage: &Coverage,
+        host_namespace: &str,
+    ) -> Vec<Arc<Watch>> {
+        let scope = rule.scope().without(|namespace| namespace == host_namespace).for_kind(resource);
+        let namespaces: BTreeSet<_> =
+            scope.parts().map(|it| coverage.watched_in(resource, it.unwrap_or_default())).collect();
+        namespaces.into_iter().map(|namespace| self.watch(resource, namespace)).collect()
     }
 
     /// The watches that the plugin keeps open.
@@ -69,8 +89,8 @@ impl Access {
     }
 
     /// Lets the watch close, unless someone else uses it.
-    pub fn close_watch(&self, resource: &Arc<Resource>) {
-        self.watches.lock().remove(resource);
+    pub fn close_watch(&self, watch: &Watch) {
+        self.watches.lock().remove(&(watch.resource().clone(), watch.collection().namespace.clone()));
     }
 
     fn depend_on_group(&self, group: &str) {

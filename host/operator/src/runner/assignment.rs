@@ -2,16 +2,18 @@
 
 use std::sync::Arc;
 
-use tenon_core::spec::Reconciles;
+use tenon_core::spec::{Reconciles, Spec};
 use tenon_core::{Fault, Object, Reason, Resource, Target};
 use tenon_engine::Program;
 use tokio_util::sync::CancellationToken;
 
+use super::coverage::Coverage;
 use crate::cache::Watch;
 
 /// Which revision runs which object. Runs that have begun keep the assignment that they began with.
 pub struct Assignment {
-    program: Arc<Program>,
+    pub(super) program: Arc<Program>,
+    pub(super) coverage: Coverage,
     /// The watches on the kinds in `reconciles` that are served.
     pub parents: Vec<Arc<Watch>>,
     /// The older Plugins that write the status of those kinds, each with its entry in `reconciles`.
@@ -23,12 +25,18 @@ pub struct Assignment {
 impl Assignment {
     /// Has `program` run every object.
     pub fn new(program: Program, parents: Vec<Arc<Watch>>, status_writers: Vec<(String, Reconciles)>) -> Self {
-        Self { program: program.into(), parents, status_writers, superseded: CancellationToken::new() }
+        let coverage = Coverage::of(&program.plugin.spec);
+        Self { program: program.into(), coverage, parents, status_writers, superseded: CancellationToken::new() }
     }
 
     /// The revision that runs this object. Every run asks here, so this is where two revisions could share the objects.
     pub fn program_for(&self, _object: &Object) -> &Arc<Program> {
         &self.program
+    }
+
+    /// The spec that it runs under.
+    pub fn spec(&self) -> &Spec {
+        &self.program.plugin.spec
     }
 
     /// Whether the object falls under an entry in `reconciles`.

@@ -44,7 +44,7 @@ impl Direct {
     ) -> Result<Vec<Arc<Object>>, ApiError> {
         let mut lists = self.lists.lock().await;
         if !lists.contains_key(&collection) {
-            let mut objects = self.api.list(&collection, usize::MAX).await?;
+            let mut objects = self.api.list_all(&collection).await?;
             objects.sort_by(|one, other| (&one.namespace, &one.name).cmp(&(&other.namespace, &other.name)));
             lists.insert(collection.clone(), objects.into_iter().map(Arc::new).collect());
         }
@@ -77,9 +77,19 @@ impl Cluster for Direct {
         self.select(collection, |object| query.matches(object)).await
     }
 
-    async fn with_parent(&self, resource: &Arc<Resource>, parent: &str) -> Result<Vec<Arc<Object>>, ApiError> {
-        let collection =
-            Collection { label_selector: PLUGIN_LABEL.into(), metadata_only: true, ..Collection::of(resource.clone()) };
+    async fn with_parent(
+        &self,
+        resource: &Arc<Resource>,
+        namespace: Option<&str>,
+        parent: &str,
+    ) -> Result<Vec<Arc<Object>>, ApiError> {
+        let namespace = namespace.unwrap_or_default().into();
+        let collection = Collection {
+            namespace,
+            label_selector: PLUGIN_LABEL.into(),
+            metadata_only: true,
+            ..Collection::of(resource.clone())
+        };
         self.select(collection, |object| object.annotations.get(PARENT_ANNOTATION) == Some(parent)).await
     }
 

@@ -7,10 +7,10 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tenon_core::decide::parent;
 use tenon_core::k8s::write::{Verb, Write, with_preconditions};
-use tenon_core::spec::Objects;
+use tenon_core::spec::{Objects, WhenDeselected};
 use tenon_core::{Object, Reason, Resource, Target, field_manager};
-use tenon_engine::{Ending, Finished, Query};
-use tokio::sync::{OwnedRwLockReadGuard, RwLock, watch};
+use tenon_engine::{Ending, Finished, Query, Survey};
+use tokio::sync::{Notify, OwnedRwLockReadGuard, RwLock, watch};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
@@ -23,12 +23,14 @@ use super::metrics::RunMetrics;
 use super::run;
 use super::slots::{RunSlot, RunSlots};
 use super::view::View;
-use crate::cache::{CacheEvent, Health, Interest, Listener, Subscription};
+use crate::cache::{CacheEvent, Health, Interest, Listener, Subscription, Watch};
 use crate::panics;
 
 /// How often, and how far apart, a request to orphan is tried to be stored.
 const ORPHANING_TRIES: usize = 30;
 const ORPHANING_PAUSE: Duration = Duration::from_secs(2);
+/// How long the search for objects that have opted out waits before it tries a failed list again.
+const SURVEY_PAUSE: Duration = Duration::from_secs(10);
 
 /// Runs the objects of one plugin, under whatever assignment it was last given.
 pub struct Runner {
@@ -101,6 +103,27 @@ impl Runner {
             }
         }
         self.wake_all();
+        if assignment.spec().reconciles.iter().any(|rule| rule.when_deselected == WhenDeselected::Prune) {
+            let sweep =
+                assignment.superseded.clone().run_until_cancelled_owned(self.clone().queue_opt_outs(assignment));
+            tokio::spawn(self.ended.clone().run_until_cancelled_owned(sweep));
+        }
+    }
+
+    /// Queues the objects that opted out while they had no job, for example because no host was running. Only their
+    /// children show who they are. Any that opt out later still have their jobs.
+    async fn queue_opt_outs(self: Arc<Self>, assignment: Arc<Assignment>) {
+        loop {
+            let view = View::new(self.access.clone(), assignment.coverage.clone(), Arc::new(Notify::new()));
+            let Survey { found, gaps, .. } = Survey::of_opt_outs(&assignment.program, &view).await;
+            for (target, object) in found {
+                self.jobs.parent_changed(&target.into(), &CacheEvent { before: None, after: Some(object) }, || true);
+            }
+            if gaps.is_empty() {
+                return;
+            }
+            tokio::time::sleep(SURVEY_PAUSE).await;
+        }
     }
 
     /// Runs every object again.
@@ -115,8 +138,13 @@ impl Runner {
 
     /// How the objects fare, or `None` while that is not known.
     pub fn counts(&self) -> Option<Objects> {
-        let is_listed = |health| !matches!(health, Health::Syncing | Health::Failed(_));
-        self.jobs.counts(self.assignment()?.parents.iter().all(|watch| is_listed(watch.health())))
+        let is_listed = |watch: &Arc<Watch>| match watch.health() {
+            Health::Syncing => false,
+            // One namespace that cannot be listed must not hide how the others fare.
+            Health::Failed(_) => !watch.collection().namespace.is_empty(),
+            _ => true,
+        };
+        self.jobs.counts(self.assignment()?.parents.iter().all(is_listed))
     }
 
     /// Returns when the counts, or the health of a watch on a reconciled kind, may have changed.
@@ -165,7 +193,9 @@ impl Runner {
 
     async fn run(self: Arc<Self>, Start { assignment, slot, waker, mut remembered, under_way: _under_way }: Start) {
         let target = waker.target.clone();
-        let view = Arc::new(View::new(self.access.clone(), waker).for_run(assignment.clone(), slot));
+        let view = Arc::new(
+            View::new(self.access.clone(), assignment.coverage.clone(), waker).for_run(assignment.clone(), slot),
+        );
         let finished = {
             let running = pin!(panics::catch(run::execute(&target, &assignment, &view, &self.jobs, &mut remembered)));
             tokio::select! {

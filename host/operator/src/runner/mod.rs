@@ -8,6 +8,7 @@
 
 mod access;
 mod assignment;
+mod coverage;
 mod direct;
 mod dispatch;
 mod events;
@@ -23,6 +24,7 @@ mod view;
 
 pub(crate) use self::access::{Access, FinalizerLedger};
 pub(crate) use self::assignment::Assignment;
+pub(crate) use self::coverage::Coverage;
 pub use self::direct::Direct;
 pub(crate) use self::dispatch::Runner;
 pub(crate) use self::events::recall;

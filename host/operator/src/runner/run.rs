@@ -15,7 +15,7 @@ pub fn failed(fault: Fault) -> Finished {
     Finished { ending: Ending::Judged(Verdict::Host(fault)), ..Finished::default() }
 }
 
-/// Runs the object that `key` names. One that is gone, or is no longer of a reconciled kind, ends as released.
+/// Runs the object that `key` names. One that is gone, or is no longer of a reconciled kind and namespace, ends as released.
 pub async fn execute(
     key: &Target,
     assignment: &Assignment,
@@ -24,7 +24,7 @@ pub async fn execute(
     remembered: &mut Remembered,
 ) -> Finished {
     // The key may be of an API version that the Plugin has since left.
-    let watch = assignment.parents.iter().find(|watch| watch.resource().is(key.resource.group(), &key.resource.kind));
+    let watch = assignment.parents.iter().find(|watch| watch.collection().covers(key));
     let Some(watch) = watch else { return Finished::default() };
     let target = watch.resource().target(&key.namespace, &key.name);
     // The runner hears of every change to a parent. A subscription is only to keep a large body, or to hear that the

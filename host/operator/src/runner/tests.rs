@@ -25,7 +25,7 @@ struct NoLedger;
 
 #[async_trait]
 impl FinalizerLedger for NoLedger {
-    async fn note(&self, _: &Resource) -> Result<(), ApiError> {
+    async fn note(&self, _: &Resource, _: tenon_core::spec::Scope) -> Result<(), ApiError> {
         Ok(())
     }
 }
@@ -60,7 +60,7 @@ async fn start(server: &Scripted) -> (JoinHandle<()>, Arc<RunMetrics>) {
 
     let spec = serde_json::from_value(json!({"reconciles": [{"apiVersion": "a.io/v1", "kind": "A"}]})).unwrap();
     let program = Program::new(Plugin { name: "p".into(), spec }, None, "tenon-system").unwrap();
-    let parents = access.watch(&resources::leases());
+    let parents = access.watch(&resources::leases(), "");
     parents.synced().await.unwrap();
     runner.assign(Some(Assignment::new(program, vec![parents], Vec::new())));
     (tokio::spawn(runner.serve(CancellationToken::new())), metrics)

@@ -9,11 +9,13 @@ use serde_json::Value;
 use tenon_core::k8s::write::{Verb, Write};
 use tenon_core::plan::Event;
 use tenon_core::plan::request::CheckedRequest;
+use tenon_core::spec::{Reconciles, Scope};
 use tenon_core::{ApiError, Kind, Object, Resource, Target};
 use tenon_engine::{Cluster, Environment, Origin, Query, ReadySend, Reply, Services, Unanswered};
 
 use super::access::Access;
 use super::assignment::Assignment;
+use super::coverage::Coverage;
 use super::events;
 use super::slots::{QUICK_READ, QUICK_REPLY, RunSlot};
 use crate::cache::{Interest, Key, Listener, Subscription, Watch};
@@ -22,6 +24,7 @@ use crate::outside::Session;
 /// The [`Cluster`] and the [`Services`] of one run, or of one object's trial.
 pub struct View {
     access: Arc<Access>,
+    coverage: Coverage,
     session: Session,
     listener: Arc<dyn Listener>,
     subscriptions: Mutex<Vec<Subscription>>,
@@ -31,8 +34,15 @@ pub struct View {
 
 impl View {
     /// For a trial. `listener` hears when something that was read changes.
-    pub fn new(access: Arc<Access>, listener: Arc<dyn Listener>) -> Self {
-        Self { session: access.endpoints.session(), access, listener, subscriptions: Mutex::default(), run: None }
+    pub fn new(access: Arc<Access>, coverage: Coverage, listener: Arc<dyn Listener>) -> Self {
+        Self {
+            session: access.endpoints.session(),
+            access,
+            coverage,
+            listener,
+            subscriptions: Mutex::default(),
+            run: None,
+        }
     }
 
     pub(super) fn for_run(self, assignment: Arc<Assignment>, slot: RunSlot) -> Self {
@@ -49,10 +59,14 @@ impl View {
         std::mem::take(&mut *self.subscriptions.lock()).into()
     }
 
+    fn watch(&self, resource: &Arc<Resource>, namespace: &str) -> Arc<Watch> {
+        self.access.watch(resource, self.coverage.watched_in(resource, namespace))
+    }
+
     /// Call it before the read, so that no change can fall between the two.
-    fn subscribe(&self, resource: &Arc<Resource>, interest: Interest) -> Arc<Watch> {
+    fn subscribe(&self, resource: &Arc<Resource>, namespace: &str, interest: Interest) -> Arc<Watch> {
         const RECENT: usize = 32;
-        let watch = self.access.watch(resource);
+        let watch = self.watch(resource, namespace);
         let mut subscriptions = self.subscriptions.lock();
         if !subscriptions.iter().rev().take(RECENT).any(|earlier| earlier.is(&watch, &interest)) {
             subscriptions.push(watch.subscribe(interest, self.listener.clone()));
@@ -130,25 +144,40 @@ impl Cluster for View {
     }
 
     async fn get(&self, target: &Target) -> Result<Option<Arc<Object>>, ApiError> {
-        let watch = self.subscribe(&target.resource, Interest::Object(Key::new(&target.namespace, &target.name)));
+        let watch = self.subscribe(
+            &target.resource,
+            &target.namespace,
+            Interest::Object(Key::new(&target.namespace, &target.name)),
+        );
         self.wait_for(watch.get(target)).await
     }
 
     async fn list(&self, resource: &Arc<Resource>, query: &Query) -> Result<Vec<Arc<Object>>, ApiError> {
-        let watch = self.subscribe(resource, Interest::List(query.clone().into()));
+        let watch = self.subscribe(
+            resource,
+            query.namespace.as_deref().unwrap_or_default(),
+            Interest::List(query.clone().into()),
+        );
         self.wait_for(watch.caught_up()).await?;
         Ok(watch.peek(|store| store.list(query)))
     }
 
-    async fn with_parent(&self, resource: &Arc<Resource>, parent: &str) -> Result<Vec<Arc<Object>>, ApiError> {
-        let watch = self.subscribe(resource, Interest::ChildOf(parent.into()));
+    async fn with_parent(
+        &self,
+        resource: &Arc<Resource>,
+        namespace: Option<&str>,
+        parent: &str,
+    ) -> Result<Vec<Arc<Object>>, ApiError> {
+        let watch = self.subscribe(resource, namespace.unwrap_or_default(), Interest::ChildOf(parent.into()));
         self.wait_for(watch.caught_up()).await?;
-        Ok(watch.peek(|store| store.with_parent(parent)))
+        let mut children = watch.peek(|store| store.with_parent(parent));
+        children.retain(|child| namespace.is_none_or(|namespace| *namespace == *child.namespace));
+        Ok(children)
     }
 
     /// Like a write, this is a request of the run's own. It keeps its slot, or a slow server would get ever more of them.
     async fn fetch(&self, target: &Target) -> Result<Option<Arc<Object>>, ApiError> {
-        self.access.watch(&target.resource).fetch(target).await
+        self.watch(&target.resource, &target.namespace).fetch(target).await
     }
 
     async fn peek(&self, target: &Target) -> Result<Option<Arc<Object>>, ApiError> {
@@ -163,8 +192,7 @@ impl Cluster for View {
         let after = self.access.api.write(manager, write).await?.map(Arc::new);
         if !write.dry_run {
             let deleted = if let Verb::Delete { uid, .. } = &write.verb { Some(uid.as_str()) } else { None };
-            self.access.watch(&write.target.resource).learn(&write.target, deleted, after.clone());
-            self.access.shared_watches.note_write(&write.target, deleted, after.as_deref());
+            self.access.shared_watches.note_write(&write.target, deleted, after.as_ref());
         }
         Ok(after)
     }
@@ -173,7 +201,10 @@ impl Cluster for View {
         self.access.events.send(about, uid, event, events::action(origin)).await
     }
 
-    async fn note_finalizer(&self, resource: &Resource) -> Result<(), ApiError> {
-        self.access.finalizers.note(resource).await
+    async fn note_finalizer(&self, parent: &Target) -> Result<(), ApiError> {
+        let rules = self.run.iter().flat_map(|(assignment, _)| &assignment.spec().reconciles);
+        let scope: Scope = rules.filter(|rule| rule.covers(&parent.resource)).map(Reconciles::scope).collect();
+        let scope = scope.without(|namespace| namespace != parent.namespace).for_kind(&parent.resource);
+        self.access.finalizers.note(&parent.resource, scope).await
     }
 }

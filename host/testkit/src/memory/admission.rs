@@ -9,11 +9,13 @@ use tenon_core::k8s::selector::{is_label_key, is_label_value};
 use tenon_core::k8s::target::is_dns_label;
 use tenon_core::{ApiError, Target};
 
-const IMMUTABLE: [(&str, &str); 7] = [
+const IMMUTABLE: [(&str, &str); 9] = [
+    ("ClusterRoleBinding", "/roleRef"),
     ("DaemonSet", "/spec/selector"),
     ("Deployment", "/spec/selector"),
     ("Job", "/spec/template"),
     ("Pod", "/spec/tolerations"),
+    ("RoleBinding", "/roleRef"),
     ("Secret", "/type"),
     ("StatefulSet", "/spec/selector"),
     ("StatefulSet", "/spec/volumeClaimTemplates"),

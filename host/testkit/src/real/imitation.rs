@@ -92,8 +92,13 @@ impl Cluster for Imitation {
         self.memory.list(resource, query).await
     }
 
-    async fn with_parent(&self, resource: &Arc<Resource>, mark: &str) -> Result<Vec<Arc<Object>>, ApiError> {
-        self.memory.with_parent(resource, mark).await
+    async fn with_parent(
+        &self,
+        resource: &Arc<Resource>,
+        namespace: Option<&str>,
+        mark: &str,
+    ) -> Result<Vec<Arc<Object>>, ApiError> {
+        self.memory.with_parent(resource, namespace, mark).await
     }
 
     async fn fetch(&self, target: &Target) -> Result<Option<Arc<Object>>, ApiError> {

@@ -128,9 +128,14 @@ impl Cluster for Journalled {
         self.inner.list(resource, query).await
     }
 
-    async fn with_parent(&self, resource: &Arc<Resource>, mark: &str) -> Result<Vec<Arc<Object>>, ApiError> {
+    async fn with_parent(
+        &self,
+        resource: &Arc<Resource>,
+        namespace: Option<&str>,
+        mark: &str,
+    ) -> Result<Vec<Arc<Object>>, ApiError> {
         self.intercept(Access::Read, resource, None)?;
-        self.inner.with_parent(resource, mark).await
+        self.inner.with_parent(resource, namespace, mark).await
     }
 
     async fn fetch(&self, target: &Target) -> Result<Option<Arc<Object>>, ApiError> {
