@@ -20,8 +20,9 @@ pub trait Plugin {
     /// not name. After an `Err`, it prunes nothing.
     fn reconcile(object: Self::Object, config: Self::Config) -> Result<Outcome>;
 
-    /// Cleans up while the object is being deleted. The host calls it only for a kind whose entry in the Plugin object
-    /// says `finalize: true`, and removes its finalizer once this returns [`Outcome::ready`].
+    /// Cleans up while the object is being deleted, or after it has opted out under `whenDeselected: Prune`. The host
+    /// calls it only for a kind whose entry in the Plugin object says `finalize: true`, and removes its finalizer once
+    /// this returns [`Outcome::ready`].
     fn finalize(_object: Self::Object, _config: Self::Config) -> Result<Outcome> {
         Ok(Outcome::ready())
     }
