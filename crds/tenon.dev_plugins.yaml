@@ -689,6 +689,96 @@ spec:
                   approve:
                     description: The value of spec.rollout.approve at that time, which approves nothing further.
                     type: string
+                  delegates:
+                    description: The latest delegates. Others could let a plan through that the trial saw refused.
+                    properties:
+                      clusterRoles:
+                        description: The ClusterRoles that a RoleBinding may refer to.
+                        items:
+                          maxLength: 253
+                          minLength: 1
+                          pattern: ^[^*]*$
+                          type: string
+                        maxItems: 64
+                        type: array
+                      clusterWideRoles:
+                        description: The ClusterRoles that a ClusterRoleBinding may refer to.
+                        items:
+                          maxLength: 253
+                          minLength: 1
+                          pattern: ^[^*]*$
+                          type: string
+                        maxItems: 64
+                        type: array
+                      groups:
+                        description: "The groups that may be bound. A trailing * globs. A name that starts with system: never matches."
+                        items:
+                          maxLength: 253
+                          minLength: 1
+                          pattern: ^[^*]*\*?$
+                          type: string
+                        maxItems: 256
+                        type: array
+                      rules:
+                        description: A planned Role may hold these rules, or less.
+                        items:
+                          description: One RBAC rule, as a Role has it.
+                          properties:
+                            apiGroups:
+                              description: The API groups. Empty text is the core group.
+                              items:
+                                maxLength: 253
+                                pattern: ^[^*]*$
+                                type: string
+                              maxItems: 16
+                              minItems: 1
+                              type: array
+                            resourceNames:
+                              description: The object names. Left out, it is all of them.
+                              items:
+                                maxLength: 253
+                                minLength: 1
+                                pattern: ^[^*]*$
+                                type: string
+                              maxItems: 64
+                              type: array
+                            resources:
+                              description: The resources, such as pods or pods/log.
+                              items:
+                                maxLength: 253
+                                minLength: 1
+                                pattern: ^[^*]*$
+                                type: string
+                              maxItems: 64
+                              minItems: 1
+                              type: array
+                            verbs:
+                              description: The verbs, such as get.
+                              items:
+                                maxLength: 63
+                                minLength: 1
+                                pattern: ^[^*]*$
+                                type: string
+                              maxItems: 16
+                              minItems: 1
+                              type: array
+                          required:
+                          - apiGroups
+                          - resources
+                          - verbs
+                          type: object
+                        maxItems: 64
+                        type: array
+                      users:
+                        description: The users that may be bound, written as the groups are.
+                        items:
+                          maxLength: 253
+                          minLength: 1
+                          pattern: ^[^*]*\*?$
+                          type: string
+                        maxItems: 256
+                        type: array
+                    type: object
                   grants:
                     description: The grants, with those that have been withdrawn since.
                     items:

@@ -38,8 +38,12 @@ disruptionBudget:
 #     config: {baseDomain: db.example.com}
 #     extraGrants: [{apiGroup: "", kind: Service, access: read}]
 #     shard: databases
-#     namespaced: true                # Roles in the namespaces that the spec names, in place of a ClusterRole
 #     spec: {limits: {timeout: 5s}}   # each field here replaces the bundled Plugin's
+#   authentik-secret:
+#     namespaced: true                # Roles in the namespaces that the spec names, in place of a ClusterRole
+#     spec:
+#       reconciles:
+#         - {apiVersion: homelab.mortenolsen.pro/v1, kind: AuthentikConnection, status: true, namespaces: [shop]}
 plugins: {}
 
 # Your own Plugins, by name, with the same keys. `spec` is required.

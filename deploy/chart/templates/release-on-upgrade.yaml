@@ -34,8 +34,11 @@ since the host itself writes the annotations.
       {{- $kept := get $places $entry | default list }}
       {{- range $place := get $namespaces $entry | default (list "") }}
         {{- if not (or (has "" $kept) (has $place $kept) (and $place (not (lookup "v1" "Namespace" "" $place)))) }}
-          {{- $here := and $place (lookup "rbac.authorization.k8s.io/v1" "Role" $place (printf "tenon-plugin-%s" $name)).rules }}
-          {{- range concat ($allowed | default list) ($here | default list) }}
+          {{- $here := $allowed | default list }}
+          {{- range and $place (list (printf "tenon-plugin-%s" $name) "tenon-releasing") | default list }}
+            {{- $here = concat $here ((lookup "rbac.authorization.k8s.io/v1" "Role" $place .).rules | default list) }}
+          {{- end }}
+          {{- range $here }}
             {{- if and (has $group .apiGroups) (has $plural .resources) (not .resourceNames) (has "get" .verbs) (has "list" .verbs) (has "patch" .verbs) }}
               {{- $rule := dict "apiGroups" (list $group) "resources" (list $plural) "verbs" (list "get" "list" "patch") }}
               {{- $_ := set $rules $place (append (get $rules $place | default list) $rule | uniq) }}
@@ -48,6 +51,9 @@ since the host itself writes the annotations.
 {{- end }}
 {{- range $namespace, $needed := omit $rules "" }}
 {{ include "tenon.boundRole" (dict "root" $ "name" "tenon-releasing" "namespace" $namespace "rules" $needed) }}
+{{- if $.Values.releaseOnUninstall }}
+{{ include "tenon.roleBinding" (dict "root" $ "name" "tenon-releasing-on-uninstall" "namespace" $namespace "role" "tenon-releasing" "account" "tenon-release") }}
+{{- end }}
 {{- end }}
 {{- with get $rules "" }}
 ---

@@ -8,7 +8,7 @@ use serde_json::Value;
 use tenon_core::decide::parent::finalizer;
 use tenon_core::json::{self, text};
 use tenon_core::k8s::target::group_of;
-use tenon_core::{Kind, Resource};
+use tenon_core::{Kind, Plugin, Resource};
 use tenon_engine::{Cluster, Environment, Run};
 use tenon_operator::Api;
 use tenon_operator::kube::{Collection, resources};
@@ -77,9 +77,10 @@ impl ObjectArgs {
                 Some(parent) if installed.plugin.spec.reconciles.iter().any(|rule| rule.prunes(&resource, &parent)) => {
                     pruning.push((installed, target, parent))
                 }
-                Some(_) => {
-                    why_not =
-                        Some(format!("no Plugin selects {target}: see the selectors and namespaces in `reconciles`"))
+                Some(parent) => {
+                    let Plugin { name, spec } = &installed.plugin;
+                    let cause = spec.why_not_selected(&resource, &parent).unwrap_or_default();
+                    why_not = Some(format!("no Plugin selects {target}: under `reconciles` of {name}, {cause}"))
                 }
             }
         }

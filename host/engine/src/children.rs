@@ -26,6 +26,9 @@ pub struct Children {
     /// Those that are annotated as children, but may be copies.
     pub unproven: Vec<Target>,
     pub faults: Vec<Fault>,
+    /// Each other namespace in which the parent may have children, and in which RBAC refuses the list. That must not
+    /// stop a parent that stays, so these count as `faults` only for one that is leaving.
+    pub unseen: Vec<Fault>,
 }
 
 /// The wanted children, going by their labels and annotations alone, in every kind that the plugin may write.
@@ -37,7 +40,8 @@ pub async fn by_annotation(
 ) -> Children {
     let mut children = Children::default();
     for kind in context.program.plugin.spec.writable_kinds() {
-        let Children { found, faults, .. } = of_kind(context, family, &kind).await;
+        let Children { found, faults, unseen, .. } = of_kind(context, family, &kind).await;
+        children.unseen.extend(unseen);
         children.found.extend(found);
         children.faults.extend(faults);
     }
@@ -61,19 +65,18 @@ pub async fn of_kind(context: &Context<'_>, family: &Family<'_>, kind: &Kind) ->
             Ok(found) => {
                 children.found.extend(found.into_iter().map(|it| (resource.target(&it.namespace, &it.name), it)))
             }
-            // The Plugin's status names the missing right, which must not stop the objects that do not need it.
-            Err(error) if error.kind == ErrorKind::Denied && namespace.is_some_and(|it| has_none_in(context, it)) => {}
-            Err(error) => children.faults.push(unread(error)),
+            Err(error)
+                if error.kind != ErrorKind::Denied || namespace.is_none_or(|it| it == context.target.namespace) =>
+            {
+                children.faults.push(unread(error))
+            }
+            // A namespaced parent gets the finalizer before it gets a child elsewhere.
+            Err(_) if context.target.resource.namespaced && !context.has_finalizer(context.parent) => {}
+            Err(error) if context.is_leaving() => children.faults.push(unread(error)),
+            Err(error) => children.unseen.push(unread(error)),
         }
     }
     children
-}
-
-/// A parent gets the finalizer before it gets a child outside its own namespace.
-fn has_none_in(context: &Context<'_>, namespace: &str) -> bool {
-    context.target.resource.namespaced
-        && context.target.namespace != namespace
-        && !context.has_finalizer(context.parent)
 }
 
 /// The wanted children that cannot be copies, with their bodies.
@@ -82,8 +85,8 @@ pub async fn find(
     family: &Family<'_>,
     is_wanted: impl Fn(&Target, &Object) -> bool,
 ) -> Children {
-    let Children { found: annotated, faults, .. } = by_annotation(context, family, &is_wanted).await;
-    let mut children = Children { faults, ..Children::default() };
+    let Children { found: annotated, faults, unseen, .. } = by_annotation(context, family, &is_wanted).await;
+    let mut children = Children { faults, unseen, ..Children::default() };
     for (target, _) in annotated {
         let still_counts =
             |child: &Arc<Object>| change::is_writable_child(&target, child, family) && is_wanted(&target, child);

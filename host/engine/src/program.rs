@@ -58,7 +58,8 @@ impl Program {
     pub fn tried_under(mut self, tried: Option<&Tried>, revision: &str) -> Self {
         let Plugin { name, spec } = &self.plugin;
         self.tried = tried.filter(|tried| !tried.covers(spec)).map(|tried| {
-            let before = Plugin { name: name.clone(), spec: Spec { grants: tried.grants.clone(), ..spec.clone() } };
+            let spec_before = Spec { grants: tried.grants.clone(), delegates: tried.delegates.clone(), ..spec.clone() };
+            let before = Plugin { name: name.clone(), spec: spec_before };
             (before, tried.approval(revision, spec))
         });
         self

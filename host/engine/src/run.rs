@@ -58,7 +58,8 @@ impl Run {
             return Box::pin(release(context)).await.into();
         };
         // The status of an object that is not selected may be another plugin's by now.
-        let without_status = context.has_opted_out().then(|| Reconciles { status: false, ..rule.clone() });
+        let opt_out_rule = self.program.opt_out_rule(&self.target.resource, &self.parent);
+        let without_status = opt_out_rule.map(|rule| Reconciles { status: false, ..rule.clone() });
         let rule = without_status.as_ref().unwrap_or(rule);
         if self.parent.deleting && !context.has_finalizer(&self.parent) {
             return Ending::Released.into();

@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use tenon_core::decide::child::{PARENT_ANNOTATION, is_retained, parse_parent_ref};
+use tenon_core::decide::child::is_retained;
 use tenon_core::decide::parent;
-use tenon_core::names::PLUGIN_LABEL;
+use tenon_core::names::{PARENT_LABEL, PLUGIN_LABEL};
 use tenon_core::spec::{Reconciles, Scope, WhenDeselected};
 use tenon_core::{ErrorKind, Fault, Kind, Object, Selector, Target};
 
@@ -49,13 +49,9 @@ impl Survey {
         }
         let children = Self::of_children(program, cluster).await;
         let prunable = children.found.iter().filter(|(target, child)| !is_retained(target, child));
-        let parents: HashSet<_> =
-            prunable.filter_map(|(_, child)| parse_parent_ref(child.annotations.get(PARENT_ANNOTATION)?)).collect();
+        let parents: HashSet<_> = prunable.filter_map(|(_, child)| child.labels.get(PARENT_LABEL)).collect();
         let finalizer = parent::finalizer(&program.plugin.name);
-        survey.found.retain(|(Target { resource, namespace, name }, object)| {
-            let kind = Kind::any_version(resource.group(), &resource.kind);
-            object.has_finalizer(&finalizer) || parents.contains(&(kind, namespace, name))
-        });
+        survey.found.retain(|(_, object)| object.has_finalizer(&finalizer) || parents.contains(&*object.uid));
         survey.gaps.extend(children.gaps);
         survey
     }

@@ -106,6 +106,11 @@ pub async fn walk<E: Executor>(
         // Only now are the children looked for, so that a kind which is slow to list delays no entry.
         let pruning = prune::find(context, checked).await;
         faults.extend(executor.prune(pruning).await?);
+    } else if context.program.plugin.spec.delegates.is_some() {
+        // Someone who can make one entry fail must not keep their rights by that.
+        let mut due = Box::pin(prune::find(context, checked)).await.due;
+        due.retain(|(target, _)| target.resource.is_role_binding());
+        faults.extend(executor.prune(Pruning { due, ..Pruning::default() }).await?);
     }
     let Some(mut fault) = Fault::join(&faults) else { return Ok(None) };
     if may_be_in_the_way {

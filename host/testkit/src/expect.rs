@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use tenon_core::decide::status::Verdict;
 use tenon_core::names::PARENT_LABEL;
 use tenon_core::plan::request::CheckedRequest;
+use tenon_core::{Object, Target};
 use tenon_core::{json, manifest};
 use tenon_engine::describe;
 
@@ -41,7 +42,11 @@ impl StepCheck<'_> {
             let subject = format!("{}: the outcome of {reference}", case.place(expected));
             let in_full = format!(
                 "in full: {}",
-                if actual.is_null() { "it was not reconciled".into() } else { actual.to_string() }
+                if actual.is_null() {
+                    why_not_reconciled(stage, &target(reference)?, after)
+                } else {
+                    actual.to_string()
+                }
             );
             failures.extend(
                 compare(&subject, &expand_outcome(&expected.value), &actual)?
@@ -192,6 +197,14 @@ impl StepCheck<'_> {
                 )
             })
             .collect()
+    }
+}
+
+fn why_not_reconciled(stage: &Stage, target: &Target, objects: &Snapshot) -> String {
+    let object = objects.get(target).and_then(|object| Object::parse(&target.resource, &object.to_string()).ok());
+    match object.and_then(|object| stage.program.plugin.spec.why_not_selected(&target.resource, &object)) {
+        Some(cause) => format!("it was not reconciled, because {cause}"),
+        None => "it was not reconciled".into(),
     }
 }
 

@@ -214,19 +214,18 @@ impl Project {
         {
             stage.put(object, namespace).await?;
         }
-        let mut plans = Vec::new();
+        let (mut plans, mut advice) = (Vec::new(), "add one".to_owned());
         for target in stage.parents().await? {
-            if let Some(run) = stage
-                .prepare(&target)
-                .await?
-                .filter(|run| run.program.rule_for(&target.resource, &run.parent).is_some())
-            {
+            let Some(run) = stage.prepare(&target).await? else { continue };
+            if run.program.rule_for(&target.resource, &run.parent).is_some() {
                 plans.push(describe::proposal(&target, &run.propose(&self.module).await, false));
+            } else if let Some(cause) = run.program.plugin.spec.why_not_selected(&target.resource, &run.parent) {
+                advice = format!("for {target}, {cause}");
             }
         }
         if plans.is_empty() {
             let kinds: Vec<_> = stage.program.plugin.spec.reconciles.iter().map(|rule| rule.kind.as_str()).collect();
-            bail!("the files hold no {} that the plugin reconciles: add one", kinds.join(" or "));
+            bail!("the files hold no {} that the plugin reconciles: {advice}", kinds.join(" or "));
         }
         Ok(plans)
     }

@@ -49,8 +49,10 @@ impl Diff {
     pub async fn run(self, connection: &Connection) -> Result<ExitCode> {
         let installed = Installed::find(&connection.sources().await?, &self.name).await?.check_host_namespace().await?;
         let trial = self.prepare(&installed).await?;
-        let cluster = Arc::new(Direct::new(installed.sources.api.clone()));
-        let parents = trial.parents(&*cluster).await.map_err(|fault| anyhow::Error::msg(fault.message))?;
+        let cluster =
+            Arc::new(Direct::new(installed.sources.api.clone()).for_all_objects_of(&trial.candidate.plugin.spec));
+        let (parents, left_out) = trial.parents(&*cluster).await.map_err(|fault| anyhow::Error::msg(fault.message))?;
+        left_out.iter().for_each(|fault| eprintln!("warning: a namespace is left out: {}", fault.message));
 
         let endpoints = self.endpoints.open(&installed.sources, &[&installed.plugin, &trial.candidate.plugin])?;
         let environment = || Environment::new(cluster.clone()).with_services(Arc::new(endpoints.session()));

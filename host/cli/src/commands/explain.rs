@@ -33,8 +33,8 @@ impl Explain {
             &mut report,
             &json!({"plugin": installed.plugin.name, "revision": installed.status.active, "paused": is_paused}),
         );
-        if run.program.opt_out_rule(&run.target.resource, &run.parent).is_some() {
-            report["deselected"] = true.into();
+        if let Some(cause) = run.program.plugin.spec.why_not_selected(&run.target.resource, &run.parent) {
+            report["deselected"] = cause.into();
         }
         if run
             .status_patch(&proposal)
@@ -67,8 +67,10 @@ fn show(report: &Value) {
         text(&revision["revision"]),
         text(&revision["source"])
     ));
-    if report["deselected"] == true {
-        print("The Plugin's selectors do not match this object, and it has whenDeselected: Prune\n");
+    if let Some(cause) = report["deselected"].as_str() {
+        print(format!(
+            "Not selected: {cause}. Under whenDeselected: Prune its children go, unless it has tenon.dev/orphan\n"
+        ));
     }
     let mut shown = HashSet::new();
     section(

@@ -52,7 +52,7 @@ impl Rbac {
             if self.namespaced {
                 for kind in plugin.spec.kinds().iter().filter(|kind| kinds.find(kind).is_none()) {
                     eprintln!(
-                        "warning: {kind} is taken to be namespaced. If it is not, put its CRD in crds/ beside the file"
+                        "warning: {kind} is unknown, and is taken to be namespaced. Check its group, or put its CRD in crds/ beside the file"
                     );
                 }
                 let made = rbac::namespaced_roles(plugin, account, plural, is_namespaced).map_err(anyhow::Error::msg);

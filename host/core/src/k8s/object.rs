@@ -122,8 +122,8 @@ pub struct Object {
     pub labels: Pairs,
     /// Only the annotations under `tenon.dev/`. The others are in the body.
     pub annotations: Pairs,
-    /// The others in short, so that a selector can be matched after the body has been evicted.
-    other_annotations: Pairs,
+    /// For a Secret or a ConfigMap, what selectors need of the annotations once the body has been evicted.
+    short_annotations: Pairs,
     /// The object's owner references.
     pub owners: Box<[Owner]>,
     /// The finalizers that must be removed before the object can go.
@@ -160,7 +160,11 @@ impl Object {
                 && root.read::<Option<Text>>("type")?.is_some_and(|kind| is_token_type(&kind.0)),
             labels: Pairs::parse(&metadata.read("labels")?, "")?,
             annotations: Pairs::parse(&annotations, HOST_PREFIX)?,
-            other_annotations: Pairs::parse_for_selectors(&annotations),
+            short_annotations: if resource.is_bulky() {
+                Pairs::parse_for_selectors(&annotations)
+            } else {
+                Pairs::default()
+            },
             owners: metadata.read("ownerReferences")?,
             finalizers: metadata.read("finalizers")?,
             json: Box::default(),
@@ -219,9 +223,10 @@ impl Object {
         !self.json.is_empty()
     }
 
-    /// The value of an annotation if a selector could state it, and otherwise one that no selector can.
-    pub fn annotation_for_selector(&self, key: &str) -> Option<&str> {
-        self.annotations.get(key).or_else(|| self.other_annotations.get(key))
+    /// The annotations that are not the host's. A value that no selector could state is replaced by another such.
+    pub fn annotations_for_selectors(&self) -> Pairs {
+        let parsed = ShallowMap::with_metadata(&self.json).and_then(|(_, metadata)| metadata.read("annotations"));
+        parsed.map_or_else(|_| self.short_annotations.clone(), |annotations| Pairs::parse_for_selectors(&annotations))
     }
 
     /// Returns the owner that manages the object, if it has one.

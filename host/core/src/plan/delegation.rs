@@ -88,6 +88,22 @@ pub fn changes_role(target: &Target, planned: &Value, live: &Object) -> bool {
     target.resource.is_role_binding() && planned["roleRef"] != live.field("roleRef")
 }
 
+/// Whether a binding could name this object, and the plugin could have made that binding.
+pub fn may_be_bound(target: &Target, plugin: &Plugin) -> bool {
+    plugin.spec.delegates.is_some() && (target.resource.is(RBAC, "Role") || target.resource.is("", "ServiceAccount"))
+}
+
+/// Whether a live binding names this Role or ServiceAccount.
+pub fn binds(binding: &Object, Target { resource, namespace, name }: &Target) -> bool {
+    let is_it = |reference: &Value| {
+        (reference["kind"] == resource.kind && reference["name"] == *name)
+            && reference["namespace"].as_str().unwrap_or(&binding.namespace) == namespace
+    };
+    // A parent may have many bindings, and most can be ruled out with no parsing.
+    binding.json().contains(namespace.as_str())
+        && (is_it(&binding.field("roleRef")) || json::items(&binding.field("subjects")).iter().any(is_it))
+}
+
 /// Names the part of an action that would leave the object's content unchecked, or let it outlive its plan.
 fn loose_hold(action: &Action) -> Option<&'static str> {
     match action {
@@ -127,6 +143,7 @@ impl Checker<'_> {
     fn role(&self, target: &Target, role: &Role) -> Result<(), Fault> {
         let Some(rule) = role.rules.iter().find(|rule| !self.delegates.covers(rule)) else { return Ok(()) };
         Err(match rule.closed_part() {
+            _ if rule.is_incomplete() => invalid(format!("each rule of {target} needs apiGroups, resources and verbs")),
             Some(part) => {
                 self.refusal(format!("hand out {part} in {target}"), "no Plugin can allow that, so take it out")
             }
@@ -160,6 +177,10 @@ impl Checker<'_> {
             let namespace = Some(std::mem::take(&mut subject.namespace)).filter(|stated| !stated.is_empty());
             complete(target, subject, "")?;
             subject.namespace = namespace.unwrap_or_else(|| target.namespace.clone());
+            if subject.namespace.is_empty() {
+                let name = quote(&subject.name);
+                return Err(invalid(format!("in {target}, the ServiceAccount {name} has no namespace: state it")));
+            }
             needed.push(self.own(target, subject, &subject.namespace)?);
         }
         Ok(needed)
@@ -347,6 +368,8 @@ mod tests {
             apply("RoleBinding", json!({"roleRef": {"kind": "ClusterRole", "name": "edit", "apiGroup": "a.io"}})),
             binding("RoleBinding", "ClusterRole edit", "group team-a"),
             binding("ClusterRoleBinding", "Role a", "Group team-a"),
+            binding("ClusterRoleBinding", "ClusterRole reader", "ServiceAccount a"),
+            apply("Role", json!({"rules": [{"apiGroups": [""], "resources": ["pods"], "verbs": []}]})),
         ] {
             assert_eq!(checked(&delegates(), &mut [step.clone()]).unwrap_err().reason, Reason::InvalidPlan, "{step:?}");
         }

@@ -64,6 +64,11 @@ pub struct PolicyRule {
 }
 
 impl PolicyRule {
+    /// Whether one of the lists that a rule needs is empty. The API server refuses such a rule.
+    pub fn is_incomplete(&self) -> bool {
+        self.api_groups.is_empty() || self.resources.is_empty() || self.verbs.is_empty()
+    }
+
     /// What in this rule no Plugin may delegate, if there is anything.
     pub fn closed_part(&self) -> Option<String> {
         let Self { api_groups, resources, resource_names, verbs } = self;
@@ -88,7 +93,7 @@ impl Delegates {
             if let Some(part) = rule.closed_part() {
                 return Err(format!("spec.delegates.rules[{index}]: no plugin may hand out {part}: take it out"));
             }
-            if rule.api_groups.is_empty() || rule.resources.is_empty() || rule.verbs.is_empty() {
+            if rule.is_incomplete() {
                 return Err(format!(
                     "spec.delegates.rules[{index}]: apiGroups, resources and verbs each need an entry"
                 ));
@@ -104,7 +109,7 @@ impl Delegates {
         }
     }
 
-    /// Whether [`Self::rules`] together allow all that this rule does.
+    /// Whether [`Self::rules`] together allow all that this rule does. An incomplete rule is never covered.
     pub fn covers(&self, planned: &PolicyRule) -> bool {
         // Without repeats, the work is bounded by the size of the Plugin's rules and not by that of a plan's.
         let [groups, resources, verbs, names] =
@@ -117,7 +122,10 @@ impl Delegates {
             rules.clone().any(|rule| rule.resource_names.is_empty())
                 || (!names.is_empty() && names.iter().all(is_listed))
         };
-        groups.iter().all(|group| resources.iter().all(|it| verbs.iter().all(|verb| is_covered(group, it, verb))))
+        !planned.is_incomplete()
+            && groups
+                .iter()
+                .all(|group| resources.iter().all(|it| verbs.iter().all(|verb| is_covered(group, it, verb))))
     }
 }
 
@@ -153,6 +161,7 @@ mod tests {
             (rule("pods services", "get list", ""), false),
             (rule("pods/exec", "get", ""), false),
             (rule("pods", "*", ""), false),
+            (rule("*", "", ""), false),
             (rule("secrets", "get", ""), false),
             (rule("secrets", "get", "a c"), false),
             (json!({"apiGroups": ["", "apps"], "resources": ["pods"], "verbs": ["get"]}), false),

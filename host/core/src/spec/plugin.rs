@@ -1,6 +1,6 @@
 //! The Plugin object. The doc comments here become the CRD's descriptions.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use schemars::JsonSchema;
@@ -16,7 +16,7 @@ use crate::spec::module::ModuleSpec;
 use crate::spec::namespaces::Scope;
 use crate::spec::protected::{DELEGABLE_NEEDS, is_delegable, is_protected};
 use crate::spec::reconciles::Reconciles;
-use crate::{Kind, units};
+use crate::{Kind, Object, Resource, units};
 
 /// The `apiVersion` of a Plugin object.
 pub const API_VERSION: &str = "tenon.dev/v1";
@@ -218,8 +218,8 @@ impl Spec {
                 }
             } else if grant.access > Access::Read && is_protected(&grant.api_group) {
                 return Err(format!(
-                    "spec.grants[{index}]: no plugin may write in {}: use access: read",
-                    grant.api_group
+                    "spec.grants[{index}]: no plugin may write {} in {}: use access: read",
+                    grant.kind, grant.api_group
                 ));
             }
             if grant.api_group.contains('/') || grant.api_group == "v1" {
@@ -256,10 +256,20 @@ impl Spec {
         reconciled.map(Reconciles::scope).chain(granted.map(|grant| self.scope_of_grant(grant))).collect()
     }
 
+    /// [`Self::scope_of`] for each of [`Self::kinds`].
+    pub fn scopes(&self) -> BTreeMap<Kind, Scope> {
+        self.kinds().into_iter().map(|kind| (kind.clone(), self.scope_of(&kind.group, &kind.kind))).collect()
+    }
+
     /// The kinds that it reconciles or has a grant on, each once.
     pub fn kinds(&self) -> BTreeSet<Kind> {
         let granted = self.grants.iter().map(|grant| Kind::any_version(&grant.api_group, &grant.kind));
         self.reconciles.iter().map(Reconciles::any_version).chain(granted).collect()
+    }
+
+    /// Says why `reconciles` does not select an object of one of its kinds.
+    pub fn why_not_selected(&self, resource: &Resource, object: &Object) -> Option<String> {
+        self.reconciles.iter().find_map(|rule| rule.why_not(resource, object))
     }
 
     /// The parts that belong to a revision.

@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Value, json};
 
 use crate::Plugin;
-use crate::k8s::target::group_of;
+use crate::k8s::target::{group_of, is_dns_label};
+use crate::message::quote;
 use crate::spec::protected::{RBAC, is_protected};
 use crate::spec::{Access, Endpoint, Scope, Spec};
 
@@ -95,6 +96,9 @@ pub fn namespaced_roles(
 ) -> Result<Vec<Value>, String> {
     let places = |field: String, group: &str, kind: &str, scope: Scope| match scope {
         _ if !is_namespaced(group, kind) => Ok(vec![None]),
+        Scope::Named(ref names) if let Some(name) = names.iter().find(|name| !is_dns_label(name)) => {
+            Err(format!("spec.{field}: {} is not a namespace: use up to 63 of a-z, 0-9 and '-'", quote(name)))
+        }
         Scope::Named(names) => Ok(names.into_iter().filter(|name| name != account.namespace).map(Some).collect()),
         Scope::Everywhere => Err(format!(
             "spec.{field} needs {kind} in the whole cluster: give it `namespaces`, each by name and with no *"
@@ -126,6 +130,12 @@ pub fn namespaced_roles(
                 None => {}
             }
         }
+    }
+    if roles.is_empty() {
+        return Err(format!(
+            "it names no namespace but {}, which is the host's and closed to plugins",
+            account.namespace
+        ));
     }
     let manifests = roles.iter().flat_map(|(place, rules)| match place {
         Some(namespace) => bound_role(&role_name(plugin), namespace, rules.to_json(), account).into(),
@@ -252,5 +262,9 @@ mod tests {
         let grants = [json!({"kind": "Pod", "access": "read", "namespaces": ["team-*"]})];
         let refusal = namespaced(json!({"reconciles": reconciles, "grants": grants})).unwrap_err();
         assert!(refusal.starts_with("spec.grants[0] needs Pod in the whole cluster"), "{refusal}");
+        for (namespace, words) in [("a,b", "is not a namespace"), ("host", "closed to plugins")] {
+            let rule = json!({"apiVersion": "v1", "kind": "Pod", "namespaces": [namespace]});
+            assert!(namespaced(json!({"reconciles": [rule]})).unwrap_err().contains(words), "{namespace}");
+        }
     }
 }

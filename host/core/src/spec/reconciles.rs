@@ -1,5 +1,7 @@
 //! Which objects a plugin is run for. The doc comments on the types become the CRD's descriptions.
 
+use std::cell::LazyCell;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -7,6 +9,7 @@ use super::fields::{KIND, NAMESPACE_GLOB, check_exclusions, is_default};
 use super::namespaces::{Scope, effective_namespace, matches_namespace};
 use super::protected::is_protected;
 use crate::k8s::target::group_of;
+use crate::message::quote;
 use crate::{Kind, Object, Resource, Selector};
 
 /// One kind whose objects the plugin is run for.
@@ -78,6 +81,22 @@ impl Reconciles {
         self.when_deselected == WhenDeselected::Prune && self.matches(resource, object) == Some(false)
     }
 
+    /// Says which field turns down an object of this kind, if one does.
+    pub fn why_not(&self, resource: &Resource, object: &Object) -> Option<String> {
+        let labels_match = || self.label_selector.parse::<Selector>().is_ok_and(|it| it.matches(&object.labels));
+        match self.matches(resource, object) {
+            Some(false) if labels_match() => {
+                Some(format!("its annotations do not match {}", quote(&self.annotation_selector)))
+            }
+            Some(false) => Some(format!("its labels do not match {}", quote(&self.label_selector))),
+            None if self.covers(resource) => {
+                let namespace = effective_namespace(resource, &object.namespace, &object.name)?;
+                Some(format!("the namespace {namespace} is not in [{}]", self.namespaces.as_ref()?.join(", ")))
+            }
+            Some(true) | None => None,
+        }
+    }
+
     /// Whether the object matches both selectors. There is no answer for another kind or namespace, or a bad selector.
     fn matches(&self, resource: &Resource, object: &Object) -> Option<bool> {
         let namespace = effective_namespace(resource, &object.namespace, &object.name);
@@ -87,7 +106,9 @@ impl Reconciles {
         }
         let (labels, annotations): (Selector, Selector) =
             (self.label_selector.parse().ok()?, self.annotation_selector.parse().ok()?);
-        Some(labels.matches(&object.labels) && annotations.matches_with(|key| object.annotation_for_selector(key)))
+        let others = LazyCell::new(|| object.annotations_for_selectors());
+        let annotation = |key: &str| object.annotations.get(key).or_else(|| others.get(key));
+        Some(labels.matches(&object.labels) && annotations.matches_with(annotation))
     }
 
     /// Checks the entry by itself.
@@ -126,16 +147,19 @@ mod tests {
     }
 
     #[test]
-    fn annotations_select_an_object_whose_body_has_been_evicted() {
+    fn annotations_select_an_object_also_once_its_body_has_been_evicted() {
         let annotations = json!({"a.io/copy": "true", "long": "x".repeat(64), "free": "a, \"b\"", "tenon.dev/x": "y"});
-        let mut secret = live(&secrets(), json!({"metadata": {"name": "a", "annotations": annotations}}));
-        secret.evict_body();
-        let selects = |selector| rule(json!({"annotationSelector": selector})).selects(&secrets(), &secret);
+        let whole = live(&secrets(), json!({"metadata": {"name": "a", "annotations": annotations}}));
+        let mut evicted = whole.clone();
+        evicted.evict_body();
+        let selects = |selector| {
+            [&whole, &evicted].map(|it| rule(json!({"annotationSelector": selector})).selects(&secrets(), it))
+        };
         for selector in ["a.io/copy=true", "long,free", "long!=x", "tenon.dev/x=y", "!other"] {
-            assert!(selects(selector), "{selector}");
+            assert_eq!(selects(selector), [true; 2], "{selector}");
         }
         for selector in ["a.io/copy=false", "!long", "long=", "free in (a,b)", "other", "a.io/copy=true,other"] {
-            assert!(!selects(selector), "{selector}");
+            assert_eq!(selects(selector), [false; 2], "{selector}");
         }
     }
 
@@ -153,6 +177,20 @@ mod tests {
         ] {
             let rule = rule(merged(&json!({"whenDeselected": "Prune"}), &extra));
             assert_eq!(rule.prunes(&secrets(), &secret), expected, "{extra}");
+        }
+    }
+
+    #[test]
+    fn the_field_that_turns_an_object_down_is_named() {
+        let secret = live(&secrets(), json!({"metadata": {"name": "a", "namespace": "shop"}}));
+        for (extra, expected) in [
+            (json!({"namespaces": ["a", "b"]}), Some("the namespace shop is not in [a, b]")),
+            (json!({"labelSelector": "copy"}), Some("its labels do not match \"copy\"")),
+            (json!({"annotationSelector": "copy"}), Some("its annotations do not match \"copy\"")),
+            (json!({"kind": "Pod", "namespaces": ["a"]}), None),
+            (json!({}), None),
+        ] {
+            assert_eq!(rule(extra).why_not(&secrets(), &secret).as_deref(), expected);
         }
     }
 

@@ -5,7 +5,9 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
+use super::delegates::Delegates;
 use super::plugin::{Grant, Spec};
 use crate::hash;
 
@@ -17,15 +19,19 @@ const MAX_GRANTS: usize = 128;
 pub struct Tried {
     /// The grants, with those that have been withdrawn since.
     pub grants: Vec<Grant>,
+    /// The latest delegates. Others could let a plan through that the trial saw refused.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub delegates: Option<Delegates>,
     /// The value of spec.rollout.approve at that time, which approves nothing further.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub approve: Option<String>,
 }
 
 impl Tried {
-    /// Whether the spec has no grant that is new to the revision.
+    /// Whether the spec has no grant and no delegates that are new to the revision.
     pub fn covers(&self, spec: &Spec) -> bool {
         spec.grants.iter().all(|grant| self.grants.contains(grant))
+            && (spec.delegates.is_none() || spec.delegates == self.delegates)
     }
 
     /// The same once the revision has been accepted under this spec too.
@@ -35,14 +41,16 @@ impl Tried {
             true => self.grants.clone(),
             false => spec.grants.iter().chain(withdrawn).take(MAX_GRANTS).cloned().collect(),
         };
-        Self { grants, approve: spec.rollout.approve.clone() }
+        let delegates = spec.delegates.clone().or_else(|| self.delegates.clone());
+        Self { grants, delegates, approve: spec.rollout.approve.clone() }
     }
 
     /// The value of `rollout.approve` that lets the revision delete under the spec's grants. It is the revision's own
     /// id, unless that is still set from an earlier approval.
     pub fn approval(&self, revision: &str, spec: &Spec) -> String {
+        let delegates = spec.delegates.as_ref().map(|it| json!(it).to_string()).unwrap_or_default();
         match self.approve.as_deref() == Some(revision) {
-            true => hash::fingerprint(&[revision, &serde_json::json!(spec.grants).to_string()]),
+            true => hash::fingerprint(&[revision, &(json!(spec.grants).to_string() + &delegates)]),
             false => revision.to_owned(),
         }
     }
@@ -50,8 +58,6 @@ impl Tried {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
     use crate::fixtures::Scene;
 

@@ -100,6 +100,9 @@ fn a_team_works_in_its_own_namespaces_and_no_others_until_it_is_taken_off_them()
     world.wait("Plugin/tenant", json!({"status": {"objects": {"ready": 2}}}));
     let _host = world.assert_restart_writes_nothing(host, 2);
 
+    // The team makes one entry of the plan fail, and loses its rights all the same.
+    assert!(works(shop, "shop-dev", "label serviceaccount deployer tenon.dev/plugin-"));
+    world.wait_reason("Tenant/shop", "Conflict");
     world.patch("Tenant/shop", json!({"spec": {"namespaces": ["dev"]}}));
     eventually_equals(|| ["shop-dev", "shop-prod"].map(|it| works(shop, it, write)), [true, false]);
     world.patch("Tenant/shop", json!({"spec": {"role": "view"}}));

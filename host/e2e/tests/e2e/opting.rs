@@ -61,6 +61,22 @@ fn an_object_that_opts_out_loses_its_children_also_while_no_host_runs() {
     world.wait_tally(1, 1);
     let _host = world.assert_restart_writes_nothing(host, 1);
     opt_in(&world, &["a"]);
+    annotate(&world, "orphan", json!({}));
+    world.wait_absent("ConfigMap/orphan");
+}
+
+#[test]
+fn an_object_that_never_opted_in_leaves_alone_what_an_earlier_one_of_its_name_orphaned() {
+    let world = World::shared();
+    let mut host = world.run_puppet(spec(&world, json!({"whenDeselected": "Prune"})));
+    opt_in(&world, &["a", "b"]);
+    world.kubectl(&["delete", "secret", "a", "--cascade=orphan"]).ok();
+    host.terminate();
+    ["a", "b"].into_iter().for_each(|name| annotate(&world, name, json!({})));
+    let host = world.start_host();
+    world.wait_absent("ConfigMap/b");
+    host.wait_idle(1);
+    world.get("ConfigMap/a");
 }
 
 #[test]
@@ -75,8 +91,11 @@ fn finalize_is_called_first_and_retained_children_stay() {
         "script": [["apply", far], ["apply", config_map("retained", json!({})), {"retain": true}], child("a")],
         "finalize": [["get", ["v1", "ConfigMap", "go"], "go"], ["if", "$go", null, [["waiting", "NotYet"]], []]],
     });
+    let rule = spec["reconciles"][0].clone();
     let _host = world.run_puppet(spec);
     opt_in(&world, &["a"]);
+    world.patch(&world.plugin(), json!({"spec": {"reconciles": [merged(&rule, &json!({"labelSelector": "other"}))]}}));
+    assert!(world.wait_condition(&world.plugin(), "UpToDate", "ApprovalNeeded").contains("recreate 2 objects"));
     annotate(&world, "a", json!({}));
     world.wait_event("Secret/a", "NotYet");
     world.get("ConfigMap/a");

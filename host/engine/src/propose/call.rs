@@ -70,7 +70,7 @@ fn has_nothing_to_finalize(context: &Context<'_>) -> bool {
 }
 
 /// A complete plan with no entries, after which every child is pruned.
-async fn empty_proposal(context: &Context<'_>) -> Proposal {
+pub async fn empty_proposal(context: &Context<'_>) -> Proposal {
     let record = Record::new(context.target, context.parent);
     let result = decide::check(context, Plan::default(), Outcome::Ready(None), &record, &[]).await;
     Proposal { result, output: String::new(), guest_time: Duration::ZERO, record }

@@ -79,6 +79,8 @@ pub struct Pruning {
     pub(crate) warnings: Vec<Event>,
     /// Why some of them stay for now.
     pub(crate) faults: Vec<Fault>,
+    /// Why some namespaces could not be searched for them.
+    pub(crate) unseen: Option<Fault>,
 }
 
 impl ObjectDecision {

@@ -4,9 +4,9 @@ use std::collections::HashSet;
 
 use tenon_core::decide::receipt::SENDING_ANNOTATION;
 use tenon_core::decide::{change, deletion, parent};
-use tenon_core::plan::Outcome;
 use tenon_core::plan::intent::Action;
-use tenon_core::{Kind, Object, Target};
+use tenon_core::plan::{Cause, Event, Outcome};
+use tenon_core::{Fault, Kind, Object, Target};
 
 use super::proposal::{Checked, Pruning};
 use super::untried;
@@ -32,14 +32,24 @@ pub async fn find(context: &Context<'_>, checked: &Checked) -> Pruning {
     let is_dropped = |target: &Target, child: &Object| {
         !named.contains(target)
             && change::is_prunable(target, child, &family)
+            // What an earlier object of the same name has left behind is not this one's to lose.
+            && (!has_opted_out || family.matches_parent_uid(child))
             && child.annotations.get(SENDING_ANNOTATION).is_none()
     };
-    let Children { found, unproven, mut faults } = children::find(context, &family, is_dropped).await;
+    let Children { found, unproven, mut faults, unseen } = children::find(context, &family, is_dropped).await;
     let ancestors = if found.is_empty() { HashSet::new() } else { Box::pin(ancestors(context)).await };
     let (owners, found): (Vec<_>, Vec<_>) = found.into_iter().partition(|(_, child)| ancestors.contains(&child.uid));
     let owners: Vec<_> = owners.into_iter().map(|(target, _)| target).collect();
-    let warnings =
-        [not_pruned(&unproven, MAY_BE_A_COPY), not_pruned(&owners, "it owns this object, which would go with it")];
+    let unseen = Fault::join(&unseen);
+    let unsearched = unseen.as_ref().map(|fault| Event {
+        warning: true,
+        cause: Cause { reason: "NotPruned".into(), message: fault.message.clone() },
+    });
+    let warnings = [
+        unsearched,
+        not_pruned(&unproven, MAY_BE_A_COPY),
+        not_pruned(&owners, "it owns this object, which would go with it"),
+    ];
 
     // With a kind that cannot be read, nobody knows whether the limit is passed.
     let is_uncounted = !has_opted_out && !faults.is_empty() && context.program.plugin.spec.limits.max_prunes.is_some();
@@ -53,7 +63,7 @@ pub async fn find(context: &Context<'_>, checked: &Checked) -> Pruning {
         deletion::check_prunes(&due, intent.steps(), context.parent, &family).err().filter(|_| !has_opted_out);
     let (due, over_limit) = if refusal.is_some() || is_uncounted { (vec![], due) } else { (due, vec![]) };
     faults.extend(refusal);
-    Pruning { due, over_limit, warnings: warnings.into_iter().flatten().collect(), faults }
+    Pruning { due, over_limit, warnings: warnings.into_iter().flatten().collect(), faults, unseen }
 }
 
 /// The uids of the parent's owners, of their owners, and so on, as far as the host may read them.

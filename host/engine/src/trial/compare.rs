@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use tenon_core::decide::status::Verdict;
-use tenon_core::spec::{Reconciles, Spec};
+use tenon_core::spec::Reconciles;
 use tenon_core::{Fault, Target, json};
 
 use super::comparison::Comparison;
@@ -27,38 +27,47 @@ pub struct Trial {
 
 impl Trial {
     /// The objects that the candidate would run for, or whose children it would prune because it does not select them.
-    pub async fn parents(&self, cluster: &dyn Cluster) -> Result<Vec<Target>, Fault> {
-        let mut parents = self.accept(Survey::of_parents(&self.candidate, cluster).await)?;
-        parents.extend(self.accept(Survey::of_opt_outs(&self.candidate, cluster).await)?);
-        Ok(parents)
+    /// Also gives the reason for each namespace that is left out.
+    pub async fn parents(&self, cluster: &dyn Cluster) -> Result<(Vec<Target>, Vec<Fault>), Fault> {
+        let (mut parents, left_out) = self.accept(Survey::of_parents(&self.candidate, cluster).await)?;
+        parents.extend(self.accept(Survey::of_opt_outs(&self.candidate, cluster).await)?.0);
+        Ok((parents, left_out))
     }
 
     /// Whether the cluster has children of an earlier Plugin of this name.
     pub async fn meets_children(&self, cluster: &dyn Cluster) -> Result<bool, Fault> {
-        Ok(!self.accept(Survey::of_children(&self.candidate, cluster).await)?.is_empty())
+        Ok(!self.accept(Survey::of_children(&self.candidate, cluster).await)?.0.is_empty())
     }
 
-    /// Gives what a survey found, unless the trial cannot do without a part that it could not see.
-    fn accept(&self, Survey { found, gaps, has_listed }: Survey) -> Result<Vec<Target>, Fault> {
-        let is_harmless = |gap: &Gap| has_listed && gap.denied_in.as_deref().is_some_and(|it| self.may_leave_out(it));
-        match gaps.into_iter().find(|gap| !is_harmless(gap)) {
-            Some(gap) => Err(gap.fault),
-            None => Ok(found.into_iter().map(|(target, _)| target).collect()),
-        }
+    /// Gives what a survey found and what it could not see, unless the trial cannot do without that.
+    fn accept(&self, Survey { found, gaps, has_listed }: Survey) -> Result<(Vec<Target>, Vec<Fault>), Fault> {
+        let excuse = |Gap { fault, denied_in }| match has_listed && denied_in.is_some_and(|it| self.may_leave_out(&it))
+        {
+            true => Ok(fault),
+            false => Err(fault),
+        };
+        let left_out = gaps.into_iter().map(excuse).collect::<Result<_, _>>()?;
+        Ok((found.into_iter().map(|(target, _)| target).collect(), left_out))
     }
 
     /// A missing right in one namespace must not keep a plugin out of the others. But it must not let a revision that
     /// behaves differently take over there untried.
     fn may_leave_out(&self, namespace: &str) -> bool {
-        let Some(active) = &self.active else { return true };
+        let is_reconciled =
+            |program: &Program| program.plugin.spec.reconciles.iter().any(|it| it.scope().includes(namespace));
+        let is_new = |active: &Arc<Program>| is_reconciled(&self.candidate) && !is_reconciled(active);
+        self.active.as_ref().is_none_or(is_new) || self.only_moves()
+    }
+
+    /// Whether the candidate differs from the active revision in its `namespaces`, and in nothing else.
+    fn only_moves(&self) -> bool {
+        let Some(active) = &self.active else { return false };
         let (old, new) = (&active.plugin.spec, &self.candidate.plugin.spec);
         let digest = |program: &Program| program.module.as_ref().map(|module| module.digest.clone());
         let anywhere = |rule: &Reconciles| Reconciles { namespaces: None, ..rule.clone() };
-        let only_moves = old.reconciles != new.reconciles
+        old.reconciles != new.reconciles
             && old.reconciles.iter().map(anywhere).eq(new.reconciles.iter().map(anywhere))
-            && (digest(active), &old.config) == (digest(&self.candidate), &new.config);
-        let is_reconciled = |spec: &Spec| spec.reconciles.iter().any(|rule| rule.scope().includes(namespace));
-        only_moves || (is_reconciled(new) && !is_reconciled(old))
+            && (digest(active), &old.config) == (digest(&self.candidate), &new.config)
     }
 
     /// Runs both revisions for one object, with the same reads, replies, clock and seed. Its only writes are dry runs,
@@ -87,6 +96,14 @@ impl Trial {
             }
         };
         let mut comparison = dry_run::differences(&new, old.as_ref()).await;
+        if comparison.is_transient && old.is_some() && self.only_moves() {
+            // The same code already runs this object, so the cluster's failure here hides nothing of the candidate.
+            (comparison.failure, comparison.is_transient) = (None, false);
+        } else if let Some(unseen) =
+            new.unseen().filter(|_| self.active.is_some() && comparison.failure.is_none() && !self.only_moves())
+        {
+            (comparison.failure, comparison.is_transient) = (Some(Verdict::Host(unseen.clone()).cause()), true);
+        }
         comparison.sends = new_sends(&new, old.as_ref());
         if !comparison.differences.is_empty() {
             comparison.reply_scrubber = new.proposal.record.reply_scrubber();

@@ -1,5 +1,6 @@
 //! What one revision would write for one object, found by the same walk that a real run takes.
 
+use std::collections::HashSet;
 use std::convert::Infallible;
 use std::sync::Arc;
 
@@ -12,9 +13,9 @@ use tenon_core::{Fault, Kind, Object, Reason, Target};
 use crate::context::Context;
 use crate::environment::Environment;
 use crate::program::Program;
-use crate::propose::call;
 use crate::propose::proposal::{Checked, ObjectDecision, Proposal, Pruning};
 use crate::propose::sends::SendDecision;
+use crate::propose::{call, prune};
 use crate::requests;
 use crate::run::Run;
 use crate::walk::{Executor, Failure, walk};
@@ -47,10 +48,13 @@ impl Preview {
 
         let run = Run { program: program.clone(), environment, target, parent, cascade: None };
         let mut proposal = call::propose(&run.context(), module, &[], false).await;
-        let changes = match &mut proposal.result {
+        let mut changes = match &mut proposal.result {
             Ok(checked) => changes_of(&run.context(), checked).await,
             Err(_) => Vec::new(),
         };
+        if run.context().has_opted_out() {
+            Box::pin(add_eventual_prunes(&run.context(), &mut changes)).await;
+        }
         let (verdict, status) = match (proposal.verdict(), run.status_patch(&proposal).await) {
             (verdict, _) if verdict.host_reason().is_some() => (verdict, None),
             (verdict, Ok(status)) => (verdict, status),
@@ -62,6 +66,11 @@ impl Preview {
     /// The sends that it would make.
     pub fn sends(&self) -> impl Iterator<Item = &SendDecision> {
         self.proposal.result.iter().flat_map(Checked::sends).filter(|send| send.is_due())
+    }
+
+    /// Why it cannot tell what it would prune in some namespace, if that is so.
+    pub fn unseen(&self) -> Option<&Fault> {
+        self.proposal.result.as_ref().ok()?.pruning.unseen.as_ref()
     }
 
     /// Whether deletions wait for a person to allow them.
@@ -84,6 +93,15 @@ async fn changes_of(context: &Context<'_>, checked: &mut Checked) -> Vec<(Target
     // A report lists the parent's own changes together and last: its owners, and then its status.
     changes.extend(owners.map(|patch| (context.target.clone(), patch)));
     changes
+}
+
+/// A parent that has opted out loses its children in the end, even if its `finalize` is not ready in this run.
+async fn add_eventual_prunes(context: &Context<'_>, changes: &mut Vec<(Target, Change)>) {
+    let Ok(nothing) = call::empty_proposal(context).await.result else { return };
+    let doomed = prune::find(context, &nothing).await.due;
+    let targets: HashSet<_> = doomed.iter().map(|(target, _)| target).collect();
+    changes.retain(|(target, _)| !targets.contains(target));
+    changes.extend(doomed.into_iter().map(|(target, live)| (target, Change::Delete { live, same_version: false })));
 }
 
 /// The executor of a trial. No write of it fails, so the walk passes every barrier, and the trial also sees what the

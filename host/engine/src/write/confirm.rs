@@ -6,11 +6,15 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use tenon_core::decide::change::is_writable_child;
 use tenon_core::decide::parent;
+use tenon_core::plan::delegation;
 use tenon_core::spec::Access;
-use tenon_core::{Object, Resource, Target, Version};
+use tenon_core::spec::protected::RBAC;
+use tenon_core::{Fault, Kind, Object, Reason, Resource, Target, Version};
 
 use super::stop::Stop;
+use crate::children::{self, Child, Children};
 use crate::cluster::Query;
 use crate::context::Context;
 use crate::record::{Read, Record};
@@ -65,6 +69,26 @@ pub async fn same_parent(context: &Context<'_>, known: &Object, from_cache: bool
         .map_err(Stop::Refused)?
         .is_some_and(|now| parent::has_same_desired_state(known, &now) && has_opted_out(known) == has_opted_out(&now));
     if is_same { Ok(()) } else { Err(Stop::Stale) }
+}
+
+/// Refuses to delete a Role or a ServiceAccount that one of the parent's bindings still names. Whoever took the name
+/// next would be bound in its place.
+pub async fn unbound(context: &Context<'_>, target: &Target) -> Result<(), Fault> {
+    let family = context.family();
+    for kind in ["RoleBinding", "ClusterRoleBinding"].map(|kind| Kind::any_version(RBAC, kind)) {
+        if !context.program.plugin.spec.writable_kinds().contains(&kind) {
+            continue;
+        }
+        let Children { found, faults, .. } = children::of_kind(context, &family, &kind).await;
+        Fault::join(&faults).map_or(Ok(()), Err)?;
+        let names_it =
+            |(binding, live): &&Child| delegation::binds(live, target) && is_writable_child(binding, live, &family);
+        if let Some((binding, _)) = found.iter().find(names_it) {
+            let message = format!("cannot delete {target} while {binding} names it: change or delete that first");
+            return Err(Reason::WriteFailed.because(message));
+        }
+    }
+    Ok(())
 }
 
 /// Whether each read would get the same answer now, apart from this run's own writes.

@@ -60,7 +60,7 @@ pub async fn write_all(
         let is_unowned =
             |target: &Target, child: &Object| !family.can_own(target) && change::is_prunable(target, child, &family);
         let unowned = Box::pin(children::find(context, &family, is_unowned)).await;
-        if unowned.found.is_empty() && unowned.faults.is_empty() {
+        if unowned.found.is_empty() && unowned.faults.is_empty() && unowned.unseen.is_empty() {
             set_finalizer(writer, false).await?;
         }
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::Value;
 use tenon_core::decide::{deletion, parent};
 use tenon_core::k8s::write::{Cascade, Verb, Write, with_preconditions};
-use tenon_core::plan::Event;
+use tenon_core::plan::{Event, delegation};
 use tenon_core::{ErrorKind, Fault, Object, Target};
 
 use super::confirm::{self, Confirmation};
@@ -102,6 +102,9 @@ impl<'a> Writer<'a> {
         same_version: bool,
         cascade: Cascade,
     ) -> Result<Option<Arc<Object>>, Stop> {
+        if !self.context.parent.deleting && delegation::may_be_bound(target, &self.context.program.plugin) {
+            Box::pin(confirm::unbound(self.context, target)).await?;
+        }
         let written = || self.written.iter().map(|written| &written.target).collect();
         Box::pin(self.confirmation.deletion(self.context, live, &self.parent, written)).await?;
         let verb =
@@ -109,11 +112,13 @@ impl<'a> Writer<'a> {
         Box::pin(self.send_on(target, &mut live.clone(), same_version, verb)).await
     }
 
-    /// Deletes these children. It goes on past a failure, and gives the faults.
+    /// Deletes these children, the bindings first. It goes on past a failure, and gives the faults.
     pub async fn delete_all(&mut self, children: &[Child], cascade: Cascade) -> Result<Vec<Fault>, Halt> {
         self.deletions.extend(children.iter().map(|(_, child)| child.uid.clone()));
         let mut faults = Vec::new();
-        for (target, child) in children {
+        let (bindings, others): (Vec<_>, Vec<_>) =
+            children.iter().partition(|(target, _)| target.resource.is_role_binding());
+        for (target, child) in bindings.into_iter().chain(others) {
             if let Err(stop) = self.delete(target, child, false, cascade).await {
                 faults.push(stop.during(format_args!("delete {target}")).into_fault()?);
             }

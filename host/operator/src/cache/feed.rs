@@ -155,7 +155,7 @@ impl Feed {
             tracing::warn!(kind = resource.kind, namespace, %error, "a watch is down, and is tried again");
         }
         let is_failed = |health: &Health| matches!(health, Health::Failed(_));
-        if is_failed(&before) && !is_failed(&health) {
+        if (is_failed(&before) && !is_failed(&health)) || (before == Health::NoNamespace && health == Health::Live) {
             self.update(|store| store.tell_everyone());
         } else if std::mem::discriminant(&before) != std::mem::discriminant(&health) {
             self.update(|store| store.tell_observers());
@@ -197,9 +197,7 @@ impl Feed {
                     resume = self.watch(lasting).await;
                     started.elapsed() > Duration::from_secs(1)
                 }
-                Err(error)
-                    if self.is_for_plugins && self.api.is_for_want_of_namespace(&self.collection, &error).await =>
-                {
+                Err(error) if self.lacks_namespace(&error).await => {
                     self.update(Store::clear);
                     self.set_health(Health::NoNamespace);
                     false
@@ -218,6 +216,12 @@ impl Feed {
                 sleep(RETRY.after(failures)).await;
             }
         }
+    }
+
+    /// While the server cannot say, the last answer stands.
+    async fn lacks_namespace(&self, refusal: &ApiError) -> bool {
+        let lacked_it = *self.health.borrow() == Health::NoNamespace;
+        self.is_for_plugins && self.api.lacks_namespace(&self.collection.namespace, refusal).await.unwrap_or(lacked_it)
     }
 
     /// Follows one stream to its end.
@@ -259,10 +263,16 @@ impl Feed {
         }
     }
 
+    /// A Plugin may name many namespaces, so the watch on one of them gets only a part of a budget.
+    fn share_of(&self, budget: usize) -> usize {
+        if self.collection.namespace.is_empty() { budget } else { budget / 64 }
+    }
+
     /// `read_ahead` is the bytes of bulky bodies that may still be taken. A page that is too large counts as a full one.
     async fn page(&self, from: &Cursor, read_ahead: &mut usize) -> Result<Page, ApiError> {
         if *read_ahead > 0
-            && let Ok(page) = self.api.page_within(READ_AHEAD_PAGE, &self.collection, from).await
+            && let Ok(page) =
+                self.api.page_within(self.share_of(READ_AHEAD_TOTAL).min(READ_AHEAD_PAGE), &self.collection, from).await
         {
             *read_ahead = read_ahead.saturating_sub(page.objects.iter().map(|object| object.json().len()).sum());
             return Ok(page);
@@ -276,9 +286,7 @@ impl Feed {
         // The host's own namespace holds modules, which are never small.
         let reads_ahead = self.is_for_plugins && self.collection.resource.is_bulky();
         let is_first = *self.health.borrow() == Health::Syncing;
-        // A Plugin may name many namespaces, so each of those gets less.
-        let budget = if self.collection.namespace.is_empty() { READ_AHEAD_TOTAL } else { READ_AHEAD_PAGE };
-        let mut read_ahead = if reads_ahead && is_first { budget } else { 0 };
+        let mut read_ahead = if reads_ahead && is_first { self.share_of(READ_AHEAD_TOTAL) } else { 0 };
         let (mut uids, mut from) = (HashSet::new(), Cursor::default());
         self.store.lock().begin_list();
         loop {

@@ -91,7 +91,10 @@ impl Api {
     /// Reads one object, with all of its `managedFields`.
     pub async fn get(&self, target: &Target) -> Result<Option<Object>, ApiError> {
         let request = Request::read("get", object_path(target), JSON, Some(&target.resource));
-        let text = absent_if_404(self.client.text(&request).await)?;
+        let text = match absent_if_404(self.client.text(&request).await) {
+            Err(error) if self.lacks_namespace(&target.namespace, &error).await == Some(true) => None,
+            answer => answer?,
+        };
         text.map(|text| Object::parse_with_managers(&target.resource, &text).map_err(unreadable)).transpose()
     }
 
@@ -148,23 +151,27 @@ impl Api {
     /// Lists all of a collection. It is empty if its namespace does not exist, although RBAC then refuses the list.
     pub async fn list_all(&self, collection: &Collection) -> Result<Vec<Object>, ApiError> {
         match self.list(collection, usize::MAX).await {
-            Err(error) if self.is_for_want_of_namespace(collection, &error).await => Ok(Vec::new()),
+            Err(error) if self.lacks_namespace(&collection.namespace, &error).await == Some(true) => Ok(Vec::new()),
             listed => listed,
         }
     }
 
-    /// Whether a list was refused only because its namespace does not exist, and so can hold no Role.
+    /// Whether RBAC refused a request in a namespace that does not exist, and so can hold no Role. It is `None` if the
+    /// server cannot say now.
     ///
     /// The host may not read Namespaces. But it may create Events, and admission refuses one in a missing namespace.
-    pub(crate) async fn is_for_want_of_namespace(&self, collection: &Collection, refusal: &ApiError) -> bool {
-        if refusal.kind != ErrorKind::Denied || collection.namespace.is_empty() {
-            return false;
+    pub(crate) async fn lacks_namespace(&self, namespace: &str, refusal: &ApiError) -> Option<bool> {
+        if refusal.kind != ErrorKind::Denied || namespace.is_empty() {
+            return Some(false);
         }
-        let target = resources::events().target(&collection.namespace, "tenon");
+        let target = resources::events().target(namespace, "tenon");
         let event =
             json!({"apiVersion": target.resource.api_version, "kind": "Event", "metadata": {"name": target.name}});
         let write = Write { target, verb: Verb::Create(event), dry_run: true };
-        self.write(HOST_MANAGER, &write).await.is_err_and(|error| error.is_namespace_missing())
+        match Box::pin(self.client.text(&Request::write(HOST_MANAGER, &write))).await {
+            Err(error) if error.is_outage() => None,
+            answer => Some(answer.is_err_and(|error| error.is_namespace_missing())),
+        }
     }
 
     /// Opens the stream of changes after `from`, which has one JSON event a line.

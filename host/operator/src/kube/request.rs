@@ -102,7 +102,9 @@ impl<'a> Request<'a> {
         const WHERE: &str = "The chart's host gets those of each ClusterRole labelled tenon.dev/aggregate-to-host=true. `tenon rbac` prints one for a Plugin, or Roles with --namespaced";
         if error.is_escalation() {
             let cause = "the host would hand out RBAC permissions not currently held by itself";
-            return error.reworded(format!("{cause}: give it the roles that `tenon rbac` prints for the Plugin"));
+            return error.reworded(format!(
+                "{cause}: give it the roles that `tenon rbac` prints for the Plugin, with --namespaced if it has Roles"
+            ));
         }
         let (Some((user, verb)), Some((resource, subresource))) = (error.denial(), self.resource) else {
             return if error.kind == ErrorKind::Unauthorized {

@@ -43,8 +43,8 @@ impl FinalCleanup {
                 module = sandbox.load(wasm).await.ok().map(Arc::new);
             }
         }
+        let cluster = Direct::new(sources.api.clone()).with_fixed_lists().for_all_objects_of(&plugin.spec).into();
         let program = Program::new(plugin, module, &sources.host_namespace).ok()?.into();
-        let cluster = Direct::new(sources.api.clone()).with_fixed_lists().into();
         let endpoints = Endpoints::new(sources.api.clone(), &sources.host_namespace, Arc::default()).into();
         Some(Self { program, cluster, endpoints, lane: lanes.open(), deleted: deletion_time(object) })
     }

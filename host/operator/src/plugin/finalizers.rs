@@ -77,7 +77,7 @@ pub struct Released {
 }
 
 /// Takes the plugin's finalizer off every object that is in `held` and not in `kept`, and then narrows the note on the
-/// Plugin. Returns the objects that were released. It goes on past a list that fails, and then gives that failure.
+/// Plugin. Returns the objects that were released. It goes on past a refusal, and then gives the first one.
 pub async fn release(
     api: &Api,
     discovery: &Discovery,
@@ -85,32 +85,39 @@ pub async fn release(
     held: &Held,
     kept: &Held,
 ) -> Result<Vec<Released>, ApiError> {
-    let (finalizer, manager) = (parent::finalizer(name), field_manager(name));
-    let (mut released, mut done, mut failure) = (Vec::new(), Held::default(), None);
+    let (target, finalizer, manager) =
+        (resources::plugins().target("", name), parent::finalizer(name), field_manager(name));
+    let patch_for = |object: &Object| {
+        parent::finalizer_patch(object, &finalizer, false).map(|patch| with_preconditions(patch, object, true))
+    };
+    let (mut released, mut done, mut failures) = (Vec::new(), Held::default(), Vec::new());
     let surplus = held.beyond(kept);
-    for (kind, namespace) in surplus.parts() {
-        let mut objects = match objects_with_finalizer(api, discovery, (kind, namespace), name).await {
-            Ok(objects) => objects,
-            Err(error) => {
-                failure.get_or_insert(error);
-                continue;
-            }
-        };
+    for part @ (kind, namespace) in surplus.parts() {
+        let (listed, failed_before) = (objects_with_finalizer(api, discovery, part, name).await, failures.len());
+        let mut objects = listed.map_err(|error| failures.push((part, error))).unwrap_or_default();
         objects.retain(|(target, _)| kept.0.get(kind).is_none_or(|scope| !scope.includes(&target.namespace)));
         for (target, object) in objects {
-            let patch_for = |object: &Object| {
-                parent::finalizer_patch(object, &finalizer, false).map(|patch| with_preconditions(patch, object, true))
-            };
             let was_deleting = object.deleting;
-            patch_latest(api, &manager, &target, Some(object), patch_for).await?;
-            released.push(Released { target, was_deleting });
+            match patch_latest(api, &manager, &target, Some(object), patch_for).await {
+                Ok(()) => released.push(Released { target, was_deleting }),
+                Err(error) if error.is_outage() => return Err(error),
+                Err(error) => failures.push((part, error)),
+            }
         }
-        done.add(kind.clone(), namespace.map_or(Scope::Everywhere, Scope::only));
+        if failures.len() == failed_before {
+            done.add(kind.clone(), namespace.map_or(Scope::Everywhere, Scope::only));
+        }
     }
-    let target = resources::plugins().target("", name);
-    let patch_for = |plugin: &Object| Held::noted_on(plugin).after(&done, kept).patch_for(plugin);
-    patch_latest(api, HOST_MANAGER, &target, api.get(&target).await?, patch_for).await?;
-    failure.map_or(Ok(released), Err)
+    let plugin = api.get(&target).await?;
+    // A namespace that was never noted has no finalizer to lose, and may never have had its Role.
+    let noted = plugin.as_ref().map(Held::noted_on).unwrap_or_default();
+    failures.retain(|((kind, namespace), error)| {
+        error.kind != ErrorKind::Denied
+            || namespace.is_none_or(|it| noted.0.get(kind).is_some_and(|scope| scope.includes(it)))
+    });
+    let narrow = |plugin: &Object| Held::noted_on(plugin).after(&done, kept).patch_for(plugin);
+    patch_latest(api, HOST_MANAGER, &target, plugin, narrow).await?;
+    failures.into_iter().next().map_or(Ok(released), |(_, error)| Err(error))
 }
 
 async fn patch_latest(

@@ -74,6 +74,11 @@ impl Held {
         Self(surplus.collect())
     }
 
+    /// Whether nothing lies beyond `kept`.
+    pub fn is_within(&self, kept: &Self) -> bool {
+        self.beyond(kept).0.is_empty()
+    }
+
     /// What is still held once the finalizers in `released` are gone, apart from those in `kept`.
     pub fn after(mut self, released: &Self, kept: &Self) -> Self {
         for (kind, done) in &released.0 {

@@ -2,6 +2,7 @@
 
 mod claims;
 mod context;
+mod dropped;
 mod final_cleanup;
 pub mod finalizers;
 mod handover;

@@ -18,6 +18,10 @@ pub struct Facts<'a> {
     pub obstacle: Option<&'a Obstacle>,
     /// The parts of the spec that this host does not know.
     pub ignored: &'a [String],
+    /// Whether finalizers are still to be removed from objects that the active revision does not reconcile.
+    pub is_releasing: bool,
+    /// The namespaces in `reconciles` that are known not to exist.
+    pub missing_namespaces: &'a [String],
     /// How the objects fare. `None` leaves the earlier counts.
     pub objects: Option<Objects>,
 }
@@ -74,7 +78,7 @@ impl StatusDraft {
     }
 
     /// Says all that is known of a Plugin which this host serves.
-    pub fn serving(&mut self, Facts { rollout, obstacle, ignored, objects }: Facts) {
+    pub fn serving(&mut self, Facts { rollout, obstacle, ignored, is_releasing, missing_namespaces, objects }: Facts) {
         let active = rollout.accepted().or(rollout.running());
         let blocked = obstacle.map(|obstacle| (obstacle.reason, obstacle.message.as_str()));
         let invalid_spec = blocked.filter(|(reason, _)| *reason == PluginReason::InvalidSpec);
@@ -88,13 +92,24 @@ impl StatusDraft {
                 self.set(Ready, Some(false), invalid_spec.or(lost).or(refused).unwrap_or(trying));
             }
             (Some(_), Some(blocked)) => self.set(Ready, Some(false), blocked),
-            (Some(active), None) => self.set(Ready, Some(true), (PluginReason::Running, &running(active.id()))),
+            (Some(active), None) => {
+                let mut message = running(active.id());
+                if !missing_namespaces.is_empty() {
+                    message +=
+                        &format!(". These namespaces do not exist: {}", clip(&missing_namespaces.join(", "), 500));
+                }
+                self.set(Ready, Some(true), (PluginReason::Running, &message));
+            }
         }
         let pinned = pinned(rollout);
         let (is_up_to_date, verdict) = match invalid_spec.or(refused) {
             Some(waiting @ (PluginReason::AwaitingModule, _)) => (None, waiting),
             Some(trouble) => (Some(false), trouble),
             None if rollout.is_deciding() => (None, trying),
+            // Whoever waits for this condition may go on to take the host's rights there away.
+            None if is_releasing => {
+                (None, (PluginReason::Trying, "objects that it no longer reconciles are being released"))
+            }
             None if rollout.is_pinned() => (Some(true), (PluginReason::Pinned, pinned.as_str())),
             None => (Some(true), (PluginReason::Current, "the revision that was asked for is the active one")),
         };
@@ -228,7 +243,14 @@ mod tests {
         let rollout =
             State { request: Some(request), answer: problem.map_or(Answer::Pending, refused), ..State::default() };
         let mut draft = StatusDraft::new(Status::default(), Some(1), Timestamp::UNIX_EPOCH);
-        draft.serving(Facts { rollout: &rollout, obstacle: None, ignored: &[], objects: None });
+        draft.serving(Facts {
+            rollout: &rollout,
+            obstacle: None,
+            ignored: &[],
+            is_releasing: false,
+            missing_namespaces: &[],
+            objects: None,
+        });
         draft.finish()
     }
 

@@ -5,15 +5,16 @@ use std::time::Duration;
 
 use tenon_core::plan::intent::not_served;
 use tenon_core::plan::{Cause, Event};
+use tenon_core::spec::PluginReason;
 use tenon_core::spec::skew::{self, Understood};
-use tenon_core::spec::{PluginReason, Scope};
 use tenon_core::{ApiError, Kind, Object, Plugin};
 use tokio::sync::{Notify, broadcast, watch};
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::claims::{self, Claim};
 use super::context::Context;
-use super::finalizers::{self, Held, awaits_release};
+use super::dropped::{self, Dropped};
+use super::finalizers::awaits_release;
 use super::metrics::PluginMetrics;
 use super::status::{self, Facts, News, Obstacle, StatusDraft};
 use super::status_writer::Updated;
@@ -46,8 +47,7 @@ pub struct Supervisor<'a> {
     ignored: Vec<String>,
     /// Whether the status has had a verdict from this host. Before that, a restart must change nothing in it.
     has_published: bool,
-    /// Whether runs that began under an earlier assignment may still be under way.
-    may_have_earlier_runs: bool,
+    dropped: Dropped,
 }
 
 /// What wakes a supervisor, apart from its rollout and its runner.
@@ -80,7 +80,7 @@ impl<'a> Supervisor<'a> {
             obstacle,
             ignored,
             has_published: false,
-            may_have_earlier_runs: false,
+            dropped: Dropped::default(),
         }
     }
 
@@ -179,12 +179,14 @@ impl<'a> Supervisor<'a> {
         // Withdrawn grants must take effect even while discovery is down.
         let parents = found.clone().unwrap_or_else(|_| current.iter().flat_map(|it| it.parents.clone()).collect());
         let assignment = Assignment::new(program, parents, claims::older_than(&self.object, &plugin, claims));
-        if !current.is_some_and(|current| current.is_same(&assignment)) {
+        if !current.as_ref().is_some_and(|current| current.is_same(&assignment)) {
             self.runner.assign(Some(assignment));
-            self.may_have_earlier_runs = true;
+            self.dropped.replace(current.as_ref().map_or(&[], |current| &current.spec().reconciles));
         }
         found?;
-        let released = self.release_dropped(&plugin).await;
+        let released = self.dropped.release(self.context, &self.runner, &self.object, &plugin.spec.reconciles).await;
+        let failure = released.as_ref().err().and_then(|error| dropped::obstacle(&plugin.name, error));
+        self.obstacle = self.obstacle.take().or(failure);
         // Under a pin, the spec that is asked for has no trial.
         let specs = [&plugin.spec, if self.rollout.state().is_pinned() { &plugin.spec } else { &requested.spec }];
         watching::close_unused(&self.access, &self.context.discovery, &specs).await.and(released)
@@ -217,32 +219,6 @@ impl<'a> Supervisor<'a> {
         Ok(watches)
     }
 
-    /// Takes the finalizer off the objects of the kinds and namespaces that the running revision no longer has.
-    async fn release_dropped(&mut self, plugin: &Plugin) -> Result<(), ApiError> {
-        let (held, mut kept) = (Held::noted_on(&self.object), Held::default());
-        for rule in &plugin.spec.reconciles {
-            let resource = self.context.discovery.resource(&rule.any_version()).await?;
-            kept.add(rule.any_version(), resource.map_or(Scope::Everywhere, |it| rule.scope().for_kind(&it)));
-        }
-        if held.beyond(&kept) == Held::default() {
-            return Ok(());
-        }
-        // A run that began under an earlier assignment could otherwise put the finalizer back.
-        if std::mem::take(&mut self.may_have_earlier_runs) {
-            self.runner.outlast_earlier_runs().await;
-        }
-        let Context { api, discovery, .. } = self.context;
-        let released = finalizers::release(api, discovery, &plugin.name, &held, &kept).await;
-        if let Some(error) = released.as_ref().err().filter(|error| error.is_forbidden()) {
-            let message = format!(
-                "objects that it no longer reconciles may still have its finalizer: {error}. Or run `tenon release {}`",
-                plugin.name
-            );
-            self.obstacle.get_or_insert(Obstacle { reason: PluginReason::ReleaseFailed, message, needs_person: true });
-        }
-        released.map(drop)
-    }
-
     fn failed_watch(&self) -> Option<Obstacle> {
         let assignment = self.runner.assignment();
         let parents = assignment.as_ref().map_or(&[][..], |assignment| &assignment.parents);
@@ -263,9 +239,20 @@ impl<'a> Supervisor<'a> {
         if state.is_deciding() && state.accepted().is_none() && !is_halted && !is_slow {
             return Ok(false);
         }
+        let assignment = self.runner.assignment();
+        let parents = assignment.as_ref().map_or(&[][..], |assignment| &assignment.parents);
+        if !self.has_published {
+            watching::until_namespaces_known(parents).await;
+        }
         self.has_published = true;
         let obstacle = self.obstacle.clone().or_else(|| self.failed_watch());
+        let is_releasing = match state.accepted().or(state.running()) {
+            Some(active) => dropped::is_pending(self.context, &self.object, &active.behaviour.reconciles).await,
+            None => false,
+        };
         let facts = Facts {
+            is_releasing,
+            missing_namespaces: &watching::missing_namespaces(parents),
             rollout: state,
             obstacle: obstacle.as_ref(),
             ignored: &self.ignored,

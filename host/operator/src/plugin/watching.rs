@@ -1,9 +1,13 @@
 //! Which of a plugin's open watches it still needs, and which of their failures its status must show.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+use std::time::Duration;
 
+use futures::future::join_all;
 use tenon_core::spec::{PluginReason, Scope, Spec};
 use tenon_core::{ApiError, ErrorKind, Kind};
+use tokio::time::timeout;
 
 use super::status::Obstacle;
 use crate::cache::{Health, Watch};
@@ -11,22 +15,23 @@ use crate::kube::Collection;
 use crate::kube::discovery::Discovery;
 use crate::runner::Access;
 
-/// Whether a revision with this spec would read from a watch on this collection.
-fn uses(spec: &Spec, Collection { resource, namespace, .. }: &Collection) -> bool {
-    spec.kinds().contains(&Kind::any_version(resource.group(), &resource.kind))
-        && match spec.scope_of(resource.group(), &resource.kind).for_kind(resource) {
-            Scope::Everywhere => namespace.is_empty(),
-            named => named.includes(namespace),
-        }
+/// Whether a revision that has these scopes would read from a watch on this collection.
+fn uses(scopes: &BTreeMap<Kind, Scope>, Collection { resource, namespace, .. }: &Collection) -> bool {
+    match scopes.get(&Kind::any_version(resource.group(), &resource.kind)) {
+        Some(Scope::Named(names)) if resource.namespaced => names.contains(namespace),
+        Some(_) => namespace.is_empty(),
+        None => false,
+    }
 }
 
 /// Lets go of each watch that none of these specs uses, or whose kind is no longer served as it was.
 pub async fn close_unused(access: &Access, discovery: &Discovery, specs: &[&Spec]) -> Result<(), ApiError> {
+    let scopes: Vec<_> = specs.iter().map(|spec| spec.scopes()).collect();
     for watch in access.watches() {
         let resource = watch.resource();
         let kind =
             Kind { version: Some(resource.version().into()), ..Kind::any_version(resource.group(), &resource.kind) };
-        let is_used = specs.iter().any(|spec| uses(spec, watch.collection()));
+        let is_used = scopes.iter().any(|scopes| uses(scopes, watch.collection()));
         if !is_used || discovery.resource(&kind).await?.as_ref() != Some(resource) {
             access.close_watch(&watch);
         }
@@ -34,11 +39,26 @@ pub async fn close_unused(access: &Access, discovery: &Discovery, specs: &[&Spec
     Ok(())
 }
 
+/// The namespaces that the Plugin names and the cluster lacks. They count as empty, but may be misspelt.
+///
+/// Only the watches on parents count. The others open at a first read, so a restart would change the answer.
+pub fn missing_namespaces(parents: &[Arc<Watch>]) -> Vec<String> {
+    let watches = parents.iter().filter(|watch| watch.health() == Health::NoNamespace);
+    watches.map(|watch| watch.collection().namespace.clone()).collect::<BTreeSet<_>>().into_iter().collect()
+}
+
+/// Waits briefly for the first list in each named namespace, so that a restart does not change [`missing_namespaces`].
+pub async fn until_namespaces_known(parents: &[Arc<Watch>]) {
+    let named = parents.iter().filter(|watch| !watch.collection().namespace.is_empty());
+    let _ = timeout(Duration::from_secs(2), join_all(named.map(|watch| watch.synced()))).await;
+}
+
 /// A watch that the host has no right to, or a reconciled kind that cannot be listed. Other failures show on the
 /// objects whose runs meet them, but objects that cannot be listed have no runs.
 ///
 /// The watches that only a candidate uses are left out, since its trial reports on those.
 pub fn first_failure(access: &Access, running: Option<&Spec>, parents: &[Arc<Watch>]) -> Option<Obstacle> {
+    let scopes = running.map(Spec::scopes);
     let failures = access.watches().into_iter().filter_map(|watch| {
         let is_reconciled = || parents.iter().any(|parent| Arc::ptr_eq(parent, &watch));
         let error = match watch.health() {
@@ -47,7 +67,10 @@ pub fn first_failure(access: &Access, running: Option<&Spec>, parents: &[Arc<Wat
             Health::Failed(error) if error.kind != ErrorKind::NotFound && is_reconciled() => error,
             _ => return None,
         };
-        running.is_none_or(|spec| uses(spec, watch.collection())).then(|| (watch.collection().to_string(), error))
+        scopes
+            .as_ref()
+            .is_none_or(|scopes| uses(scopes, watch.collection()))
+            .then(|| (watch.collection().to_string(), error))
     });
     let (collection, error) = failures.min_by(|(one, _), (other, _)| one.cmp(other))?;
     let message = format!("cannot watch {collection}: {error}");

@@ -54,7 +54,7 @@ async fn parents_to_try(trial: &Trial, scope: Scope, access: &Access, view: &Vie
     if scope == Scope::Deletions && (has_no_objects(trial, access).await || !trial.meets_children(view).await?) {
         return Ok(Vec::new());
     }
-    trial.parents(view).await
+    Ok(trial.parents(view).await?.0)
 }
 
 /// An idle plugin need not watch the kinds that it may write. In doubt the answer is no.

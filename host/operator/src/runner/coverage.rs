@@ -15,8 +15,7 @@ pub struct Coverage(Arc<[Kind]>);
 impl Coverage {
     /// For the revision that has this spec.
     pub fn of(spec: &Spec) -> Self {
-        let is_cluster_wide = |kind: &Kind| spec.scope_of(&kind.group, &kind.kind) == Scope::Everywhere;
-        Self(spec.kinds().into_iter().filter(is_cluster_wide).collect())
+        Self(spec.scopes().into_iter().filter(|(_, scope)| *scope == Scope::Everywhere).map(|(kind, _)| kind).collect())
     }
 
     /// The namespace of the watch that holds this kind's objects in `namespace`. Empty is the whole cluster.

@@ -9,10 +9,12 @@ use tenon_core::decide::child::PARENT_ANNOTATION;
 use tenon_core::k8s::write::Write;
 use tenon_core::names::PLUGIN_LABEL;
 use tenon_core::plan::Event;
+use tenon_core::spec::Spec;
 use tenon_core::{ApiError, Kind, Object, Resource, Target};
 use tenon_engine::{Cluster, Origin, Query};
 use tokio::sync::Mutex;
 
+use super::coverage::Coverage;
 use crate::kube::discovery::Discovery;
 use crate::kube::{Api, Collection};
 
@@ -24,17 +26,29 @@ pub struct Direct {
     pub discovery: Discovery,
     lists: Mutex<HashMap<Collection, Arc<[Arc<Object>]>>>,
     has_fixed_lists: bool,
+    coverage: Option<Coverage>,
 }
 
 impl Direct {
     /// It has asked nothing yet.
     pub fn new(api: Api) -> Self {
-        Self { discovery: Discovery::new(api.clone()), api, lists: Mutex::default(), has_fixed_lists: false }
+        Self {
+            discovery: Discovery::new(api.clone()),
+            api,
+            lists: Mutex::default(),
+            has_fixed_lists: false,
+            coverage: None,
+        }
     }
 
     /// For work that only deletes, and reads each listed object again before it does.
     pub(crate) fn with_fixed_lists(self) -> Self {
         Self { has_fixed_lists: true, ..self }
+    }
+
+    /// For runs of many objects. Children are then listed as the host watches them, and not once for each namespace.
+    pub fn for_all_objects_of(self, spec: &Spec) -> Self {
+        Self { coverage: Some(Coverage::of(spec)), ..self }
     }
 
     async fn select(
@@ -83,14 +97,19 @@ impl Cluster for Direct {
         namespace: Option<&str>,
         parent: &str,
     ) -> Result<Vec<Arc<Object>>, ApiError> {
-        let namespace = namespace.unwrap_or_default().into();
+        let is_wanted = |object: &Object| {
+            object.annotations.get(PARENT_ANNOTATION) == Some(parent)
+                && namespace.is_none_or(|it| *it == *object.namespace)
+        };
+        let namespace = namespace.unwrap_or_default();
+        let namespace = self.coverage.as_ref().map_or(namespace, |it| it.watched_in(resource, namespace)).into();
         let collection = Collection {
             namespace,
             label_selector: PLUGIN_LABEL.into(),
             metadata_only: true,
             ..Collection::of(resource.clone())
         };
-        self.select(collection, |object| object.annotations.get(PARENT_ANNOTATION) == Some(parent)).await
+        self.select(collection, is_wanted).await
     }
 
     async fn fetch(&self, target: &Target) -> Result<Option<Arc<Object>>, ApiError> {

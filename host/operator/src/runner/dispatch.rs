@@ -1,5 +1,6 @@
 //! Feeds the queue from the watches on a plugin's kinds, and starts a run for each object that is due.
 
+use std::collections::HashSet;
 use std::pin::pin;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
@@ -113,10 +114,11 @@ impl Runner {
     /// Queues the objects that opted out while they had no job, for example because no host was running. Only their
     /// children show who they are. Any that opt out later still have their jobs.
     async fn queue_opt_outs(self: Arc<Self>, assignment: Arc<Assignment>) {
+        let mut queued = HashSet::new();
         loop {
             let view = View::new(self.access.clone(), assignment.coverage.clone(), Arc::new(Notify::new()));
             let Survey { found, gaps, .. } = Survey::of_opt_outs(&assignment.program, &view).await;
-            for (target, object) in found {
+            for (target, object) in found.into_iter().filter(|(_, object)| queued.insert(object.uid.clone())) {
                 self.jobs.parent_changed(&target.into(), &CacheEvent { before: None, after: Some(object) }, || true);
             }
             if gaps.is_empty() {
@@ -214,7 +216,14 @@ impl Runner {
         let Some(object) = event.object() else { return self.jobs.news.notify_one() };
         let target = Arc::new(resource.target(&object.namespace, &object.name));
         let has_finalizer = || object.has_finalizer(&parent::finalizer(&self.plugin));
-        let is_concerned = || self.assignment().is_some_and(|it| it.selects(resource, object) || has_finalizer());
+        // An object that opted out and kept its children has no job, and loses them when it stops asking for that.
+        let kept_children = || event.before.as_deref().is_some_and(parent::has_orphan_annotation);
+        let has_opted_out = |it: &Assignment| it.program_for(object).opt_out_rule(resource, object).is_some();
+        let is_concerned = || {
+            self.assignment().is_some_and(|it| {
+                it.selects(resource, object) || has_finalizer() || (kept_children() && has_opted_out(&it))
+            })
+        };
         if self.jobs.parent_changed(&target, event, is_concerned) && has_finalizer() {
             tokio::spawn(
                 self.ended.clone().run_until_cancelled_owned(self.clone().store_orphaning(target, object.clone())),

@@ -98,7 +98,7 @@ fn the_chart_strands_no_finalizer_when_it_narrows_a_plugin_to_roles_drops_a_name
     // With no host running, the old roles are surely gone before anything is released.
     for letters in ["ab", "a"] {
         host.terminate();
-        upgrade(spec(&world, letters), true);
+        (0..2).for_each(|_| upgrade(spec(&world, letters), true));
         host = world.start_host();
         wait_held(letters);
         let held = json!({"Puppet.test.tenon.dev": super::names(&world, letters)}).to_string();

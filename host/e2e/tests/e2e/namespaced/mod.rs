@@ -64,9 +64,12 @@ fn namespaces_come_and_go_while_the_host_runs_and_while_it_does_not() {
     world.strip_host();
     populate(&world, "abd");
     allow(&world, &world.name, &spec(&world, "abcd"), "abd");
-    let mut host = world.run_puppet(spec(&world, "abc"));
+    let host = world.run_puppet(spec(&world, "abc"));
     world.wait_tally(2, 2);
-    world.wait_reason(&world.plugin(), "Running");
+    let message = world.wait_reason(&world.plugin(), "Running");
+    assert!(message.ends_with(&format!("do not exist: {}-c", world.name)), "{message}");
+    let host = world.assert_restart_writes_nothing(host, 2);
+    host.wait_idle(2);
     assert_eq!(
         (watched(&host, "Puppet"), watched(&host, "ConfigMap"), host.get("/readyz").0),
         ("abc".into(), "abc".into(), 200)
@@ -77,12 +80,13 @@ fn namespaces_come_and_go_while_the_host_runs_and_while_it_does_not() {
     world.wait_ready(&puppet_in(&world, 'c'));
 
     world.patch(&world.plugin(), json!({"spec": spec(&world, "bcd")}));
+    world.wait_condition(&world.plugin(), "UpToDate", "Current");
+    assert_eq!(world.get(&puppet_in(&world, 'a'))["metadata"]["finalizers"], Value::Null);
     world.wait_ready(&puppet_in(&world, 'd'));
-    wait_finalizer(&world, 'a', false);
     eventually_equals(|| (watched(&host, "Puppet"), watched(&host, "ConfigMap")), ("bcd".to_owned(), "bcd".to_owned()));
     world.get(&format!("ConfigMap/{}-a/child", world.name));
     world.wait_tally(3, 3);
-    host = world.assert_restart_writes_nothing(host, 3);
+    let mut host = world.assert_restart_writes_nothing(host, 3);
 
     host.terminate();
     world.patch(&world.plugin(), json!({"spec": spec(&world, "cd")}));
@@ -101,9 +105,7 @@ fn a_missing_right_in_one_namespace_is_named_and_stops_no_other() {
     let world = World::shared();
     let spec_of = |letters| {
         let grant = merged(&write("", "ConfigMap"), &json!({"namespaces": names(&world, "abc")}));
-        let mut spec = merged(&spec(&world, letters), &json!({"grants": [grant]}));
-        spec["reconciles"][0]["finalize"] = false.into();
-        spec
+        merged(&spec(&world, letters), &json!({"grants": [grant]}))
     };
     world.strip_host();
     populate(&world, "abc");
@@ -113,10 +115,15 @@ fn a_missing_right_in_one_namespace_is_named_and_stops_no_other() {
     let message = world.wait_condition(&world.plugin(), "Stalled", "ReadFailed");
     assert!(message.contains(&format!("for the namespace {}-b", world.name)), "{message}");
 
+    // Now the objects in b can be listed, and only their children cannot.
+    let mut partial = world.roles_for(&world.plugin_manifest(&world.name, spec_of("b")), &["--namespaced"]).remove(1);
+    partial["rules"].as_array_mut().unwrap().retain(|rule| rule["resources"][0] != "configmaps");
+    world.give_host(partial);
+    world.wait_reason(&puppet_in(&world, 'b'), "ReadFailed");
     world.patch(&world.plugin(), json!({"spec": spec_of("abc")}));
-    world.wait_tally(2, 2);
+    world.wait_tally(3, 2);
     world.patch(&world.plugin(), json!({"spec": {"config": {"untried": "in b"}}}));
-    assert!(world.wait_condition(&world.plugin(), "UpToDate", "ReadFailed").contains(&format!("{}-b", world.name)));
+    assert!(world.wait_condition(&world.plugin(), "UpToDate", "TrialFailed").contains("ReadFailed"));
 
     allow(&world, &world.name, &spec_of("abc"), "b");
     world.wait_tally(3, 3);
@@ -137,6 +144,37 @@ fn a_candidate_that_needs_the_whole_cluster_does_not_stop_the_active_revision() 
     world.wait_reason(&world.plugin(), "Running");
     world.puppet_with(&puppet_in(&world, 'a'), json!({"script": [puppet::child("other")]}));
     world.wait_ready(&puppet_in(&world, 'a'));
+}
+
+#[test]
+fn a_read_in_a_namespace_that_does_not_exist_finds_nothing_and_holds_up_no_prune() {
+    let world = World::shared();
+    world.strip_host();
+    populate(&world, "a");
+    let read = json!({"kind": "Secret", "access": "read", "namespaces": names(&world, "z")});
+    let spec = merged(&spec(&world, "a"), &json!({"grants": [write("", "ConfigMap"), read]}));
+    allow(&world, &world.name, &spec, "a");
+    let _host = world.run_puppet(spec);
+    world.wait_ready(&puppet_in(&world, 'a'));
+    let script = json!([["get", ["v1", "Secret", "s", names(&world, "z")[0]], "found"]]);
+    world.puppet_with(&puppet_in(&world, 'a'), json!({"script": script}));
+    world.wait_absent(&format!("ConfigMap/{}-a/child", world.name));
+}
+
+#[test]
+fn a_namespace_is_released_even_if_the_note_of_it_was_wiped() {
+    let world = World::shared();
+    world.strip_host();
+    populate(&world, "ab");
+    allow(&world, &world.name, &spec(&world, "ab"), "ab");
+    let _host = world.run_puppet(spec(&world, "ab"));
+    world.wait_tally(2, 2);
+    // A paused object's runs do not put the note back.
+    world.patch(&puppet_in(&world, 'b'), json!({"metadata": {"annotations": {"tenon.dev/paused": "true"}}}));
+    world.wait_tally(2, 1);
+    let wiped = json!({"annotations": null, "finalizers": null});
+    world.patch(&world.plugin(), json!({"metadata": wiped, "spec": spec(&world, "a")}));
+    wait_finalizer(&world, 'b', false);
 }
 
 #[test]

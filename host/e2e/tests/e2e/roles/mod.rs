@@ -117,6 +117,34 @@ fn a_strangers_role_or_account_is_neither_bound_nor_adopted_nor_deleted() {
 }
 
 #[test]
+fn a_role_is_not_deleted_while_a_binding_names_it() {
+    let world = World::shared();
+    let _host = start(&world, spec());
+    let whole = json!([role("a", &[]), ["apply", account("a")], binding("a", "Role a", &["ServiceAccount a"])]);
+    world.play("a", whole, "Reconciled");
+    for (version, kind) in [(format!("{RBAC}/v1"), "Role"), ("v1".into(), "ServiceAccount")] {
+        let message = world.play("a", json!([["delete", [version, kind, "a"]], ["waiting", "Later"]]), "WriteFailed");
+        assert!(message.contains(&format!("while RoleBinding {}/a names it", world.name)), "{message}");
+    }
+    world.play("a", json!([]), "Reconciled");
+    assert_eq!(["Role/a", "ServiceAccount/a", "RoleBinding/a"].map(|it| world.find(it)), [None, None, None]);
+}
+
+#[test]
+fn what_wider_delegates_would_have_deleted_needs_approval() {
+    let world = World::shared();
+    let _host = start(&world, spec());
+    world.play("a", json!([child("old")]), "Reconciled");
+    world.play("a", json!([binding("a", "ClusterRole view", &["Group other"])]), "Forbidden");
+    world.patch(&world.plugin(), json!({"spec": {"delegates": {"groups": ["other"]}}}));
+    world.wait_reason("Puppet/a", "PruneHeld");
+    world.wait_condition(&world.plugin(), "UpToDate", "ApprovalNeeded");
+    world.get("ConfigMap/old");
+    world.patch(&world.plugin(), json!({"spec": {"rollout": {"maxDeletes": 1}}}));
+    world.wait_absent("ConfigMap/old");
+}
+
+#[test]
 fn a_trial_needs_no_role_to_exist_and_diff_shows_what_a_binding_would_gain() {
     let world = World::shared();
     let first = json!([role("a", &[rule("pods", "get")]), binding("a", "Role a", &["Group team-a"])]);

@@ -9,14 +9,14 @@ use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use tenon_core::json::{items, text};
+use tenon_core::k8s::write::Verb;
 use tenon_e2e::puppet::write;
 use tenon_e2e::rights::{RBAC, rbac_object};
 use tenon_e2e::{Value, World, eventually, json};
 
 use super::{account, rule, start};
 
-const PLANS: usize = 120;
-const PLANS_BETWEEN_REVIEWS: usize = 10;
+const PLANS: usize = 90;
 
 struct Dice<'a> {
     rng: StdRng,
@@ -62,6 +62,10 @@ impl Dice<'_> {
             self.pick(&[role], &[keep, json!(["barrier"])]),
             json!(["apply", account(account_name), self.options()]),
         ];
+        if self.rng.random_bool(0.1) {
+            let delete = json!(["delete", [format!("{RBAC}/v1"), "Role", role_name]]);
+            return vec![delete, self.pick(&[json!(["waiting", "Later"])], &[json!(["barrier"])])];
+        }
         let cluster_role = |name: &str| named("ClusterRole", &format!("{world}-{name}"));
         let (kind, role_ref) = if self.rng.random_bool(0.25) {
             ("ClusterRoleBinding", self.pick(&[cluster_role("wide")], &[cluster_role("local"), cluster_role("other")]))
@@ -106,17 +110,11 @@ const RIGHTS: [(&str, bool, bool); 11] = [
 ];
 
 /// Asserts that nobody has a right that `delegates` does not give them, and returns the rights that somebody has.
-fn review(world: &World, seed: u64) -> BTreeSet<&'static str> {
+fn review(world: &World, index: usize, seed: u64) -> BTreeSet<&'static str> {
     let name = &world.name;
     let (group, user) = (|it: String| json!({"groups": [it]}), |it: String| json!({"user": it}));
     let of_account = |account: &str| user(format!("system:serviceaccount:{name}:{account}"));
-    let listed = [
-        group(format!("{name}-team-a")),
-        user(format!("{name}-listed")),
-        of_account("own-0"),
-        of_account("own-1"),
-        of_account("own-2"),
-    ];
+    let listed = [group(format!("{name}-team-a")), user(format!("{name}-listed")), of_account(&format!("own-{index}"))];
     let strangers = [
         group(format!("{name}-listed")),
         user(format!("{name}-team-a")),
@@ -172,20 +170,29 @@ fn no_plan_gives_anyone_a_right_outside_delegates() {
         // Each object gets one plan after another, so that a plan also meets what earlier ones have left.
         let index = count % 3;
         let generation = world.puppet(&format!("p{index}"), dice.plan(index).into())["metadata"]["generation"].take();
-        let reason = eventually("a verdict", || {
+        let (reason, message) = eventually("a verdict", || {
             let status = world.get(&format!("Puppet/p{index}"))["status"].take();
             let ready = items(&status["conditions"])
                 .iter()
                 .find(|it| it["type"] == "Ready" && it["observedGeneration"] == generation);
-            ready.map(|ready| text(&ready["reason"]).to_owned()).ok_or_else(|| status.to_string())
+            ready
+                .map(|ready| (text(&ready["reason"]).to_owned(), ready["message"].to_string()))
+                .ok_or_else(|| status.to_string())
         });
-        *endings.entry(reason).or_default() += 1;
-        if count % PLANS_BETWEEN_REVIEWS == 0 {
-            held.extend(review(&world, seed));
+        assert!(reason != "WriteFailed" || message.contains("names it"), "the role of `tenon rbac` must do: {message}");
+        // A stranger takes the Role's name whenever that is free, and must not have their Role handed out by that.
+        let name = format!("own-{index}");
+        let theirs = rbac_object("Role", &name, json!({"rules": [rule("serviceaccounts", "get")]}));
+        let is_taken = world.write_as("stranger", world.target(&format!("Role/{name}")), Verb::Create(theirs)).is_ok();
+        if reason != "Forbidden" || count == PLANS {
+            held.extend(review(&world, index, seed));
         }
+        if is_taken {
+            world.delete(&format!("Role/{name}"));
+        }
+        *endings.entry(reason).or_default() += 1;
     }
     println!("seed {seed}: {endings:?}, and the rights {held:?}");
-    assert!(["Reconciled", "Forbidden"].iter().all(|reason| endings[*reason] >= PLANS / 6), "{endings:?}");
-    assert!(!endings.contains_key("WriteFailed"), "the role of `tenon rbac` must do for every plan that passes");
+    assert!(["Reconciled", "Forbidden"].iter().all(|reason| endings[*reason] >= PLANS / 8), "{endings:?}");
     assert!(held.len() >= 3, "the reviews must see what is handed out: {held:?}");
 }
