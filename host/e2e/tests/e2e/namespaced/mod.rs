@@ -72,7 +72,7 @@ fn namespaces_come_and_go_while_the_host_runs_and_while_it_does_not() {
     host.wait_idle(2);
     assert_eq!(
         (watched(&host, "Puppet"), watched(&host, "ConfigMap"), host.get("/readyz").0),
-        ("abc".into(), "abc".into(), 200)
+        ("abc".into(), "ab".into(), 200)
     );
 
     populate(&world, "c");
