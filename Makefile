@@ -87,10 +87,11 @@ bench-http:
 	$(BUILD_PUPPET) --package vault
 	$(PYTHON) tools/bench/outside.py $(TARGET)/release $(BENCH_FLAGS)
 
-# About three minutes. It measures a difference in cached data, for which the debug build does as well as any.
-bench-namespaces: debug
+# About three minutes.
+bench-namespaces:
+	cargo build --locked --release --package tenon --package tenon-bench
 	$(BUILD_PUPPET)
-	$(PYTHON) tools/bench/scoped.py $(TARGET)/debug $(BENCH_FLAGS)
+	$(PYTHON) tools/bench/scoped.py $(TARGET)/release $(BENCH_FLAGS)
 
 # About eight minutes. Both binaries are debug builds, like the one that runs a bundled plugin's cases in `make test`.
 bench-testing: debug $(OLD)/source $(TENON_OLD_BINARY)

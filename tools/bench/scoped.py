@@ -50,11 +50,11 @@ def medians(job: Job, tenon: Tenon, rounds: int) -> dict[str, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("build", type=Path, help="the folder with the binary")
+    parser.add_argument("release", type=Path, help="the folder with the release binaries")
     parser.add_argument("--rounds", type=int, default=3, help="interleaved runs of each scope")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as cache, fresh_job() as job:
-        tenon = Tenon(arguments.build.resolve(), Path(cache))
+        tenon = Tenon(arguments.release.resolve(), Path(cache))
         job.client.plane.run_kubectl("apply", "-f", REPOSITORY / "host/e2e/crds")
         job.client.plane.run_kubectl("wait", "--for=condition=Established", "crd", "--all")
         tenon.install(job)
@@ -69,7 +69,7 @@ def main() -> None:
             job.client.send("POST", "/api/v1/namespaces", {"metadata": {"name": f"other-{index}"}})
             add_pods(job, f"other-{index}", PODS // OTHER_NAMESPACES)
         after = medians(job, tenon, arguments.rounds)
-    print(f"| The grant names its namespace | With no other Pods (MB) | With {PODS:,} (MB) | More (MB) | Ratio |")
+    print(f"| The grant gives its namespace | With no other Pods (MB) | With {PODS:,} (MB) | More (MB) | Ratio |")
     print("|---|---|---|---|---|")
     for name, base in before.items():
         print(f"| {name} | {base:.1f} | {after[name]:.1f} | {after[name] - base:.1f} | {after[name] / base:.2f} |")

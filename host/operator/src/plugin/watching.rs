@@ -50,7 +50,7 @@ pub fn missing_namespaces(parents: &[Arc<Watch>]) -> Vec<String> {
 /// Waits briefly for the first list in each named namespace, so that a restart does not change [`missing_namespaces`].
 pub async fn until_namespaces_known(parents: &[Arc<Watch>]) {
     let named = parents.iter().filter(|watch| !watch.collection().namespace.is_empty());
-    let _ = timeout(Duration::from_secs(2), join_all(named.map(|watch| watch.synced()))).await;
+    let _ = timeout(Duration::from_secs(5), join_all(named.map(|watch| watch.synced()))).await;
 }
 
 /// A watch that the host has no right to, or a reconciled kind that cannot be listed. Other failures show on the

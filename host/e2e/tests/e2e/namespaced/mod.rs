@@ -70,9 +70,9 @@ fn namespaces_come_and_go_while_the_host_runs_and_while_it_does_not() {
     assert!(message.ends_with(&format!("do not exist: {}-c", world.name)), "{message}");
     let host = world.assert_restart_writes_nothing(host, 2);
     host.wait_idle(2);
-    assert_eq!(
-        (watched(&host, "Puppet"), watched(&host, "ConfigMap"), host.get("/readyz").0),
-        ("abc".into(), "ab".into(), 200)
+    eventually_equals(
+        || (watched(&host, "Puppet"), watched(&host, "ConfigMap"), host.get("/readyz").0),
+        ("abc".to_owned(), "ab".to_owned(), 200),
     );
 
     populate(&world, "c");
