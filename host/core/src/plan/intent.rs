@@ -12,36 +12,13 @@ pub use crate::plan::content::{Options, encode_string_data};
 use crate::plan::content::{check_patch, clean_object, invalid};
 use crate::plan::delegation::{self, Prerequisites};
 use crate::plan::grants::Rights;
+use crate::plan::order::put_bindings_in_order;
 use crate::plan::request::{self, CheckedRequest};
-pub use crate::plan::step::{Action, Step};
+pub use crate::plan::step::{Action, CheckedEntry, PlannedSend, Step};
 use crate::plan::{Cause, Condition, Entry, Event, ObjectRef, Outcome, Plan};
 use crate::spec::Access;
 use crate::spec::protected::is_protected;
 use crate::{Fault, Kind, Reason, Resource, Target};
-
-/// A request that a plan asks the host to send.
-#[derive(Clone, Debug, PartialEq)]
-pub struct PlannedSend {
-    /// The request.
-    pub request: CheckedRequest,
-    /// Its receipt, as a child that is made if it is absent.
-    pub receipt: Option<Step>,
-    /// Whether the plan also deletes the receipt. Then nothing is sent until the next run.
-    pub is_withdrawn: bool,
-}
-
-/// One entry of a checked plan.
-#[derive(Clone, Debug, PartialEq)]
-pub enum CheckedEntry {
-    /// Something to do to one Kubernetes object.
-    Object(Step),
-    /// A request to an outside service.
-    Send(Box<PlannedSend>),
-    /// Later entries are written only if all earlier ones were.
-    Barrier,
-    /// An object that is to own the reconciled one.
-    Owner(Target),
-}
 
 /// A plan that is well formed and within the grants.
 #[derive(Clone, Debug, PartialEq)]
@@ -234,7 +211,7 @@ impl Draft {
             _ => None,
         });
         intent.prerequisites = delegation::check(steps, rights.plugin)?;
-        put_bindings_in_order(&mut intent)?;
+        put_bindings_in_order(&mut intent.entries, &intent.prerequisites)?;
         intent.entries.extend(owners.into_iter().map(CheckedEntry::Owner));
         Ok(intent)
     }
@@ -273,36 +250,6 @@ fn check_receipts(intent: &mut Intent, named: &HashSet<Target>, rights: Rights) 
             )));
         }
     }
-    Ok(())
-}
-
-/// Moves each binding that comes too early to just after the last of its prerequisites.
-fn put_bindings_in_order(Intent { entries, prerequisites, .. }: &mut Intent) -> Result<(), Fault> {
-    if prerequisites.is_empty() {
-        return Ok(());
-    }
-    let (mut places, mut stage) = (HashMap::new(), 0);
-    for (index, entry) in entries.iter().enumerate() {
-        match entry {
-            CheckedEntry::Object(step) => drop(places.insert(&step.target, (stage, index))),
-            CheckedEntry::Barrier => stage += 1,
-            CheckedEntry::Send(_) | CheckedEntry::Owner(_) => {}
-        }
-    }
-    let mut order: Vec<_> = (0..entries.len()).map(|index| (index, false)).collect();
-    for (binding, needed) in prerequisites.iter() {
-        let (stage, index) = places[binding];
-        for target in needed {
-            let (its_stage, its_index) = places[target];
-            if its_stage > stage {
-                return Err(invalid(format!("{binding} needs {target}, which is behind a barrier: apply that first")));
-            }
-            order[index] = order[index].max((its_index, true));
-        }
-    }
-    let mut sorted: Vec<_> = order.into_iter().zip(std::mem::take(entries)).collect();
-    sorted.sort_by_key(|(place, _)| *place);
-    entries.extend(sorted.into_iter().map(|(_, entry)| entry));
     Ok(())
 }
 

@@ -4,6 +4,7 @@ mod content;
 pub mod delegation;
 pub mod grants;
 pub mod intent;
+mod order;
 pub mod request;
 mod step;
 mod untrusted;
