@@ -424,6 +424,18 @@ spec:
                     description: Lets exactly this revision run, although its trial failed or it would delete or send too much.
                     pattern: ^[0-9a-f]{16}$
                     type: string
+                  deadline:
+                    description: How long a moved object may take to become healthy. The default is 10m.
+                    maxLength: 16
+                    pattern: ^([0-9]+(ms|s|m|h))+$
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be above 0 and at most 168h
+                      rule: duration(self) > duration('0s') && duration(self) <= duration('604800s')
+                  first:
+                    description: Objects whose labels match move first, such as env=staging.
+                    maxLength: 4096
+                    type: string
                   maxDeletes:
                     description: How many live objects a new revision may delete or recreate without approval.
                     minimum: 0
@@ -431,6 +443,11 @@ spec:
                     x-kubernetes-validations:
                     - message: must be at most 1000000
                       rule: self <= 1000000
+                  maxFailures:
+                    description: How many moved objects may fail before all go back to the active revision. The default is 0.
+                    maximum: 1000000
+                    minimum: 0
+                    type: integer
                   maxSends:
                     description: How many sends a new revision may make without approval, that the active revision would not make.
                     maximum: 1000000
@@ -440,6 +457,25 @@ spec:
                     description: Runs this stored revision, whatever the sources hold.
                     pattern: ^[0-9a-f]{16}$
                     type: string
+                  soak:
+                    description: How long a step must stay healthy. The default is 1m.
+                    maxLength: 16
+                    pattern: ^([0-9]+(ms|s|m|h))+$
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be at most 168h
+                      rule: duration(self) <= duration('604800s')
+                  steps:
+                    description: |-
+                      How many of the changed objects have moved after each step, such as [1, "25%"]. A last step of 100% is implied.
+                      Left out, a revision takes over at once.
+                    items:
+                      maximum: 1000000
+                      minimum: 1
+                      pattern: ^(100|[1-9][0-9]?)%$
+                      x-kubernetes-int-or-string: true
+                    maxItems: 16
+                    type: array
                 type: object
               suspend:
                 description: Stops every run. Nothing is deleted, and finalizers stay.
@@ -590,8 +626,17 @@ spec:
                 items:
                   description: An accepted revision, with the digests that its stored copy must match.
                   properties:
+                    activeSince:
+                      description: When it last became the active revision.
+                      type: string
+                    activeUntil:
+                      description: When it stopped being that.
+                      type: string
                     digest:
                       description: The SHA-256 of the uncompressed component.
+                      type: string
+                    ended:
+                      description: Replaced or RolledBack.
                       type: string
                     revision:
                       description: A hash of the module, config and reconciles.
@@ -655,10 +700,53 @@ spec:
               observedGeneration:
                 description: The generation that this status is about.
                 type: integer
+              reconciled:
+                description: The answer to the latest request in the annotation tenon.dev/reconcile.
+                properties:
+                  objects:
+                    description: The objects that were run. Any that did not end ready count as failing here.
+                    properties:
+                      failing:
+                        description: The first few that are in trouble.
+                        items:
+                          description: An object that is in trouble.
+                          properties:
+                            message:
+                              description: The start of its message.
+                              type: string
+                            object:
+                              description: Its kind, namespace and name.
+                              type: string
+                            reason:
+                              description: The reason of its Ready condition.
+                              type: string
+                          required:
+                          - object
+                          - reason
+                          - message
+                          type: object
+                        type: array
+                      ready:
+                        description: How many of them are ready.
+                        type: integer
+                      total:
+                        description: How many objects the plugin reconciles.
+                        type: integer
+                    required:
+                    - total
+                    - ready
+                    type: object
+                  request:
+                    description: The value of the annotation that this answers.
+                    type: string
+                required:
+                - request
+                - objects
+                type: object
               refused:
-                description: The last eight revisions that a trial refused, the latest first. Each needs a later trial that disproves it.
+                description: The last eight revisions that a trial refused or that were rolled back, the latest first.
                 items:
-                  description: What a trial found against a revision.
+                  description: What a trial, or a rollout in steps, found against a revision.
                   properties:
                     deletions:
                       description: How many objects it would have deleted or recreated.
@@ -668,10 +756,13 @@ spec:
                       description: What UpToDate said.
                       type: string
                     reason:
-                      description: TrialFailed or ApprovalNeeded.
+                      description: TrialFailed, ApprovalNeeded or RolledBack.
                       type: string
                     revision:
                       description: The id of the revision.
+                      type: string
+                    rollout:
+                      description: A hash of the spec.rollout under which it was rolled back. It is tried again under any other.
                       type: string
                     sends:
                       description: How many requests it would have sent that the active revision would not, if any.
@@ -683,6 +774,49 @@ spec:
                   - message
                   type: object
                 type: array
+              rollout:
+                description: The rollout in steps that is under way.
+                properties:
+                  changed:
+                    description: How many objects have another plan under it.
+                    minimum: 0
+                    type: integer
+                  digest:
+                    description: The SHA-256 of its uncompressed component.
+                    type: string
+                  moved:
+                    description: How many of the changed objects have moved to it.
+                    minimum: 0
+                    type: integer
+                  revision:
+                    description: The id of the candidate.
+                    type: string
+                  roster:
+                    description: The SHA-256 of the stored list of the objects that have moved. There is none until the first has.
+                    type: string
+                  source:
+                    description: Where its module came from.
+                    enum:
+                    - Bundled
+                    - ConfigMap
+                    - Image
+                    type: string
+                  specDigest:
+                    description: The SHA-256 of its config and reconciles.
+                    type: string
+                  step:
+                    description: The present step, counted from 1.
+                    minimum: 0
+                    type: integer
+                required:
+                - revision
+                - step
+                - moved
+                - changed
+                - digest
+                - specDigest
+                - source
+                type: object
               tried:
                 description: What the active revision was tried under. What it would delete under any other grant needs approval.
                 properties:

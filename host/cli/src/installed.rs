@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use serde_json::Value;
 use tenon_core::k8s::write::Verb;
-use tenon_core::spec::{Status, skew};
+use tenon_core::spec::{RolloutStatus, Roster, Status, Stored, skew};
 use tenon_core::{ApiError, Object, Plugin};
 use tenon_engine::Program;
 use tenon_operator::Api;
@@ -14,6 +14,7 @@ use tenon_operator::modules::{RevisionStore, Sources};
 use tenon_sandbox::{Module, Sandbox};
 
 /// A Plugin as it was when a command read it.
+#[derive(Clone)]
 pub struct Installed {
     /// Where its modules are, with the connection to its cluster.
     pub sources: Sources,
@@ -72,7 +73,12 @@ impl Installed {
 
     /// Sends a merge patch to `spec`.
     pub async fn patch_spec(&self, spec: Value) -> Result<()> {
-        let (target, patch) = (resources::plugins().target("", &self.plugin.name), serde_json::json!({"spec": spec}));
+        self.patch(serde_json::json!({"spec": spec})).await
+    }
+
+    /// Sends a merge patch to the Plugin.
+    pub async fn patch(&self, patch: Value) -> Result<()> {
+        let target = resources::plugins().target("", &self.plugin.name);
         self.sources
             .api
             .send(&target, Verb::Merge(patch))
@@ -86,23 +92,41 @@ impl Installed {
         Program::new(plugin, Some(module), &self.sources.host_namespace).map_err(anyhow::Error::msg)
     }
 
-    /// Loads a revision from the Plugin's history.
-    async fn stored(&self, sandbox: &Sandbox, revision: &str) -> Result<Program> {
-        let stored = self
-            .status
-            .history
-            .iter()
-            .find(|stored| stored.revision == revision)
-            .with_context(|| format!("revision {revision} is not stored"))?;
-        let (behaviour, wasm) = RevisionStore::of(&self.sources, &self.plugin.name).restore(stored).await?;
-        self.program(self.plugin.behaving(&behaviour), sandbox.load(wasm).await?.into())
+    fn store(&self) -> RevisionStore {
+        RevisionStore::of(&self.sources, &self.plugin.name)
     }
 
-    /// Loads the revision that the host runs, under the Plugin's present grants.
+    /// Loads a stored revision, under the Plugin's present grants.
+    pub async fn load(&self, sandbox: &Sandbox, entry: &Stored) -> Result<Arc<Program>> {
+        let (behaviour, wasm) = self.store().restore(entry).await?;
+        let program = self.program(self.plugin.behaving(&behaviour), sandbox.load(wasm).await?.into())?;
+        Ok(program.into_revision(&entry.revision, self.status.tried.as_ref()).into())
+    }
+
+    /// Loads the active revision.
     pub async fn active(&self, sandbox: &Sandbox) -> Result<Option<Arc<Program>>> {
         let Some(active) = &self.status.active else { return Ok(None) };
-        let program = self.stored(sandbox, &active.revision).await?;
-        Ok(Some(program.tried_under(self.status.tried.as_ref(), &active.revision).into()))
+        let entry =
+            self.status.active_entry().with_context(|| format!("revision {} is not stored", active.revision))?;
+        Ok(Some(self.load(sandbox, entry).await?))
+    }
+
+    /// The candidate of the rollout in steps and its roster, once any object has moved.
+    pub async fn rollout(&self) -> Result<Option<(Stored, Roster)>> {
+        let Some(rollout @ RolloutStatus { roster: Some(digest), .. }) = &self.status.rollout else { return Ok(None) };
+        let roster = self.store().restore_roster(digest).await;
+        Ok(Some((rollout.entry(), roster.context("the rollout may just have gone on, so try again")?)))
+    }
+
+    /// The Plugin with the `reconciles` by which the host selects objects now. The spec may hold those of a candidate.
+    pub async fn selecting(&self) -> Result<Plugin> {
+        let asked_for = self.plugin.spec.behaviour();
+        let Some(active) = self.status.active_entry().filter(|it| asked_for.revision(&it.digest) != it.revision) else {
+            return Ok(self.plugin.clone());
+        };
+        let last_step = self.rollout().await?.filter(|(_, roster)| roster.is_last_step);
+        let entry = last_step.as_ref().map_or(active, |(candidate, _)| candidate);
+        Ok(self.plugin.behaving(&self.store().restore(entry).await?.0))
     }
 
     /// Loads the module that is now in the Plugin's image, its ConfigMap or this binary.

@@ -8,6 +8,7 @@ mod connection;
 mod endpoints;
 mod installed;
 mod live_run;
+mod locate;
 mod output;
 mod plan_yaml;
 mod plugin_folder;

@@ -78,3 +78,20 @@ pub fn error_chain(error: &anyhow::Error) -> String {
 pub fn request_line(request: &Value) -> String {
     format!("{} {} ({})", text(&request["method"]), text(&request["url"]), text(&request["endpoint"]))
 }
+
+/// Makes text from the cluster safe on one line of a terminal.
+pub fn one_line(text: &str) -> String {
+    text.replace(char::is_control, " ")
+}
+
+/// Prints rows in columns, as kubectl does. The last column is not padded.
+pub fn print_table<const N: usize>(heading: [&str; N], rows: impl IntoIterator<Item = [String; N]>) {
+    let rows = rows.into_iter().map(|row| row.map(|cell| one_line(&cell)));
+    let rows: Vec<_> = [heading.map(str::to_owned)].into_iter().chain(rows).collect();
+    let widest = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or_default();
+    let widths: [usize; N] = std::array::from_fn(|column| if column + 1 < N { widest(column) } else { 0 });
+    for row in rows {
+        let line: String = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  ")).collect();
+        print(format!("{}\n", line.trim_end()));
+    }
+}

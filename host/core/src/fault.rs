@@ -5,6 +5,7 @@ use std::fmt;
 /// Why the host failed a run. A variant's name is public: it is the reason in conditions and Events, and a label in
 /// metrics, which is why the set is closed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub enum Reason {
     /// A read or a plan entry is outside the Plugin's grants or endpoints.
     Forbidden,

@@ -13,6 +13,12 @@ pub fn digest(bytes: &[u8]) -> String {
     format!("sha256:{}", hex(ring::digest::digest(&SHA256, bytes).as_ref()))
 }
 
+/// Returns the first `N` bytes of the SHA-256 of some bytes. `N` is at most 32.
+pub fn prefix<const N: usize>(bytes: &[u8]) -> [u8; N] {
+    let digest = ring::digest::digest(&SHA256, bytes);
+    std::array::from_fn(|index| digest.as_ref()[index])
+}
+
 /// Hashes a sequence of parts into 16 hex digits. Fingerprints are stored in clusters, so the algorithm must never
 /// change.
 pub fn fingerprint(parts: &[&str]) -> String {

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use tenon_core::decide::change;
 use tenon_core::decide::child::Family;
 use tenon_core::decide::deletion;
-use tenon_core::plan::{Cause, Event};
+use tenon_core::decide::notice::Notice;
+use tenon_core::plan::Event;
 use tenon_core::spec::Access;
 use tenon_core::{ErrorKind, Fault, Kind, Object, Target};
 
@@ -106,5 +107,5 @@ pub fn not_pruned(children: &[Target], why: &str) -> Option<Event> {
         return None;
     }
     let message = format!("{} is not pruned: {why}", deletion::name_first_few(children.iter()));
-    Some(Event { warning: true, cause: Cause { reason: "NotPruned".into(), message } })
+    Some(Notice::NotPruned.warning(message))
 }

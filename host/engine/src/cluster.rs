@@ -8,6 +8,8 @@ use tenon_core::k8s::write::Write;
 use tenon_core::plan::Event;
 use tenon_core::{ApiError, Kind, Object, Resource, Selector, Target};
 
+use crate::why::Why;
+
 /// Who an Event comes from.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Origin {
@@ -87,6 +89,9 @@ pub trait Cluster: Send + Sync {
 
     /// Is told what the plugin printed in a run of this object, with the values of Secrets left out.
     fn note_output(&self, _about: &Target, _output: &str) {}
+
+    /// Is told of each write that changed something, and of each send.
+    fn note_write(&self, _why: Why) {}
 
     /// Called before a finalizer goes on this object, so that someone remembers to take it off.
     async fn note_finalizer(&self, _parent: &Target) -> Result<(), ApiError> {

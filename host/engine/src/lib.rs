@@ -10,13 +10,14 @@
 //!
 //! | Module | Job |
 //! |---|---|
+//! | `why` | The reasons for a write |
 //! | `cluster`, `services`, `environment`, `program`, `context` | What a run is given |
 //! | `record` | What the plugin read |
 //! | `requests`, `children`, `events` | Requests to the cluster that several stages make |
 //! | `survey` | Finds all the objects that a revision has work for |
 //! | `propose` | Calls the plugin, checks its plan, and decides what each entry would change |
 //! | `walk` | The order of a plan's entries, barriers, owners and prune |
-//! | `write` | Carries out changes, sends, finalizers and the clean-up of a deleted parent |
+//! | `write` | Carries out changes, sends, finalizers and the clean-up of a deleted parent, and logs them |
 //! | `report` | Flapping, the parent's status and Events |
 //! | `run`, `trial`, `describe` | The entry points |
 //!
@@ -39,6 +40,7 @@ mod services;
 mod survey;
 mod trial;
 mod walk;
+mod why;
 mod write;
 
 #[cfg(test)]
@@ -58,3 +60,5 @@ pub use services::{ReadySend, Reply, Services, Unanswered};
 pub use survey::Survey;
 pub use trial::compare::Trial;
 pub use trial::comparison::{Comparison, Difference, Effect};
+pub use why::Why;
+pub use write::log::WriteLine;

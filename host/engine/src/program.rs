@@ -13,6 +13,8 @@ use tenon_sandbox::{CallSlots, Module};
 pub struct Program {
     /// The name, grants and config that it runs under.
     pub plugin: Plugin,
+    /// The id of the revision. It is empty where there is none, as in a test case.
+    pub revision: Arc<str>,
     /// Without one, the host still cleans up after deleted objects.
     pub module: Option<Arc<Module>>,
     /// The host's own namespace, which is closed to every plugin.
@@ -37,6 +39,7 @@ impl Program {
         let (host_namespace, has_warned_of_blocking) = (host_namespace.into(), AtomicBool::default());
         Ok(Self {
             plugin,
+            revision: Arc::default(),
             module,
             host_namespace,
             config,
@@ -54,8 +57,9 @@ impl Program {
         Self { slots, ..self }
     }
 
-    /// Makes deletions wait for approval if they come of a grant that was added after the revision's trial.
-    pub fn tried_under(mut self, tried: Option<&Tried>, revision: &str) -> Self {
+    /// Names the revision, and makes deletions wait for approval if they come of a grant that was added after its trial.
+    pub fn into_revision(mut self, revision: &str, tried: Option<&Tried>) -> Self {
+        self.revision = revision.into();
         let Plugin { name, spec } = &self.plugin;
         self.tried = tried.filter(|tried| !tried.covers(spec)).map(|tried| {
             let spec_before = Spec { grants: tried.grants.clone(), delegates: tried.delegates.clone(), ..spec.clone() };
@@ -83,7 +87,7 @@ impl Program {
 
     /// Whether the two would do the same.
     pub fn is_same(&self, other: &Self) -> bool {
-        (&self.plugin, &self.tried) == (&other.plugin, &other.tried)
+        (&self.plugin, &self.revision, &self.tried) == (&other.plugin, &other.revision, &other.tried)
             && self.module.as_ref().map(Arc::as_ptr) == other.module.as_ref().map(Arc::as_ptr)
     }
 
@@ -96,6 +100,12 @@ impl Program {
     pub fn rule_for(&self, resource: &Resource, object: &Object) -> Option<&Reconciles> {
         let rule = self.plugin.spec.reconciles.iter().find(|rule| rule.selects(resource, object));
         rule.filter(|_| !is_off_limits(&self.host_namespace, resource, object))
+    }
+
+    /// Whether both select the object, or neither does. Only then can it move before the last step of a rollout.
+    pub fn selects_as(&self, other: &Self, resource: &Resource, object: &Object) -> bool {
+        let choice = |it: &Self| (it.rule_for(resource, object).is_some(), it.opt_out_rule(resource, object).is_some());
+        choice(self) == choice(other)
     }
 
     /// The entry of `reconciles` under which this object is to have no children, because it is not selected.

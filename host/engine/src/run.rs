@@ -7,23 +7,24 @@ use std::time::Duration;
 use serde_json::Value;
 use tenon_core::decide::parent;
 use tenon_core::decide::status::Verdict;
+use tenon_core::k8s::health::Health;
 use tenon_core::k8s::write::Cascade;
 use tenon_core::spec::Reconciles;
 use tenon_core::{Fault, Object, Target};
 use tenon_sandbox::Module;
 
+use crate::children::{self, Children};
 use crate::context::Context;
 use crate::environment::Environment;
 use crate::events;
 use crate::program::Program;
-use crate::propose::proposal::Proposal;
+use crate::propose::proposal::{Checked, Proposal};
 use crate::propose::sends::still_sending;
 use crate::propose::{call, prune};
 use crate::report::conclude::conclude;
 use crate::report::finished::{Ending, Finished};
 use crate::report::state::RunState;
 use crate::report::{slowdown, status};
-use crate::write::confirm::Confirmation;
 use crate::write::stop::Halt;
 use crate::write::writer::{Sends, Writer};
 use crate::write::{cleanup, receipts, send, sequence};
@@ -95,15 +96,17 @@ impl Run {
         }
 
         let wanted_before = std::mem::take(&mut state.deletions).into_iter().collect();
-        let confirmation = Confirmation::new(proposal.map(|proposal| &proposal.record), wanted_before);
-        let mut writer = Writer::new(context, &known_idle, confirmation);
+        let mut writer = Writer::new(context, proposal, &known_idle, wanted_before);
         let checked = proposal.and_then(|proposal| proposal.result.as_ref().ok());
+        let outline = checked.filter(|checked| checked.intent.outcome.writes()).map(Checked::outline);
+        writer.repeats_last_plan = outline == Some(state.written_outline);
         state.rewrites = checked.iter().flat_map(|checked| &checked.rewrites).copied().collect();
         let timer = open_receipt.as_ref().map(|(_, left)| *left);
         writer.sends = Sends { log: std::mem::take(&mut state.sends), timer, ..Sends::default() };
         checked.inspect(|checked| send::forget_unplanned(context, checked, &mut writer.sends.log));
         let progress = sequence::write_all(&mut writer, proposal, rule, self.cascade).await;
         state.sends = std::mem::take(&mut writer.sends.log);
+        state.written_outline = outline.filter(|_| writer.has_written_entries).unwrap_or(state.written_outline);
         let verdict = match (progress, checked) {
             (Err(Halt::Stale), _) => {
                 state.deletions = writer.deletions.into();
@@ -143,6 +146,14 @@ impl Run {
             checked.pruning = prune::find(context, checked).await;
         }
         proposal
+    }
+
+    /// The worst health among the parent's children, whether or not the plugin reads them.
+    pub async fn health_of_children(&self) -> Health {
+        let context = &self.context();
+        let Children { found, faults, .. } = children::by_annotation(context, &context.family(), |_, _| true).await;
+        let unread = Fault::join(&faults).map_or(Health::Current, |fault| Health::InProgress(fault.message));
+        found.iter().map(|(target, child)| Health::of(&target.resource, child).about(target)).fold(unread, Health::and)
     }
 
     /// The patch to the status that would follow if every write of the proposal went through.

@@ -25,14 +25,17 @@ pub struct Explain {
 impl Explain {
     /// Runs the object without writing anything, and prints the report.
     pub async fn run(self, connection: &Connection) -> Result<ExitCode> {
-        let LiveRun { installed, module, run } = self.object.open(connection).await?;
+        let LiveRun { installed, revision, module, run, child } = self.object.open(connection).await?;
         let proposal = run.propose(&module).await;
         let mut report = describe::proposal(&run.target, &proposal, true);
         let is_paused = installed.plugin.spec.suspend || tenon_core::decide::parent::is_paused(&run.parent);
-        json::merge(
-            &mut report,
-            &json!({"plugin": installed.plugin.name, "revision": installed.status.active, "paused": is_paused}),
-        );
+        json::merge(&mut report, &json!({"plugin": installed.plugin.name, "revision": revision, "paused": is_paused}));
+        if let Some(child) = child {
+            report["child"] = describe::target(&child);
+        }
+        if let Some(rollout) = &installed.status.rollout {
+            report["moved"] = (rollout.revision == revision.revision).into();
+        }
         if let Some(cause) = run.program.plugin.spec.why_not_selected(&run.target.resource, &run.parent) {
             report["deselected"] = cause.into();
         }
@@ -61,12 +64,20 @@ fn show(report: &Value) {
         print(format!("\n{title}:\n{}", if lines.is_empty() { "  nothing\n" } else { &body }));
     };
     let (revision, paused) = (&report["revision"], if report["paused"] == true { ", and paused" } else { "" });
+    if let Some(child) = report.get("child") {
+        print(format!("{} is a child of {}\n", name_of(child), name_of(&report["object"])));
+    }
     print(format!(
         "Plugin {}, revision {} from {}{paused}\n",
         text(&report["plugin"]),
         text(&revision["revision"]),
         text(&revision["source"])
     ));
+    match report["moved"].as_bool() {
+        Some(true) => print("A rollout is under way, and this object has moved to the candidate\n"),
+        Some(false) => print("A rollout is under way, and this object has not moved yet\n"),
+        None => {}
+    }
     if let Some(cause) = report["deselected"].as_str() {
         print(format!(
             "Not selected: {cause}. Under whenDeselected: Prune its children go, unless it has tenon.dev/orphan\n"

@@ -7,10 +7,12 @@ mod completions;
 mod crd;
 mod diff;
 mod explain;
+mod history;
 mod install;
 mod new;
 mod push;
 mod rbac;
+mod reconcile;
 mod record;
 mod reference;
 mod release;
@@ -18,6 +20,7 @@ mod render;
 mod rollback;
 mod run;
 mod sdk;
+mod status;
 mod test;
 mod uninstall_hook;
 
@@ -49,7 +52,7 @@ enum Command {
     Run(run::Run),
     /// Store a module in a Plugin's ConfigMap, lift any pin, and wait for the verdict
     ///
-    /// Exits with 0 once the module is active, and with 1 if the host refuses it or it needs approval.
+    /// Exits with 0 once the module is active, and with 1 if the host refuses it, rolls it back or needs approval.
     Push(push::Push),
     /// Show what a module or config would change across the live cluster
     ///
@@ -57,8 +60,18 @@ enum Command {
     Diff(diff::Diff),
     /// Let one revision run although its trial failed or it needs approval
     Approve(approve::Approve),
-    /// Pin the revision before the active one
+    /// Pin an earlier revision
+    ///
+    /// During a rollout in steps it pins the active revision, which takes back the objects that have moved.
     Rollback(rollback::Rollback),
+    /// List a Plugin's stored revisions: when each was active, where it came from, and how it ended
+    History(history::History),
+    /// Show how a Plugin and its rollout fare, and list every object that is not ready
+    Status(status::Status),
+    /// Have the host run objects now, with fresh replies from outside services, and wait for the result
+    ///
+    /// Exits with 0 if all of them end ready, and with 1 if not.
+    Reconcile(reconcile::Reconcile),
     /// Make a working plugin, with a CRD, a Plugin object, an example and cases
     New(new::New),
     /// Look after the copy of the SDK in a plugin's folder
@@ -105,6 +118,9 @@ impl Cli {
             Command::Diff(command) => command.run(&connection).await,
             Command::Approve(command) => command.run(&connection).await,
             Command::Rollback(command) => command.run(&connection).await,
+            Command::History(command) => command.run(&connection).await,
+            Command::Status(command) => command.run(&connection).await,
+            Command::Reconcile(command) => command.run(&connection).await,
             Command::New(command) => command.run(),
             Command::Sdk(command) => command.run(),
             Command::Test(command) => command.run().await,

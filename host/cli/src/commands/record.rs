@@ -24,7 +24,8 @@ pub struct Record {
 impl Record {
     /// Prints the case to standard output, and warnings about it to standard error.
     pub async fn run(self, connection: &Connection) -> Result<ExitCode> {
-        let LiveRun { installed, module, run } = self.object.open(connection).await?;
+        let LiveRun { installed, module, run, child, .. } = self.object.open(connection).await?;
+        child.inspect(|child| eprintln!("{child} is a child of {}, so this is a run of that.", run.target));
         let mut recording = Recording::of(&run, module).await?;
         for resource in recording.custom_kinds() {
             let target = resources::crds().target("", &format!("{}.{}", resource.plural, resource.group()));

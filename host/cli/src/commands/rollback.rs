@@ -1,10 +1,12 @@
-//! `tenon rollback`: pins the stored revision before the active one.
+//! `tenon rollback`: pins an earlier stored revision.
 
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use clap::Args;
 use serde_json::json;
+use tenon_core::message::quote;
+use tenon_core::spec::{Ending, Status, Stored};
 
 use crate::connection::{Connection, dns_label};
 use crate::installed::Installed;
@@ -15,6 +17,9 @@ pub struct Rollback {
     /// The Plugin
     #[arg(value_parser = dns_label)]
     name: String,
+    /// A revision that `tenon history` lists [default: the last one before the active one that was not rolled back from]
+    #[arg(long, value_name = "REVISION")]
+    to: Option<String>,
     #[command(flatten)]
     wait: Wait,
 }
@@ -23,14 +28,32 @@ impl Rollback {
     /// Sets `spec.rollout.pin`, and waits until the host runs that revision.
     pub async fn run(self, connection: &Connection) -> Result<ExitCode> {
         let installed = Installed::find(&connection.sources().await?, &self.name).await?;
-        let (history, active) = (&installed.status.history, installed.status.active.as_ref());
-        let index =
-            active.and_then(|active| history.iter().position(|stored| stored.revision == active.revision)).unwrap_or(0);
-        let earlier = history
-            .get(index + 1)
-            .with_context(|| format!("{} has no earlier stored revision: push the module that you want", self.name))?;
-        installed.patch_spec(json!({"rollout": {"pin": earlier.revision}})).await?;
+        let chosen = self.choose(&installed.status)?;
+        installed.patch_spec(json!({"rollout": {"pin": chosen.revision}})).await?;
         eprintln!("Pinned. `tenon push`, or removing spec.rollout.pin, lifts the pin.");
-        self.wait.verdict(&installed.sources, &self.name, |revision| revision.revision == earlier.revision).await
+        self.wait.verdict(&installed.sources, &self.name, |revision| revision.revision == chosen.revision).await
+    }
+
+    fn choose<'a>(&self, status: &'a Status) -> Result<&'a Stored> {
+        let name = &self.name;
+        if let Some(wanted) = &self.to {
+            let stored: Vec<_> = status.history.iter().map(|entry| entry.revision.as_str()).collect();
+            return status.history.iter().find(|entry| entry.revision == *wanted).with_context(|| {
+                format!(
+                    "{name} has no stored revision {}, but only [{}]: see `tenon history {name}`",
+                    quote(wanted),
+                    stored.join(", ")
+                )
+            });
+        }
+        status.rollback_target().with_context(|| {
+            match status.history.iter().any(|entry| status.ending(entry) == Some(Ending::RolledBack)) {
+                true => format!(
+                    "{name} has no earlier stored revision that was not rolled back from: push the module that you \
+                     want, or see `tenon history {name}` and choose one with --to"
+                ),
+                false => format!("{name} has no earlier stored revision: push the module that you want"),
+            }
+        })
     }
 }

@@ -69,6 +69,17 @@ pub fn parse_parent_ref(parent_ref: &str) -> Option<(Kind, &str, &str)> {
     Some((Kind::any_version(group, kind), namespace, name))
 }
 
+/// Returns the kind, namespace and name of the parent that the object is annotated as a child of. A copy has none.
+pub fn parent_of<'o>(target: &Target, live: &'o Object) -> Option<(Kind, &'o str, &'o str)> {
+    parse_parent_ref(live.annotations.get(PARENT_ANNOTATION).filter(|_| !is_copy(target, live))?)
+}
+
+/// Whether the host's annotations on the object name another object.
+fn is_copy(target: &Target, live: &Object) -> bool {
+    live.annotations.get(NAME_ANNOTATION).is_some_and(|name| name != namespaced_name(target))
+        || is_annotated_for_another_kind(target, live)
+}
+
 /// Removes `blockOwnerDeletion` from the controller reference in a manifest or a patch, for when admission refuses it.
 pub fn without_block_owner_deletion(mut body: Value) -> Value {
     let owners = body.pointer_mut("/metadata/ownerReferences").and_then(Value::as_array_mut);
@@ -109,15 +120,10 @@ pub struct Family<'a> {
 impl<'a> Family<'a> {
     /// Describes the family of `parent`, which is the live object at `rights.parent`.
     pub fn new(rights: Rights<'a>, parent: &'a Object) -> Self {
-        let Target { resource, namespace, name } = rights.parent;
-        let mut parent_ref = resource.qualified_kind();
-        for part in [namespace, name].into_iter().filter(|part| !part.is_empty()) {
-            parent_ref.extend(["/", part]);
-        }
         Self {
             rights,
             uid: &parent.uid,
-            parent_ref,
+            parent_ref: rights.parent.reference(),
             is_orphaning: crate::decide::parent::keeps_children(parent),
             is_parent_deleting: parent.deleting,
         }
@@ -139,10 +145,8 @@ impl<'a> Family<'a> {
         if let Some(other) = live.controller().filter(|owner| !is_parent(owner)) {
             return Ownership::Controlled(other);
         }
-        let is_copy = live.annotations.get(NAME_ANNOTATION).is_some_and(|name| name != namespaced_name(target))
-            || is_annotated_for_another_kind(target, live);
         match (live.labels.get(PLUGIN_LABEL), live.labels.get(PARENT_LABEL), live.annotations.get(PARENT_ANNOTATION)) {
-            _ if is_copy => Ownership::Unclaimed,
+            _ if is_copy(target, live) => Ownership::Unclaimed,
             (Some(plugin), Some(_), Some(parent_ref))
                 if parent_ref == self.parent_ref && plugin == self.rights.plugin.name =>
             {

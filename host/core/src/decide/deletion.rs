@@ -5,10 +5,11 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use crate::decide::child::Family;
+use crate::decide::notice::Notice;
 use crate::json::{self, text};
 use crate::k8s::write::Cascade;
+use crate::plan::Event;
 use crate::plan::intent::Step;
-use crate::plan::{Cause, Event};
 use crate::{Fault, Object, Reason, Target, hash};
 
 /// A person sets this on a parent to approve one large prune. The `PruneHeld` message gives the value.
@@ -47,8 +48,7 @@ impl Recreation {
         if resource.is("apps", "StatefulSet") && !is_disposable && !adopts_pods {
             notes.push("Its old pods do not match the new selector, so delete them to have them replaced");
         }
-        let cause =
-            Cause { reason: "ClaimsKept".into(), message: format!("{target} was recreated. {}", notes.join(". ")) };
+        let cause = Notice::ClaimsKept.because(format!("{target} was recreated. {}", notes.join(". ")));
         Self {
             cascade: if is_disposable { Cascade::Background } else { Cascade::Orphan },
             warning: (!notes.is_empty()).then_some(Event { warning: true, cause }),

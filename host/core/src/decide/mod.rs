@@ -10,6 +10,7 @@ pub mod child;
 pub mod defaults;
 pub mod deletion;
 pub mod drift;
+pub mod notice;
 mod outline;
 pub mod parent;
 pub mod prepare;

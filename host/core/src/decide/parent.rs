@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::json::{self, text};
 use crate::k8s::managed;
 use crate::k8s::write::Cascade;
-use crate::{HOST_PREFIX, Object, Target, field_manager};
+use crate::{HOST_PREFIX, Object, Target, field_manager, hash};
 
 /// A person sets this to `"true"` to stop the host from reconciling the object.
 pub const PAUSED_ANNOTATION: &str = "tenon.dev/paused";
@@ -56,6 +56,38 @@ pub fn orphan_patch() -> Value {
 pub fn has_same_desired_state(before: &Object, after: &Object) -> bool {
     (before.generation, &before.labels, cascade(before)) == (after.generation, &after.labels, cascade(after))
         && before.has_same_ownership(after)
+}
+
+/// Returns a short hash that changes when someone edits the parent or pauses it. Its status and finalizers do not
+/// count. Nor do the annotations of a kind that has a generation, since other controllers keep notes there.
+pub fn edit_stamp(parent: &Object) -> [u8; 2] {
+    let mut metadata = parent.field("metadata");
+    let content = parent.generation.map(Value::from).unwrap_or_else(|| {
+        let mut body = parent.value();
+        json::object_mut(&mut body).retain(|key, _| key != "metadata" && key != "status");
+        json::object_mut(&mut metadata["annotations"]).retain(|key, _| !key.starts_with(HOST_PREFIX));
+        json!([body, metadata["annotations"]])
+    });
+    hash::prefix(json::compact(&json!([content, metadata["labels"], is_paused(parent)])).as_bytes())
+}
+
+/// Whether the plugin's own patch is the latest edit of the parent.
+pub fn was_last_edited_by(parent: &Object, plugin: &str) -> bool {
+    let (entries, manager) = (parent.managed_fields(), field_manager(plugin));
+    let is_edit = |entry: &&Value| {
+        let (fields, metadata) = (&entry["fieldsV1"], &entry["fieldsV1"]["f:metadata"]);
+        let is_edited_pair =
+            |(key, _): (&String, _)| key.strip_prefix("f:").is_some_and(|it| !it.starts_with(HOST_PREFIX));
+        entry["subresource"] != "status"
+            && (json::fields(fields).any(|(key, _)| key != "f:metadata")
+                || ["f:labels", "f:annotations"]
+                    .iter()
+                    .flat_map(|key| json::fields(&metadata[key]))
+                    .any(is_edited_pair))
+    };
+    // Times are in whole seconds. On a tie the plugin counts as the last, so that its object is still judged.
+    let last = entries.iter().filter(is_edit).max_by_key(|entry| (text(&entry["time"]), entry["manager"] == manager));
+    last.is_some_and(|entry| entry["manager"] == manager)
 }
 
 /// Returns a merge patch that adds or removes the finalizer, or `None` if nothing would change. Kubernetes allows no

@@ -7,6 +7,7 @@
 use jiff::Timestamp;
 use serde_json::{Map, Value, json};
 
+use crate::decide::notice::Notice;
 use crate::json::{self, text};
 use crate::k8s::managed::{self, field, is_leaf};
 use crate::k8s::schema;
@@ -37,7 +38,7 @@ impl Verdict {
             Self::Host(fault) => (fault.reason.to_string(), fault.message.as_str()),
             Self::Plugin(outcome) => match outcome.cause() {
                 Some(cause) => (cause.reason.clone(), cause.message.as_str()),
-                None => ("Reconciled".into(), "Up to date"),
+                None => return Notice::Reconciled.because("Up to date"),
             },
         };
         Cause { reason, message: clip(message, MAX_MESSAGE) }

@@ -236,6 +236,19 @@ impl Managers {
     }
 }
 
+/// Names the managers whose values a write replaced, from the entries before and after it. Kubernetes keeps no record
+/// of who removes a field, so there may be none.
+pub fn overwritten(before: &[Value], after: &[Value], manager: &str) -> Vec<String> {
+    // An apply of `stringData` changes a Secret's values, and takes no field from the host.
+    let has_lost = |entry: &&Value| {
+        let kept = fields_of(after, text(&entry["manager"]), text(&entry["operation"]), text(&entry["subresource"]));
+        *kept != entry["fieldsV1"] || !field(kept, "stringData").is_null()
+    };
+    let others = before.iter().filter(|entry| entry["manager"] != manager && entry["subresource"] != "status");
+    let names: BTreeSet<_> = others.filter(has_lost).map(|entry| text(&entry["manager"]).to_owned()).collect();
+    names.into_iter().collect()
+}
+
 /// Names the other managers of an object, the latest writer first. `of_status` chooses between the managers of its
 /// status and those of the rest.
 pub fn rivals(entries: &[Value], manager: &str, of_status: bool) -> Vec<String> {

@@ -1,6 +1,7 @@
 //! Kubernetes as the host sees it: kinds, objects, writes and API errors. Nothing here knows of plans.
 
 pub mod error;
+pub mod health;
 pub mod managed;
 pub mod object;
 pub mod schema;

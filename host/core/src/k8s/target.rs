@@ -163,6 +163,15 @@ pub struct Target {
 }
 
 impl Target {
+    /// Returns `Kind.group/namespace/name`, without the parts that are empty. This form is stored in clusters.
+    pub fn reference(&self) -> String {
+        let mut reference = self.resource.qualified_kind();
+        for part in [&self.namespace, &self.name].into_iter().filter(|part| !part.is_empty()) {
+            reference.extend(["/", part]);
+        }
+        reference
+    }
+
     fn identity(&self) -> [&str; 4] {
         [&self.resource.kind, self.resource.group(), &self.namespace, &self.name]
     }

@@ -9,6 +9,7 @@ use super::endpoint::{AUTH_NEEDS_URL, HEADER_NEEDS_NAME, INTERVAL_RANGE, ONE_ADD
 use super::module::TWO_SOURCES;
 use super::plugin::Spec;
 use super::protected::{self, DELEGABLE, DELEGABLE_NEEDS, RBAC, is_one_of};
+use super::rollout::LONGEST_WAIT;
 use super::status::Status;
 
 /// The name of the Plugin CRD.
@@ -152,6 +153,12 @@ fn spec_schema() -> Value {
         )],
     );
     validate("/properties/rollout/properties/maxDeletes", &[rule("self <= 1000000", "must be at most 1000000")]);
+    let is_not_too_long = format!("duration(self) <= duration('{}s')", LONGEST_WAIT.as_secs());
+    validate("/properties/rollout/properties/soak", &[rule(&is_not_too_long, "must be at most 168h")]);
+    validate(
+        "/properties/rollout/properties/deadline",
+        &[rule(&format!("duration(self) > duration('0s') && {is_not_too_long}"), "must be above 0 and at most 168h")],
+    );
     validate(
         "/properties/limits/properties/memory",
         &[rule("quantity(self).compareTo(quantity('1Gi')) <= 0", "must be at most 1Gi")],

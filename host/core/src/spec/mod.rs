@@ -4,24 +4,32 @@ pub mod crd;
 pub mod delegates;
 mod endpoint;
 mod fields;
+mod history;
 mod module;
 pub mod namespaces;
 mod plugin;
 pub mod protected;
 pub mod rbac;
 mod reason;
+mod reconcile;
 mod reconciles;
+mod rollout;
+mod roster;
 pub mod skew;
 mod status;
 mod tried;
 
 pub use self::endpoint::{Auth, AuthType, Endpoint, LONGEST_INTERVAL};
+pub use self::history::Ending;
 pub use self::module::ModuleSpec;
 pub use self::namespaces::Scope;
-pub use self::plugin::{
-    API_VERSION, Access, Behaviour, Grant, Limits, MAX_MEMORY, MAX_TIMEOUT, Plugin, RolloutSpec, Spec,
-};
+pub use self::plugin::{API_VERSION, Access, Behaviour, Grant, Limits, MAX_MEMORY, MAX_TIMEOUT, Plugin, Spec};
 pub use self::reason::{ConditionType, PluginReason, Problem};
+pub use self::reconcile::{RECONCILE_ANNOTATION, ReconcileRequest};
 pub use self::reconciles::{Reconciles, WhenDeselected};
-pub use self::status::{Condition, Failing, Objects, Refused, Revision, Source, Status, Stored};
+pub use self::rollout::{RolloutSpec, StepSize, Steps};
+pub use self::roster::{Member, ObjectId, Roster, Standing};
+pub use self::status::{
+    Condition, Failing, Objects, Reconciled, Refused, Revision, RolloutStatus, Source, Status, Stored,
+};
 pub use self::tried::Tried;

@@ -16,6 +16,7 @@ use crate::spec::module::ModuleSpec;
 use crate::spec::namespaces::Scope;
 use crate::spec::protected::{DELEGABLE_NEEDS, is_delegable, is_protected};
 use crate::spec::reconciles::Reconciles;
+use crate::spec::rollout::RolloutSpec;
 use crate::{Kind, Object, Resource, units};
 
 /// The `apiVersion` of a Plugin object.
@@ -24,8 +25,6 @@ pub const API_VERSION: &str = "tenon.dev/v1";
 pub const MAX_TIMEOUT: Duration = Duration::from_secs(60);
 /// The highest `limits.memory`, in bytes.
 pub const MAX_MEMORY: usize = 1 << 30;
-
-const REVISION: &str = "^[0-9a-f]{16}$";
 
 /// A Plugin object that has been parsed and checked.
 #[derive(Clone, Debug, PartialEq)]
@@ -134,26 +133,6 @@ pub struct Limits {
     pub max_prunes: Option<u32>,
 }
 
-/// How a new revision takes over.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
-pub struct RolloutSpec {
-    /// How many live objects a new revision may delete or recreate without approval.
-    pub max_deletes: u32,
-    /// How many sends a new revision may make without approval, that the active revision would not make.
-    #[serde(skip_serializing_if = "is_default")]
-    #[schemars(range(max = 1_000_000))]
-    pub max_sends: u32,
-    /// Lets exactly this revision run, although its trial failed or it would delete or send too much.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(pattern(REVISION))]
-    pub approve: Option<String>,
-    /// Runs this stored revision, whatever the sources hold.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(pattern(REVISION))]
-    pub pin: Option<String>,
-}
-
 impl Default for Limits {
     fn default() -> Self {
         Self { timeout: "2s".into(), memory: "64Mi".into(), max_prunes: None }
@@ -190,7 +169,7 @@ impl Plugin {
     /// Reads a Plugin object, and checks what the CRD checks, since files and old CRDs do not.
     pub fn from_manifest(manifest: &Value) -> Result<Self, String> {
         let plugin = Self::parse(manifest)?;
-        plugin.spec.behaviour().validate().map(|()| plugin)
+        plugin.spec.validate_candidate().map(|()| plugin)
     }
 
     /// Leaves `reconciles` unchecked: a bad one is only a candidate, and the active revision goes on under these grants.
@@ -236,6 +215,12 @@ impl Spec {
         Endpoint::validate_all(&self.endpoints)?;
         self.module.validate(self.image.is_some())?;
         self.limits.parse().map(drop)
+    }
+
+    /// Checks the parts that only a candidate depends on. A mistake in those does not stop the active revision.
+    pub fn validate_candidate(&self) -> Result<(), String> {
+        self.behaviour().validate()?;
+        self.rollout.in_steps().map(drop)
     }
 
     /// The kinds that may hold children, each once.

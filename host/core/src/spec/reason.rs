@@ -15,7 +15,7 @@ pub enum ConditionType {
     UpToDate,
     /// A person must act. It is there only while it is True.
     Stalled,
-    /// The host is still working towards what `spec.module` asks for. It is there only while it is True.
+    /// The host is still working towards what `spec.module` asks for, or is rolling out in steps. It is there only while it is True.
     Reconciling,
     /// The active revision could be restored after a restart. It is there only while it is False.
     Stored,
@@ -25,6 +25,7 @@ pub enum ConditionType {
 
 /// Why a condition of a Plugin is as it is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub enum PluginReason {
     /// A revision is running.
     Running,
@@ -34,6 +35,8 @@ pub enum PluginReason {
     Pinned,
     /// A new revision has had no verdict yet.
     Trying,
+    /// A new revision runs some of the objects, and moves on to the rest in steps.
+    Rolling,
     /// The source does not hold the module that `spec.module` names yet.
     AwaitingModule,
     /// A new revision has taken over. It is only ever the reason of an Event.
@@ -56,6 +59,8 @@ pub enum PluginReason {
     TrialFailed,
     /// The new revision would delete or send more than `rollout.maxDeletes` or `rollout.maxSends` allows.
     ApprovalNeeded,
+    /// Objects became unhealthy under the new revision, so all went back to the active one.
+    RolledBack,
     /// The cluster does not serve a kind in `reconciles`.
     KindNotServed,
     /// Something cannot be read or watched.

@@ -73,7 +73,7 @@ pub fn read_status(stored: &Value) -> Status {
         }
         // A revision runs from its stored copy, so it must not be forgotten over where it first came from.
         let entries = (0..json::items(&stored["history"]).len()).map(|index| format!("/history/{index}/source"));
-        for pointer in entries.chain(["/active/source".into()]) {
+        for pointer in entries.chain(["/active/source".into(), "/rollout/source".into()]) {
             if let Some(source) = known.pointer_mut(&pointer).filter(|source| Source::deserialize(&**source).is_err()) {
                 *source = json!(Source::Image);
             }
@@ -156,7 +156,7 @@ mod tests {
         let entry = json!({"revision": "r", "digest": "d", "specDigest": "s", "source": "Image", "signer": "x"});
         let ready = json!({"type": "Ready", "status": "True", "reason": "R", "message": "", "lastTransitionTime": "t", "weight": 2});
         let stored = json!({
-            "rollout": {"step": 1},
+            "weather": {"step": 1},
             "history": [entry],
             "conditions": [ready],
             "claims": [{"apiVersion": "a.io/v1", "kind": "A", "fresh": true}],

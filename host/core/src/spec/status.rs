@@ -24,10 +24,13 @@ pub struct Status {
     /// The id of the revision that the spec asks for, while a pin keeps another one running.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hidden_by_pin: Option<String>,
+    /// The rollout in steps that is under way.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rollout: Option<RolloutStatus>,
     /// The last five accepted revisions, the latest first. A stored one is run only if it matches its entry here.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub history: Vec<Stored>,
-    /// The last eight revisions that a trial refused, the latest first. Each needs a later trial that disproves it.
+    /// The last eight revisions that a trial refused or that were rolled back, the latest first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub refused: Vec<Refused>,
     /// What the active revision writes the status of. Other Plugins keep off those objects.
@@ -42,6 +45,9 @@ pub struct Status {
     /// The reconciled objects.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub objects: Option<Objects>,
+    /// The answer to the latest request in the annotation tenon.dev/reconcile.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reconciled: Option<Reconciled>,
     /// The generation that this status is about.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
@@ -85,13 +91,27 @@ pub struct Stored {
     pub spec_digest: String,
     /// Where the module came from.
     pub source: Source,
+    /// When it last became the active revision.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub active_since: Option<String>,
+    /// When it stopped being that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub active_until: Option<String>,
+    /// Replaced or RolledBack.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ended: Option<String>,
 }
 
 impl Stored {
     /// The entry for this revision.
     pub fn of(revision: &Revision, behaviour: &Behaviour) -> Self {
+        Self::with_spec_digest(revision, crate::hash::digest(behaviour.canonical().as_bytes()))
+    }
+
+    /// The same where only the digest of its config and reconciles is at hand.
+    pub fn with_spec_digest(revision: &Revision, spec_digest: String) -> Self {
         let Revision { revision, digest, source } = revision.clone();
-        Self { revision, digest, source, spec_digest: crate::hash::digest(behaviour.canonical().as_bytes()) }
+        Self { revision, digest, source, spec_digest, active_since: None, active_until: None, ended: None }
     }
 
     /// The same without the digest of its config.
@@ -100,12 +120,52 @@ impl Stored {
     }
 }
 
-/// What a trial found against a revision.
+/// A candidate that runs some of the objects.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct RolloutStatus {
+    /// The id of the candidate.
+    pub revision: String,
+    /// The present step, counted from 1.
+    pub step: u32,
+    /// How many of the changed objects have moved to it.
+    pub moved: u32,
+    /// How many objects have another plan under it.
+    pub changed: u32,
+    /// The SHA-256 of its uncompressed component.
+    pub digest: String,
+    /// The SHA-256 of its config and reconciles.
+    pub spec_digest: String,
+    /// Where its module came from.
+    pub source: Source,
+    /// The SHA-256 of the stored list of the objects that have moved. There is none until the first has.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub roster: Option<String>,
+}
+
+impl RolloutStatus {
+    /// What the candidate's stored copy must match.
+    pub fn entry(&self) -> Stored {
+        let revision = Revision { revision: self.revision.clone(), digest: self.digest.clone(), source: self.source };
+        Stored::with_spec_digest(&revision, self.spec_digest.clone())
+    }
+}
+
+/// How the runs ended that someone asked for.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Reconciled {
+    /// The value of the annotation that this answers.
+    pub request: String,
+    /// The objects that were run. Any that did not end ready count as failing here.
+    pub objects: Objects,
+}
+
+/// What a trial, or a rollout in steps, found against a revision.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Refused {
     /// The id of the revision.
     pub revision: String,
-    /// TrialFailed or ApprovalNeeded.
+    /// TrialFailed, ApprovalNeeded or RolledBack.
     pub reason: String,
     /// What UpToDate said.
     pub message: String,
@@ -115,6 +175,9 @@ pub struct Refused {
     /// How many requests it would have sent that the active revision would not, if any.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sends: Option<u32>,
+    /// A hash of the spec.rollout under which it was rolled back. It is tried again under any other.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rollout: Option<String>,
 }
 
 /// How the reconciled objects fare.

@@ -111,7 +111,8 @@ impl Decider<'_> {
             }
             (change, _) => change,
         };
-        Ok(ObjectDecision { target: target.clone(), change, is_terminating, needs_approval })
+        let is_patch = matches!(step.action, Action::Patch(_));
+        Ok(ObjectDecision { target: target.clone(), change, is_patch, is_terminating, needs_approval })
     }
 
     /// Gives what an existing receipt needs to stay this parent's child, and where it leaves its send.
@@ -137,7 +138,13 @@ impl Decider<'_> {
                 (Err(Reason::Conflict.because(message)), SendState::Withheld)
             }
         };
-        let decision = ObjectDecision { target: target.clone(), change, is_terminating: false, needs_approval: false };
+        let decision = ObjectDecision {
+            target: target.clone(),
+            change,
+            is_patch: false,
+            is_terminating: false,
+            needs_approval: false,
+        };
         Ok((Some(decision), state))
     }
 

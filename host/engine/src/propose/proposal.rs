@@ -12,6 +12,7 @@ use tenon_core::{Fault, Object, Reason, Target};
 
 use super::sends::SendDecision;
 use crate::children::Child;
+use crate::hash::hash_of;
 use crate::record::{Read, Record};
 
 /// More than a condition can show. A plugin can make a message as long as its plan.
@@ -62,6 +63,8 @@ pub struct ObjectDecision {
     pub target: Target,
     /// The write that is needed, `None` if the object is settled, or why the entry cannot be written.
     pub change: Result<Option<Change>, Fault>,
+    /// Whether the entry is a patch of the plugin's. Any other patch corrects the host's own metadata.
+    pub(crate) is_patch: bool,
     /// Whether the object is being deleted, and waits for its finalizers.
     pub(crate) is_terminating: bool,
     /// Whether deleting the object, even to make it again, has to wait for approval.
@@ -103,6 +106,14 @@ impl Checked {
     /// The decisions about the plan's sends, in order.
     pub fn sends(&self) -> impl Iterator<Item = &SendDecision> {
         self.decisions.iter().filter_map(|it| if let Decision::Send(send) = it { Some(&**send) } else { None })
+    }
+
+    /// A hash of which objects the plan names, and of what it patches into those that are not its children.
+    pub(crate) fn outline(&self) -> u64 {
+        let steps = self.intent.steps().filter(|step| step.action != Action::Delete);
+        let entries =
+            steps.map(|step| (&step.target, if let Action::Patch(it) = &step.action { Some(it) } else { None }));
+        hash_of(entries.collect::<Vec<_>>())
     }
 
     /// How the run ends if its writes and sends come to `fault`. A send that is merely not done yet does not hide what a

@@ -2,10 +2,11 @@
 
 use std::collections::HashSet;
 
+use tenon_core::decide::notice::Notice;
 use tenon_core::decide::receipt::SENDING_ANNOTATION;
 use tenon_core::decide::{change, deletion, parent};
+use tenon_core::plan::Outcome;
 use tenon_core::plan::intent::Action;
-use tenon_core::plan::{Cause, Event, Outcome};
 use tenon_core::{Fault, Kind, Object, Target};
 
 use super::proposal::{Checked, Pruning};
@@ -41,10 +42,7 @@ pub async fn find(context: &Context<'_>, checked: &Checked) -> Pruning {
     let (owners, found): (Vec<_>, Vec<_>) = found.into_iter().partition(|(_, child)| ancestors.contains(&child.uid));
     let owners: Vec<_> = owners.into_iter().map(|(target, _)| target).collect();
     let unseen = Fault::join(&unseen);
-    let unsearched = unseen.as_ref().map(|fault| Event {
-        warning: true,
-        cause: Cause { reason: "NotPruned".into(), message: fault.message.clone() },
-    });
+    let unsearched = unseen.as_ref().map(|fault| Notice::NotPruned.warning(&fault.message));
     let warnings = [
         unsearched,
         not_pruned(&unproven, MAY_BE_A_COPY),

@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use tenon_core::Fault;
+use tenon_core::decide::notice::Notice;
 use tenon_core::decide::status::{StatusChange, Verdict};
 use tenon_core::message::clip;
-use tenon_core::plan::{Cause, Event};
+use tenon_core::plan::Event;
 use tenon_core::spec::Reconciles;
 
 use super::finished::{Ending, Finished};
@@ -104,6 +105,5 @@ fn recall_trouble(context: &Context<'_>, verdict: &Verdict, state: &mut RunState
 
 fn dropped_fields(change: &StatusChange) -> Option<Event> {
     let message = || format!("the CRD has no {}: add it to the schema, or stop setting it", change.dropped.join(", "));
-    (!change.dropped.is_empty())
-        .then(|| Event { warning: true, cause: Cause { reason: "StatusFieldDropped".into(), message: message() } })
+    (!change.dropped.is_empty()).then(|| Notice::StatusFieldDropped.warning(message()))
 }

@@ -18,6 +18,8 @@ pub struct RunState {
     pub(crate) idle_requests: Vec<u64>,
     /// Hashes of the differences from the plan that are known to be the server's own doing.
     pub(crate) rewrites: Box<[u64]>,
+    /// The outline of the last plan that was wholly written, by which the log tells a repair from a new child.
+    pub(crate) written_outline: u64,
     /// The parent's version when the last run ended.
     pub(crate) version: Version,
     /// When the plugin's own timer runs out or a reply expires, as the time since the Unix epoch.
@@ -29,8 +31,8 @@ pub struct RunState {
 }
 
 impl RunState {
-    /// Forgets the recent writes and sends, so that they cause no slowdown. It is for a test case, whose steps are far
-    /// apart though its clock is frozen.
+    /// Forgets the recent writes and sends, so that they cause no slowdown. It is for a run that a person asks for, and
+    /// for a test case, whose steps are far apart though its clock is frozen.
     pub fn calm_down(&mut self) {
         self.flapping = None;
         self.sends = SendLog::default();

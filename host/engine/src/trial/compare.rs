@@ -91,6 +91,7 @@ impl Trial {
                 return Comparison {
                     failure: Some(Verdict::Host(fault).cause()),
                     is_transient: true,
+                    is_changed: true,
                     ..Comparison::default()
                 };
             }
@@ -104,6 +105,7 @@ impl Trial {
         {
             (comparison.failure, comparison.is_transient) = (Some(Verdict::Host(unseen.clone()).cause()), true);
         }
+        comparison.is_changed = comparison.is_transient || old.as_ref().is_some_and(|old| !old.does_the_same_as(&new));
         comparison.sends = new_sends(&new, old.as_ref());
         if !comparison.differences.is_empty() {
             comparison.reply_scrubber = new.proposal.record.reply_scrubber();

@@ -39,6 +39,8 @@ pub struct Comparison {
     pub differences: Vec<Difference>,
     /// The requests that only the candidate would send, as [`crate::describe::request`] gives them, masked.
     pub sends: Vec<Value>,
+    /// Whether the two revisions would not do the same for the object, or the cluster kept the trial from seeing that.
+    pub is_changed: bool,
     /// Knows the strings in the sensitive replies, which the differences may quote.
     pub reply_scrubber: Scrubber,
     /// Why the candidate fails, if the active revision does not.

@@ -1,6 +1,6 @@
 //! What one revision would write for one object, found by the same walk that a real run takes.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::convert::Infallible;
 use std::sync::Arc;
 
@@ -66,6 +66,16 @@ impl Preview {
     /// The sends that it would make.
     pub fn sends(&self) -> impl Iterator<Item = &SendDecision> {
         self.proposal.result.iter().flat_map(Checked::sends).filter(|send| send.is_due())
+    }
+
+    /// Whether both would make the same writes and sends, and end alike.
+    pub fn does_the_same_as(&self, other: &Self) -> bool {
+        fn writes(preview: &Preview) -> HashMap<&Target, (&str, Option<&Value>)> {
+            preview.changes.iter().map(|(target, change)| (target, (change.verb(), change.body()))).collect()
+        }
+        writes(self) == writes(other)
+            && (&self.status, self.verdict.name()) == (&other.status, other.verdict.name())
+            && self.sends().map(SendDecision::identity).eq(other.sends().map(SendDecision::identity))
     }
 
     /// Why it cannot tell what it would prune in some namespace, if that is so.

@@ -28,7 +28,13 @@ pub async fn carry_out(
         // Boxed, since it is by far the largest state that a run can be in.
         Change::Update(update) => Box::pin(update_child(writer, target, update, may_delete)).await,
         Change::Patch { fields, live, same_version } => {
-            writer.merge(target, fields.clone(), live, *same_version).await.map(drop)
+            let mut live = live.clone();
+            // A cache keeps no `managedFields` once the host has lost its last field, and the log needs them.
+            if writer.is_repairing() && live.managed_fields().is_empty() {
+                let whole = Box::pin(writer.context.cluster().fetch(target)).await.ok().flatten();
+                live = whole.filter(|whole| whole.version == live.version).unwrap_or(live);
+            }
+            writer.merge(target, fields.clone(), &live, *same_version).await.map(drop)
         }
         Change::Delete { live, same_version } => {
             writer.delete(target, live, *same_version, Cascade::Background).await.map(drop)

@@ -2,9 +2,10 @@
 //! the deletions that the garbage collector cannot make, and the finalizer that waits for them.
 
 use tenon_core::decide::child::is_retained;
+use tenon_core::decide::notice::Notice;
 use tenon_core::decide::{change, deletion, parent};
 use tenon_core::k8s::write::Cascade;
-use tenon_core::plan::{Cause, Event};
+use tenon_core::plan::Event;
 use tenon_core::{Fault, Object, Target};
 
 use super::change::carry_out;
@@ -12,6 +13,7 @@ use super::stop::{Halt, Progress};
 use super::writer::Writer;
 use crate::children::{self, Children, MAY_BE_A_COPY, not_pruned};
 use crate::context::Context;
+use crate::why::Why;
 use crate::{events, requests};
 
 /// Puts the plugin's finalizer on the parent, or takes it off.
@@ -30,7 +32,8 @@ pub async fn repair_owners(writer: &mut Writer<'_>) -> Progress {
     let Children { found, mut faults, .. } = children::find(context, &family, is_outdated).await;
     for (target, child) in found {
         let retain = is_retained(&target, &child);
-        if let Err(stop) = carry_out(writer, &target, &change::reclaim(&target, child, retain, &family), false).await {
+        let reclaim = change::reclaim(&target, child, retain, &family);
+        if let Err(stop) = carry_out(writer.because(Why::Bookkeeping), &target, &reclaim, false).await {
             faults.push(stop.during(format_args!("set the owners of {target}")).into_fault()?);
         }
     }
@@ -82,7 +85,7 @@ pub async fn release_opted_out(writer: &mut Writer<'_>) -> Progress {
             "it is no longer selected, so these were deleted: {}",
             deletion::name_first_few(deleted.into_iter())
         );
-        let event = Event { warning: false, cause: Cause { reason: "Deselected".into(), message } };
+        let event = Event { warning: false, cause: Notice::Deselected.because(message) };
         events::send_once(context, &event).await;
     }
     for warning in std::mem::take(&mut writer.warnings) {

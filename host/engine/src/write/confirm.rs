@@ -21,7 +21,6 @@ use crate::record::{Read, Record};
 use crate::requests;
 
 /// What one run has made sure of so far.
-#[derive(Default)]
 pub struct Confirmation<'a> {
     /// What the plugin read, until that has been seen to be still current.
     record: Option<&'a Record>,

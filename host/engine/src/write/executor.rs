@@ -15,6 +15,7 @@ use crate::propose::proposal::{Checked, ObjectDecision, Pruning};
 use crate::propose::sends::SendDecision;
 use crate::requests;
 use crate::walk::{Executor, Failure, FailureKind, walk};
+use crate::why::Why;
 
 /// Writes a plan's entries, and prunes. `is_last_run` says that the parent goes once they are written.
 pub async fn write_plan(writer: &mut Writer<'_>, checked: &Checked, is_last_run: bool) -> Progress {
@@ -52,7 +53,8 @@ impl Executor for Writing<'_, '_> {
             }
             Err(fault) => return Ok(Some(fault.clone().into())),
         };
-        match change::carry_out(self.writer, target, change, !decision.needs_approval).await {
+        let why = why(decision, change, self.writer.repeats_last_plan);
+        match change::carry_out(self.writer.because(why), target, change, !decision.needs_approval).await {
             Ok(()) => Ok(None),
             Err(Stop::Stale) => Err(Halt::Stale),
             Err(Stop::Failed(fault)) => Ok(Some(fault.into())),
@@ -61,7 +63,8 @@ impl Executor for Writing<'_, '_> {
     }
 
     async fn send(&mut self, decision: &SendDecision) -> Result<Option<Failure>, Halt> {
-        let fault = Box::pin(send::carry_out(self.writer, decision, &self.earlier_sends, self.is_last_run)).await?;
+        let writer = self.writer.because(Why::Send);
+        let fault = Box::pin(send::carry_out(writer, decision, &self.earlier_sends, self.is_last_run)).await?;
         Ok(fault.map(Failure::from))
     }
 
@@ -85,6 +88,21 @@ impl Executor for Writing<'_, '_> {
         self.writer.warnings = warnings;
         faults.extend(self.writer.delete_all(&due, Cascade::Background).await?);
         Ok(faults)
+    }
+}
+
+/// A missing child and a patched object carry no note of an earlier plan, so for those only the last run can tell.
+fn why(decision: &ObjectDecision, change: &Change, repeats_last_plan: bool) -> Why {
+    match change {
+        Change::Delete { .. } => Why::Prune,
+        Change::Patch { .. } if !decision.is_patch => Why::Bookkeeping,
+        Change::Create(_) | Change::Patch { .. } if repeats_last_plan => Why::Drift,
+        Change::Create(_) => Why::New,
+        Change::Patch { .. } => Why::PlanChanged,
+        Change::Update(update) if update.adopt => Why::New,
+        Change::Update(update) if update.is_new_plan => Why::PlanChanged,
+        Change::Update(update) if update.drift.is_empty() => Why::Bookkeeping,
+        Change::Update(_) => Why::Drift,
     }
 }
 

@@ -6,6 +6,7 @@ mod change;
 pub mod cleanup;
 pub mod confirm;
 mod executor;
+pub mod log;
 pub mod receipts;
 pub mod send;
 pub mod send_log;

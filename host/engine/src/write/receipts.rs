@@ -13,6 +13,7 @@ use super::writer::Writer;
 use crate::children;
 use crate::context::Context;
 use crate::requests;
+use crate::why::Why;
 
 const TRIES_TO_STORE: usize = 3;
 
@@ -53,7 +54,9 @@ pub async fn expire_overdue(context: &Context<'_>) -> Result<Option<(Target, Dur
     let mut soonest: Option<(Target, Duration)> = None;
     for (target, live) in marked_as_sending(context).await? {
         match receipt::state(&live, context.present()) {
-            State::Overdue => return Err(expire(&mut Writer::without_plan(context), &target, &live).await),
+            State::Overdue => {
+                return Err(expire(Writer::without_plan(context).because(Why::Send), &target, &live).await);
+            }
             State::Sending(left) if soonest.as_ref().is_none_or(|(_, known)| left < *known) => {
                 soonest = Some((target, left));
             }

@@ -13,7 +13,7 @@ use tenon_core::{Fault, Object, Reason, Target};
 use super::send_log::{Attempt, SendLog};
 use super::stop::{Halt, Stop};
 use super::writer::Writer;
-use super::{confirm, receipts};
+use super::{confirm, log, receipts};
 use crate::context::Context;
 use crate::hash::hash_of;
 use crate::propose::proposal::Checked;
@@ -128,6 +128,7 @@ async fn make(writer: &mut Writer<'_>, send: &SendDecision) -> Result<(), Stop> 
         Err(Unanswered::not_sent("creating its receipt took too long. It is tried again"))
     } else {
         writer.sends.made.push((request.to_string(), request.rule.clone()));
+        log::sent(context, request);
         ready.await
     };
     match noted {

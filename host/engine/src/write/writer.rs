@@ -1,5 +1,6 @@
 //! Sends a run's writes one request at a time, and keeps account of them.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,12 +11,15 @@ use tenon_core::plan::{Event, delegation};
 use tenon_core::{ErrorKind, Fault, Object, Target};
 
 use super::confirm::{self, Confirmation};
+use super::log;
 use super::send_log::SendLog;
 use super::stop::{Halt, Progress, Stop};
 use crate::children::Child;
 use crate::context::Context;
 use crate::hash::hash_of;
+use crate::propose::proposal::Proposal;
 use crate::requests::{self, names_owner};
+use crate::why::Why;
 
 /// How often a write is sent again on a later version of a child whose status changes all the time.
 const RESENDS: usize = 5;
@@ -69,10 +73,22 @@ pub struct Writer<'a> {
     /// Why some children were not pruned.
     pub warnings: Vec<Event>,
     pub sends: Sends,
+    /// What the plugin planned, if it was called.
+    proposal: Option<&'a Proposal>,
+    /// Whether the plan asks for the same objects and patches as the last one that was wholly written.
+    pub repeats_last_plan: bool,
+    why: Why,
 }
 
 impl<'a> Writer<'a> {
-    pub fn new(context: &'a Context<'a>, known_idle: &'a [u64], confirmation: Confirmation<'a>) -> Self {
+    /// `wanted_before` are the uids that the last run would have deleted, if it was stale.
+    pub fn new(
+        context: &'a Context<'a>,
+        proposal: Option<&'a Proposal>,
+        known_idle: &'a [u64],
+        wanted_before: HashSet<Box<str>>,
+    ) -> Self {
+        let confirmation = Confirmation::new(proposal.map(|proposal| &proposal.record), wanted_before);
         let (written, idle, deletions, warnings) = Default::default();
         let parent = context.parent.clone();
         Self {
@@ -86,12 +102,26 @@ impl<'a> Writer<'a> {
             has_written_entries: false,
             warnings,
             sends: Sends::default(),
+            proposal,
+            repeats_last_plan: false,
+            why: Why::Bookkeeping,
         }
     }
 
     /// A writer for a run that does not call the plugin.
     pub fn without_plan(context: &'a Context<'a>) -> Self {
-        Self::new(context, &[], Confirmation::default())
+        Self::new(context, None, &[], HashSet::new())
+    }
+
+    /// Gives the reason that the log names for the writes that follow.
+    pub fn because(&mut self, why: Why) -> &mut Self {
+        self.why = why;
+        self
+    }
+
+    /// Whether the writes that follow undo someone's change.
+    pub fn is_repairing(&self) -> bool {
+        self.why == Why::Drift
     }
 
     /// Deletes an object, once that is confirmed. Gives the object if it is left waiting for its finalizers.
@@ -119,14 +149,15 @@ impl<'a> Writer<'a> {
         let (bindings, others): (Vec<_>, Vec<_>) =
             children.iter().partition(|(target, _)| target.resource.is_role_binding());
         for (target, child) in bindings.into_iter().chain(others) {
-            if let Err(stop) = self.delete(target, child, false, cascade).await {
+            if let Err(stop) = self.because(Why::Prune).delete(target, child, false, cascade).await {
                 faults.push(stop.during(format_args!("delete {target}")).into_fault()?);
             }
         }
         Ok(faults)
     }
 
-    /// Patches the version of the parent that the run knows. See [`Written::is_bookkeeping`].
+    /// Patches the version of the parent that the run knows, which leaves the reason for later writes as it is.
+    /// See [`Written::is_bookkeeping`].
     pub async fn patch_parent(
         &mut self,
         verb: fn(Value) -> Verb,
@@ -134,7 +165,16 @@ impl<'a> Writer<'a> {
         is_bookkeeping: bool,
     ) -> Result<(), Stop> {
         let (parent, count) = (self.parent.clone(), self.written.len());
-        self.send(self.context.target, verb(with_preconditions(patch, &parent, true)), Some(&parent)).await?;
+        let verb = verb(with_preconditions(patch, &parent, true));
+        let why = match verb {
+            Verb::MergeStatus(_) => Why::Status,
+            _ if is_bookkeeping => Why::Bookkeeping,
+            _ => Why::PlanChanged,
+        };
+        let outer = std::mem::replace(&mut self.why, why);
+        let sent = self.send(self.context.target, verb, Some(&parent)).await;
+        self.why = outer;
+        sent?;
         self.written.iter_mut().skip(count).for_each(|written| written.is_bookkeeping = is_bookkeeping);
         Ok(())
     }
@@ -216,11 +256,18 @@ impl<'a> Writer<'a> {
         let version_of = |object: Option<&Arc<Object>>| object.map(|object| object.version.clone());
         match requests::send(context, &write).await {
             Ok(after) if assumed.is_some() && version_of(after.as_ref()) == version_of(assumed) => {
+                // An object goes with its last finalizer, and the reply to that patch has no new version.
+                if let (Verb::Merge(patch), Some(true)) = (&write.verb, assumed.map(|assumed| assumed.deleting))
+                    && patch["metadata"]["finalizers"].is_array()
+                {
+                    log::released(context);
+                }
                 self.idle.extend(request());
                 Ok(after)
             }
             Ok(after) => {
                 let before = assumed.cloned();
+                log::written(context, self.proposal, (&write, self.why), before.as_deref(), after.as_deref());
                 self.written.push(Written {
                     target: write.target,
                     before,

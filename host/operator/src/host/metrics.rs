@@ -12,6 +12,8 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::metrics::{MetricType, TypedMetric};
 use prometheus_client::registry::{Registry, Unit};
+use tenon_core::spec::{Condition, ConditionType, PluginReason};
+use tenon_engine::Why;
 
 use crate::cache::{Health, Watches};
 use crate::leader::Elector;
@@ -86,6 +88,13 @@ impl Metrics {
         };
         registry.register("runs", "Runs, by how they ended", counts("reason", |metrics| &metrics.runs.runs));
         registry.register("swaps", "Verdicts on new revisions", counts("result", |metrics| &metrics.swaps));
+        let writes = each().flat_map(|(name, metrics)| {
+            Why::ALL
+                .iter()
+                .zip(&metrics.runs.writes)
+                .map(|(why, count)| (of(name, &[("why", why.name())]), count.clone()))
+        });
+        registry.register("writes", "Writes and sends that changed something, by why they were made", family(writes));
         let levels = |pick: fn(&PluginMetrics) -> &Gauge| {
             family(each().map(|(name, metrics)| (of(name, &[]), pick(metrics).clone())))
         };
@@ -108,8 +117,12 @@ impl Metrics {
         );
 
         let (mut revisions, mut pins, mut conditions, mut objects) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        let (mut steps, mut rollbacks) = (Vec::new(), Vec::new());
         for (name, metrics) in each() {
             let status = metrics.status.lock();
+            steps.push((of(name, &[]), gauge(status.rollout.as_ref().map_or(0, |rollout| rollout.step.into()))));
+            let verdict = status.condition(ConditionType::UpToDate).and_then(Condition::known_reason);
+            rollbacks.push((of(name, &[]), gauge((verdict == Some(PluginReason::RolledBack)).into())));
             revisions
                 .extend(status.active.iter().map(|active| (of(name, &[("revision", &active.revision)]), gauge(1))));
             pins.push((of(name, &[]), gauge(status.hidden_by_pin.is_some().into())));
@@ -130,6 +143,12 @@ impl Metrics {
             "pin_hides_revision",
             "1 while a pin hides the revision that the spec asks for",
             family(pins),
+        );
+        registry.register("rollout_step", "The step of the rollout that is under way, or 0", family(steps));
+        registry.register(
+            "rolled_back",
+            "1 while the revision that is asked for has been rolled back",
+            family(rollbacks),
         );
         registry.register("plugin_condition", "1 if the Plugin's condition is True", family(conditions));
         registry.register("objects", "Reconciled objects", family(objects));

@@ -1,4 +1,4 @@
-//! What a host does while another leads: it compiles the active modules, so that taking over finds them in the cache.
+//! What a host does while another leads: it compiles the modules that are running, so that taking over finds them in the cache.
 
 use std::collections::HashSet;
 use std::convert::Infallible;
@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use tenon_core::spec::{Stored, skew};
+use tenon_core::spec::{RolloutStatus, Stored, skew};
 use tenon_engine::Query;
 use tokio::sync::Notify;
 
@@ -35,11 +35,15 @@ pub async fn keep_compiled(
         let earlier = std::mem::take(&mut tried);
         for plugin in plugins.peek(|store| store.list(&Query::default())).iter().filter(|plugin| shard.includes(plugin))
         {
-            let Some(entry) = skew::read_status(&plugin.field("status")).active_entry().cloned() else { continue };
-            if !earlier.contains(&entry.digest) && !compile(tools, &plugin.name, &entry).await {
-                failed.insert(entry.digest.clone());
+            let status = skew::read_status(&plugin.field("status"));
+            for entry in
+                status.active_entry().cloned().into_iter().chain(status.rollout.as_ref().map(RolloutStatus::entry))
+            {
+                if !earlier.contains(&entry.digest) && !compile(tools, &plugin.name, &entry).await {
+                    failed.insert(entry.digest.clone());
+                }
+                tried.insert(entry.digest);
             }
-            tried.insert(entry.digest);
         }
         is_compiling.store(false, Ordering::Relaxed);
         tokio::select! {

@@ -34,6 +34,8 @@ pub struct SentEvent {
     pub event: Event,
     /// Its `action`.
     pub action: String,
+    /// When it was sent.
+    pub time: Option<Timestamp>,
 }
 
 impl EventRecorder {
@@ -72,6 +74,7 @@ impl EventRecorder {
                 uid: text(&event["regarding"]["uid"]).into(),
                 event: Event { warning: event["type"] == "Warning", cause },
                 action: text(&event["action"]).into(),
+                time: text(&event["eventTime"]).parse().ok(),
             }
         };
         Ok(objects.iter().map(|object| parse(object.value())).collect())

@@ -5,7 +5,7 @@ pub(crate) mod availability;
 mod client;
 pub mod connect;
 pub mod discovery;
-pub(crate) mod events;
+pub mod events;
 mod kubeconfig;
 mod list;
 mod memo;

@@ -3,12 +3,14 @@
 //! A revision is one line of JSON (`config` and `reconciles`) and then the packed module, cut into the immutable
 //! ConfigMaps `revision-NAME-REVISION-0`, `-1` and so on. Whoever may replace a module may edit those too, so nothing in
 //! them is trusted until it matches the digests in the Plugin's status.
+//!
+//! The roster of a rollout in steps is kept beside them in the same way, in one ConfigMap `roster-NAME-HASH`.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
 use tenon_core::json::text;
 use tenon_core::k8s::write::Verb;
-use tenon_core::spec::{API_VERSION, Behaviour, PluginReason, Problem, Stored, skew};
+use tenon_core::spec::{API_VERSION, Behaviour, PluginReason, Problem, Roster, Stored, skew};
 use tenon_core::{ApiError, Object, Target, hash};
 use tenon_sandbox::Wasm;
 
@@ -79,23 +81,52 @@ impl RevisionStore {
         // A short part ends the series, so one that ends on a boundary gets an empty last part.
         for index in 0..=whole.len() / CONFIG_MAP_BYTES {
             let bytes = &whole[index * CONFIG_MAP_BYTES..whole.len().min((index + 1) * CONFIG_MAP_BYTES)];
-            let target = self.part(revision, index);
-            let owner = json!({"apiVersion": API_VERSION, "kind": "Plugin", "name": self.plugin, "uid": uid});
-            let metadata = json!({"name": target.name, "labels": {PLUGIN_LABEL: self.plugin, REVISION_LABEL: revision}, "ownerReferences": [owner]});
-            let data = json!({KEY: BASE64_STANDARD.encode(bytes)});
-            match self.api.get(&target).await? {
-                Some(live)
-                    if live.field("binaryData") == data && live.owners.iter().any(|owner| *owner.uid == *uid) =>
-                {
-                    continue;
-                }
-                Some(live) => self.remove(&live).await?,
-                None => {}
-            }
-            let object = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "immutable": true, "binaryData": data});
-            self.api.send(&target, Verb::Create(object)).await?;
+            self.write(uid, &self.part(revision, index), revision, bytes).await?;
         }
         Ok(())
+    }
+
+    /// `id` is what [`Self::keep_only`] knows the ConfigMap by.
+    async fn write(&self, uid: &str, target: &Target, id: &str, bytes: &[u8]) -> Result<(), ApiError> {
+        let owner = json!({"apiVersion": API_VERSION, "kind": "Plugin", "name": self.plugin, "uid": uid});
+        let metadata = json!({"name": target.name, "labels": {PLUGIN_LABEL: self.plugin, REVISION_LABEL: id}, "ownerReferences": [owner]});
+        let data = json!({KEY: BASE64_STANDARD.encode(bytes)});
+        match self.api.get(target).await? {
+            Some(live) if live.field("binaryData") == data && live.owners.iter().any(|owner| *owner.uid == *uid) => {
+                return Ok(());
+            }
+            Some(live) => self.remove(&live).await?,
+            None => {}
+        }
+        let object = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "immutable": true, "binaryData": data});
+        self.api.send(target, Verb::Create(object)).await.map(drop)
+    }
+
+    async fn read(&self, target: &Target) -> Result<Option<Vec<u8>>, Problem> {
+        let found = self.api.get(target).await.map_err(|error| unreadable(target, error))?;
+        Ok(found.map(|found| BASE64_STANDARD.decode(text(&found.field("binaryData")[KEY])).unwrap_or_default()))
+    }
+
+    fn roster(&self, digest: &str) -> Target {
+        resources::config_maps().target(&self.namespace, &format!("roster-{}-{}", self.plugin, roster_id(digest)))
+    }
+
+    /// Stores a roster, and gives its digest.
+    pub(crate) async fn store_roster(&self, uid: &str, roster: &Roster) -> Result<String, Problem> {
+        let bytes = roster.to_bytes();
+        let digest = hash::digest(&bytes);
+        let written = self.write(uid, &self.roster(&digest), &roster_id(&digest), &bytes).await;
+        let failed =
+            |error| PluginReason::WriteFailed.transient(format!("cannot store which objects move next: {error}"));
+        written.map(|()| digest).map_err(failed)
+    }
+
+    /// Reads back the roster that has this digest.
+    pub async fn restore_roster(&self, digest: &str) -> Result<Roster, Problem> {
+        let target = self.roster(digest);
+        let bytes = self.read(&target).await?.filter(|bytes| hash::digest(bytes) == digest);
+        let lost = || format!("{target}, which lists the objects that have moved, is gone or has been altered");
+        bytes.and_then(|bytes| Roster::from_bytes(&bytes)).ok_or_else(|| PluginReason::InvalidModule.lasting(lost()))
     }
 
     /// Reads a revision back, and checks it against its entry in the Plugin's status.
@@ -105,9 +136,7 @@ impl RevisionStore {
         let mut whole = Vec::new();
         for index in 0..MAX_PARTS {
             let target = self.part(&stored.revision, index);
-            let part = self.api.get(&target).await.map_err(|error| unreadable(&target, error))?;
-            let part = part.ok_or_else(|| refuse(&format!("{target} is gone")))?;
-            let bytes = BASE64_STANDARD.decode(text(&part.field("binaryData")[KEY])).unwrap_or_default();
+            let bytes = self.read(&target).await?.ok_or_else(|| refuse(&format!("{target} is gone")))?;
             whole.extend_from_slice(&bytes);
             if bytes.len() < CONFIG_MAP_BYTES {
                 break;
@@ -122,13 +151,19 @@ impl RevisionStore {
         Ok((behaviour, unpacked.ok().filter(|wasm| wasm.digest == stored.digest).ok_or_else(altered)?))
     }
 
-    /// Deletes every stored revision but these.
-    pub(crate) async fn keep_only(&self, history: &[Stored]) -> Result<(), ApiError> {
+    /// Deletes all that is stored but the revisions with these ids, and the roster with this digest.
+    pub(crate) async fn keep_only(&self, revisions: &[String], roster: Option<&str>) -> Result<(), ApiError> {
+        let roster = roster.map(roster_id);
         for part in self.parts().await? {
-            if !history.iter().any(|kept| part.labels.get(REVISION_LABEL) == Some(&kept.revision)) {
+            if !revisions.iter().chain(&roster).any(|kept| part.labels.get(REVISION_LABEL) == Some(kept)) {
                 self.remove(&part).await?;
             }
         }
         Ok(())
     }
+}
+
+/// A digest is too long for a label.
+fn roster_id(digest: &str) -> String {
+    hash::fingerprint(&[digest])
 }

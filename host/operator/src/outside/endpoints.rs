@@ -91,7 +91,7 @@ impl Endpoints {
 
     /// The services of a run that begins now.
     pub fn session(self: &Arc<Self>) -> Session {
-        Session { endpoints: self.clone(), began: Instant::now() }
+        Session { endpoints: self.clone(), began: Instant::now(), not_before: None }
     }
 
     async fn admit<'a>(&'a self, request: &'a CheckedRequest, purpose: Purpose) -> Result<Admitted<'a>, Unanswered> {
@@ -198,6 +198,14 @@ impl Drop for Outdating<'_> {
 pub struct Session {
     endpoints: Arc<Endpoints>,
     began: Instant,
+    not_before: Option<Instant>,
+}
+
+impl Session {
+    /// The same, but no request from before this time answers a read, whether it succeeded or failed.
+    pub fn with_nothing_before(self, not_before: Option<Instant>) -> Self {
+        Self { not_before, ..self }
+    }
 }
 
 #[async_trait]
@@ -208,10 +216,10 @@ impl Services for Session {
         max_age: Duration,
         must_be_fresh: bool,
     ) -> Result<Reply, Unanswered> {
-        let Self { endpoints, began } = self;
+        let Self { endpoints, began, not_before } = self;
         let need = Need { since: Instant::now(), max_age, asked_after: must_be_fresh.then_some(*began) };
         let (outcome, is_shared) =
-            endpoints.replies.get(request.key(), need, || Box::pin(endpoints.fetch(request))).await;
+            endpoints.replies.get(request.key(), need, *not_before, || Box::pin(endpoints.fetch(request))).await;
         if is_shared {
             endpoints.metrics.of(&request.endpoint).cache_hits.inc();
         }

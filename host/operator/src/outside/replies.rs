@@ -46,9 +46,10 @@ struct Entry {
 }
 
 impl Entry {
-    fn serves(&self, need: Need<Instant>) -> bool {
+    fn serves(&self, need: Need<Instant>, not_before: Option<Instant>) -> bool {
         let Outcome { fetched, has_failed, server, .. } = &self.outcome;
         match has_failed {
+            _ if not_before.is_some_and(|time| fetched.asked < time) => false,
             true => {
                 fetched.serves(Need { max_age: RETRY.after(self.earlier_failures), asked_after: None, ..need }, None)
             }
@@ -84,18 +85,20 @@ impl Replies {
     }
 
     /// Gives a cached outcome that meets the need, or else that of `fetch`. Also says whether `fetch` was spared.
+    /// Unlike `need`, `not_before` also ends the back-off of a request that failed before that time.
     pub async fn get<F: Future<Output = Outcome>>(
         &self,
         key: RequestKey,
         need: Need<Instant>,
+        not_before: Option<Instant>,
         fetch: impl FnOnce() -> F,
     ) -> (Outcome, bool) {
-        let flight = match self.look_up(&key, need) {
+        let flight = match self.look_up(&key, need, not_before) {
             Ok(outcome) => return (outcome, true),
             Err(flight) => flight,
         };
         let mut shared = flight.lock().await;
-        if let Some(entry) = shared.as_ref().filter(|entry| entry.serves(need)) {
+        if let Some(entry) = shared.as_ref().filter(|entry| entry.serves(need, not_before)) {
             return (entry.outcome.clone(), true);
         }
         let outcome = fetch().await;
@@ -103,9 +106,14 @@ impl Replies {
         (outcome, false)
     }
 
-    fn look_up(&self, key: &RequestKey, need: Need<Instant>) -> Result<Outcome, Arc<Flight>> {
+    fn look_up(
+        &self,
+        key: &RequestKey,
+        need: Need<Instant>,
+        not_before: Option<Instant>,
+    ) -> Result<Outcome, Arc<Flight>> {
         let mut table = self.table.lock();
-        if let Some(entry) = table.entries.get_mut(key).filter(|entry| entry.serves(need)) {
+        if let Some(entry) = table.entries.get_mut(key).filter(|entry| entry.serves(need, not_before)) {
             entry.keep_until = entry.keep_until.max(entry.outcome.fetched.answered + need.max_age);
             return Ok(entry.outcome.clone());
         }
@@ -201,7 +209,7 @@ mod tests {
                 let fetched = Fetched { asked, answered: Instant::now() };
                 Outcome { fetched, answer, has_failed: size == 0, server: self.server.clone() }
             };
-            self.replies.get([key; 32], need, fetch).await;
+            self.replies.get([key; 32], need, None, fetch).await;
             self.requests.load(Ordering::Relaxed)
         }
     }

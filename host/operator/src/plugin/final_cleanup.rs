@@ -44,7 +44,8 @@ impl FinalCleanup {
             }
         }
         let cluster = Direct::new(sources.api.clone()).with_fixed_lists().for_all_objects_of(&plugin.spec).into();
-        let program = Program::new(plugin, module, &sources.host_namespace).ok()?.into();
+        let program = Program::new(plugin, module, &sources.host_namespace).ok()?;
+        let program = program.into_revision(status.last_accepted().unwrap_or_default(), None).into();
         let endpoints = Endpoints::new(sources.api.clone(), &sources.host_namespace, Arc::default()).into();
         Some(Self { program, cluster, endpoints, lane: lanes.open(), deleted: deletion_time(object) })
     }

@@ -11,6 +11,7 @@ use tenon_core::decide::parent;
 use tenon_core::k8s::write::{Verb, Write, with_preconditions};
 use tenon_core::spec::Scope;
 use tenon_core::{ApiError, ErrorKind, Kind, Object, Resource, Target, field_manager};
+use tenon_engine::WriteLine;
 use tokio::sync::Mutex;
 
 pub use super::held::{Held, awaits_release};
@@ -99,7 +100,10 @@ pub async fn release(
         for (target, object) in objects {
             let was_deleting = object.deleting;
             match patch_latest(api, &manager, &target, Some(object), patch_for).await {
-                Ok(()) => released.push(Released { target, was_deleting }),
+                Ok(()) => {
+                    WriteLine::of_bookkeeping(name, &target, "metadata.finalizers").log();
+                    released.push(Released { target, was_deleting });
+                }
                 Err(error) if error.is_outage() => return Err(error),
                 Err(error) => failures.push((part, error)),
             }

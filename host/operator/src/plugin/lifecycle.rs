@@ -110,7 +110,7 @@ async fn serve(context: &Context, object: Arc<Object>, claims: Claims, stop: &Ca
 
     // Runs that are under way may end their writes, but must not delete for a Plugin that is gone.
     if !stop.is_cancelled() {
-        runner.assign(None);
+        runner.halt();
     }
     stop_runs.cancel();
     if !running.is_finished() {

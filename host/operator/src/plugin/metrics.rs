@@ -29,8 +29,8 @@ pub struct PluginMetrics {
 impl PluginMetrics {
     /// Counts one of the Plugin's own Events, if it is the verdict on a new revision.
     pub fn count_swap(&self, reason: PluginReason) {
-        use PluginReason::{ApprovalNeeded, InvalidModule, Swapped, TrialFailed};
-        if matches!(reason, Swapped | InvalidModule | TrialFailed | ApprovalNeeded) {
+        use PluginReason::{ApprovalNeeded, InvalidModule, RolledBack, Swapped, TrialFailed};
+        if matches!(reason, Swapped | InvalidModule | TrialFailed | ApprovalNeeded | RolledBack) {
             self.swaps.lock().entry(reason.to_string()).or_default().inc();
         }
     }

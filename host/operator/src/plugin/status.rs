@@ -6,9 +6,9 @@ use tenon_core::decide::status::set_condition;
 use tenon_core::message::clip;
 use tenon_core::plan::Cause;
 use tenon_core::spec::ConditionType::{FieldsKnown, Ready, Reconciling, Stalled, Stored, UpToDate};
-use tenon_core::spec::{ConditionType, Objects, PluginReason, Problem, Status};
+use tenon_core::spec::{ConditionType, Objects, PluginReason, Problem, Reconciled, RolloutStatus, Standing, Status};
 
-use crate::rollout::{State, Storage};
+use crate::rollout::{Rolling, State, Storage};
 
 /// All that the status of a Plugin which is being served is made from.
 pub struct Facts<'a> {
@@ -24,6 +24,8 @@ pub struct Facts<'a> {
     pub missing_namespaces: &'a [String],
     /// How the objects fare. `None` leaves the earlier counts.
     pub objects: Option<Objects>,
+    /// The answer to a request to run objects now, once there is a new one.
+    pub reconciled: Option<Reconciled>,
 }
 
 /// Something that keeps a module from running as it should.
@@ -78,7 +80,11 @@ impl StatusDraft {
     }
 
     /// Says all that is known of a Plugin which this host serves.
-    pub fn serving(&mut self, Facts { rollout, obstacle, ignored, is_releasing, missing_namespaces, objects }: Facts) {
+    pub fn serving(&mut self, facts: Facts) {
+        let Facts { rollout, obstacle, ignored, is_releasing, missing_namespaces, objects, reconciled } = facts;
+        let before = self.status.clone();
+        rollout.record_in(&mut self.status);
+        self.status.update_history(&before, rollout.is_pinned(), self.now);
         let active = rollout.accepted().or(rollout.running());
         let blocked = obstacle.map(|obstacle| (obstacle.reason, obstacle.message.as_str()));
         let invalid_spec = blocked.filter(|(reason, _)| *reason == PluginReason::InvalidSpec);
@@ -101,10 +107,11 @@ impl StatusDraft {
                 self.set(Ready, Some(true), (PluginReason::Running, &message));
             }
         }
-        let pinned = pinned(rollout);
+        let (pinned, rolling) = (pinned(rollout), rolling(rollout, &self.status));
         let (is_up_to_date, verdict) = match invalid_spec.or(refused) {
             Some(waiting @ (PluginReason::AwaitingModule, _)) => (None, waiting),
             Some(trouble) => (Some(false), trouble),
+            None if let Some(rolling) = &rolling => (None, (PluginReason::Rolling, rolling.as_str())),
             None if rollout.is_deciding() => (None, trying),
             // Whoever waits for this condition may go on to take the host's rights there away.
             None if is_releasing => {
@@ -120,7 +127,8 @@ impl StatusDraft {
         self.set_or_remove(Stalled, true, stall);
         // Without this, kstatus would take the Plugin for done, since the active revision keeps it Ready.
         let names_module = rollout.request.as_ref().is_some_and(|request| !request.plugin.spec.module.is_empty());
-        let is_under_way = names_module && is_up_to_date != Some(true) && stall.is_none();
+        let has_steps = rollout.request.as_ref().is_some_and(|request| !request.plugin.spec.rollout.steps.is_empty());
+        let is_under_way = (names_module || has_steps) && is_up_to_date != Some(true) && stall.is_none();
         self.set_or_remove(Reconciling, true, is_under_way.then_some(verdict));
 
         let unstored = active.and_then(|active| match &active.storage {
@@ -137,9 +145,14 @@ impl StatusDraft {
             format!("this host does not know, and so ignores, {}. Upgrade the host", clip(&ignored.join(", "), 900));
         self.set_or_remove(FieldsKnown, false, (!ignored.is_empty()).then_some((PluginReason::UnknownField, &unknown)));
 
-        let rules = active.iter().flat_map(|active| &active.behaviour.reconciles);
-        self.status.claims = rules.filter(|rule| rule.status).cloned().collect();
-        rollout.record_in(&mut self.status);
+        let revisions = active.into_iter().chain(rollout.ongoing().map(|rolling| &rolling.candidate));
+        self.status.claims.clear();
+        for rule in revisions.flat_map(|revision| &revision.behaviour.reconciles).filter(|rule| rule.status) {
+            if !self.status.claims.contains(rule) {
+                self.status.claims.push(rule.clone());
+            }
+        }
+        self.status.reconciled = reconciled.or(self.status.reconciled.take());
         self.status.objects = objects.or(self.status.objects.take());
         self.status.observed_generation = self.generation;
     }
@@ -182,6 +195,25 @@ fn pinned(rollout: &State) -> String {
     )
 }
 
+/// Says how far the rollout in steps has come, and what it waits for.
+fn rolling(state: &State, status: &Status) -> Option<String> {
+    let Rolling { progress, problem, .. } = state.ongoing()?;
+    let mut message = progress_of(status.rollout.as_ref()?);
+    if state.request.as_ref().is_some_and(|request| request.plugin.spec.suspend) {
+        message += ". It goes on once spec.suspend is removed";
+    } else if let Some(obstacle) = problem.as_ref().map(|problem| &problem.message).or(progress.waiting_for.as_ref()) {
+        message += &format!(". Waiting: {obstacle}");
+    }
+    match progress.roster.count(Standing::Failed) {
+        0 => Some(message),
+        failed => Some(format!("{message}. {failed} have failed, which rollout.maxFailures allows")),
+    }
+}
+
+fn progress_of(RolloutStatus { revision, step, moved, changed, .. }: &RolloutStatus) -> String {
+    format!("revision {revision} is in step {step}: {moved} of {changed} changed objects have moved")
+}
+
 fn running(revision: &str) -> String {
     format!("revision {revision} is running")
 }
@@ -197,13 +229,20 @@ pub struct News {
     pub message: String,
 }
 
-/// A swap, new trouble, or the end of trouble. A first success is not news.
+/// A swap, a step of a rollout, new trouble, or the end of trouble. A first success is not news.
 pub fn news(before: &Status, after: &Status) -> Vec<News> {
     let (old, new) = (trouble(before), trouble(after));
     let tell = |is_warning, reason, message| News { is_warning, reason, message };
     let fresh = new.iter().filter(|trouble| !old.contains(trouble));
     let mut news: Vec<_> =
         fresh.map(|(reason, message)| tell(*reason != PluginReason::Suspended, *reason, (*message).into())).collect();
+    let step_of = |status: &Status| {
+        status.rollout.as_ref().filter(|it| it.roster.is_some()).map(|it| (it.revision.clone(), it.step))
+    };
+    if let Some(rollout) = after.rollout.as_ref().filter(|it| it.roster.is_some() && step_of(after) != step_of(before))
+    {
+        news.push(tell(false, PluginReason::Rolling, progress_of(rollout)));
+    }
     let is_all_well = after.conditions.iter().all(|condition| condition.is_true() == Some(true));
     match (&before.active, &after.active) {
         (Some(was), Some(is)) if was.revision != is.revision => {
@@ -250,6 +289,7 @@ mod tests {
             is_releasing: false,
             missing_namespaces: &[],
             objects: None,
+            reconciled: None,
         });
         draft.finish()
     }

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use tenon_core::plan::intent::not_served;
 use tenon_core::plan::{Cause, Event};
-use tenon_core::spec::PluginReason;
 use tenon_core::spec::skew::{self, Understood};
+use tenon_core::spec::{PluginReason, ReconcileRequest};
 use tenon_core::{ApiError, Kind, Object, Plugin};
 use tokio::sync::{Notify, broadcast, watch};
 use tokio::time::{Instant, sleep, sleep_until};
@@ -67,7 +67,7 @@ impl<'a> Supervisor<'a> {
         metrics: Arc<PluginMetrics>,
     ) -> Self {
         let status = skew::read_status(&object.field("status"));
-        let rollout = Rollout::resume(context.tools.clone(), access.clone(), &object, status).await;
+        let rollout = Rollout::resume(context.tools.clone(), access.clone(), runner.clone(), &object, status).await;
         let (obstacle, ignored) = (None, Vec::new());
         Self {
             context,
@@ -163,24 +163,37 @@ impl<'a> Supervisor<'a> {
         }
         // With nothing running there is nothing to go back past, so a first revision need not wait for the status.
         let state = self.rollout.state();
-        let runnable = state.running().or(state.accepted());
+        let runnable = state.running().or(state.accepted()).filter(|_| state.unrestored.is_none());
         // The spec may be a refused candidate's, so it must not take finalizers off while the last good revision may return.
         let is_coming = state.is_deciding() || state.restore_problem().is_some_and(|problem| problem.is_transient);
         if runnable.is_none() && (is_coming || plugin.spec.behaviour().validate().is_err()) {
             // Its objects are listed while its module loads.
             return self.parent_watches(&plugin).await.map(|_| self.obstacle = None);
         }
-        let program = match self.rollout.program(&plugin, runnable) {
-            Ok(program) => program,
-            Err(problem) => return self.halt(problem.reason, problem.message),
+        // In the last step of a rollout the candidate runs every object, and also decides which are selected.
+        let (runnable, canary) = match &state.rolling {
+            Some(rolling) if rolling.progress.roster.is_last_step => (Some(&rolling.candidate), None),
+            rolling => (runnable, rolling.as_ref()),
+        };
+        let active = state.running().map(|active| plugin.behaving(&active.behaviour));
+        let roster = canary.map(|canary| canary.progress.roster.clone());
+        let canary = canary.map(|canary| self.rollout.program(&plugin, Some(&canary.candidate))).transpose();
+        let (program, canary) = match (self.rollout.program(&plugin, runnable), canary) {
+            (Ok(program), Ok(canary)) => (program, canary),
+            (Err(problem), _) | (_, Err(problem)) => return self.halt(problem.reason, problem.message),
         };
         let (requested, plugin) = (plugin, program.plugin.clone());
         let (found, current) = (self.parent_watches(&plugin).await, self.runner.assignment());
         // Withdrawn grants must take effect even while discovery is down.
-        let parents = found.clone().unwrap_or_else(|_| current.iter().flat_map(|it| it.parents.clone()).collect());
-        let assignment = Assignment::new(program, parents, claims::older_than(&self.object, &plugin, claims));
-        if !current.as_ref().is_some_and(|current| current.is_same(&assignment)) {
-            self.runner.assign(Some(assignment));
+        let or_current =
+            |found: Result<_, _>| found.unwrap_or_else(|_| current.iter().flat_map(|it| it.parents.clone()).collect());
+        let mut assignment =
+            Assignment::new(program, or_current(found.clone()), claims::older_than(&self.object, &plugin, claims));
+        if let Some((canary, roster)) = canary.zip(roster) {
+            let parents = or_current(self.parent_watches(&canary.plugin).await);
+            assignment = assignment.with_canary(canary, parents, roster);
+        }
+        if self.runner.assign(assignment) {
             self.dropped.replace(current.as_ref().map_or(&[], |current| &current.spec().reconciles));
         }
         found?;
@@ -188,12 +201,14 @@ impl<'a> Supervisor<'a> {
         let failure = released.as_ref().err().and_then(|error| dropped::obstacle(&plugin.name, error));
         self.obstacle = self.obstacle.take().or(failure);
         // Under a pin, the spec that is asked for has no trial.
-        let specs = [&plugin.spec, if self.rollout.state().is_pinned() { &plugin.spec } else { &requested.spec }];
+        let requested = Some(&*requested).filter(|_| !self.rollout.state().is_pinned());
+        let specs: Vec<_> =
+            [Some(&plugin), active.as_ref(), requested].into_iter().flatten().map(|it| &it.spec).collect();
         watching::close_unused(&self.access, &self.context.discovery, &specs).await.and(released)
     }
 
     fn halt(&mut self, reason: PluginReason, message: String) -> Result<(), ApiError> {
-        self.runner.assign(None);
+        self.runner.halt();
         self.obstacle = Some(Obstacle { reason, message, needs_person: reason == PluginReason::InvalidSpec });
         Ok(())
     }
@@ -236,7 +251,7 @@ impl<'a> Supervisor<'a> {
         }
         let is_halted = self.obstacle.as_ref().is_some_and(|obstacle| obstacle.reason == PluginReason::InvalidSpec);
         let is_slow = self.has_published && self.rollout.attempt_age() > QUICK_VERDICT;
-        if state.is_deciding() && state.accepted().is_none() && !is_halted && !is_slow {
+        if state.is_deciding() && state.accepted().is_none() && state.rolling.is_none() && !is_halted && !is_slow {
             return Ok(false);
         }
         let assignment = self.runner.assignment();
@@ -250,7 +265,10 @@ impl<'a> Supervisor<'a> {
             Some(active) => dropped::is_pending(self.context, &self.object, &active.behaviour.reconciles).await,
             None => false,
         };
+        let answered = skew::read_status(&self.object.field("status")).reconciled.map(|answer| answer.request);
+        let request = ReconcileRequest::on(&self.object).filter(|request| answered.as_ref() != Some(&request.0));
         let facts = Facts {
+            reconciled: request.and_then(|request| self.runner.ask(request)),
             is_releasing,
             missing_namespaces: &watching::missing_namespaces(parents),
             rollout: state,

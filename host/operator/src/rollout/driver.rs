@@ -8,13 +8,13 @@ use std::time::Duration;
 use futures::FutureExt;
 use futures::future::OptionFuture;
 use parking_lot::Mutex;
-use tenon_core::spec::{PluginReason, Problem, Source, Status, Stored};
+use tenon_core::spec::{Behaviour, PluginReason, Problem, Source, Status, Stored};
 use tenon_core::{Object, Plugin};
 use tenon_engine::{Program, Trial};
 use tenon_sandbox::{CallSlots, Module, Sandbox, Wasm};
 use tokio::sync::Notify;
 use tokio::task::JoinError;
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::machine::step;
@@ -25,7 +25,7 @@ use super::verdict::{Terms, Verdict};
 use crate::cache::{CacheEvent, Interest, Key, Listener, Subscription, Watch};
 use crate::modules::{Packed, RevisionStore, Sources, config_map_of, unloadable};
 use crate::panics::Panicked;
-use crate::runner::{Access, Lanes};
+use crate::runner::{Access, Lanes, Runner, check_up};
 
 /// What every Plugin's rollout works with.
 #[derive(Clone)]
@@ -79,6 +79,8 @@ pub struct Rollout {
     state: State,
     tools: Tools,
     access: Arc<Access>,
+    /// Tells how the objects fare during a rollout in steps.
+    runner: Arc<Runner>,
     store: RevisionStore,
     /// The Plugin's uid, which owns the stored revisions.
     uid: Box<str>,
@@ -122,7 +124,13 @@ impl Listener for ConfigMapListener {
 
 impl Rollout {
     /// Begins to restore the last good revision, if `status` names one.
-    pub async fn resume(tools: Tools, access: Arc<Access>, object: &Object, status: Status) -> Self {
+    pub async fn resume(
+        tools: Tools,
+        access: Arc<Access>,
+        runner: Arc<Runner>,
+        object: &Object,
+        status: Status,
+    ) -> Self {
         let store = RevisionStore::of(&tools.sources, &object.name);
         let config_maps = Arc::new(ConfigMapListener {
             module: Mutex::default(),
@@ -135,6 +143,7 @@ impl Rollout {
             state: State::default(),
             tools,
             access,
+            runner,
             store,
             uid: object.uid.clone(),
             call_slots: CallSlots::default(),
@@ -169,7 +178,7 @@ impl Rollout {
             Some(runnable) => {
                 let module = self.modules.get(&runnable.revision.digest).cloned();
                 let program = Program::new(plugin.behaving(&runnable.behaviour), module, namespace);
-                program.map(|program| program.tried_under(runnable.tried.as_ref(), runnable.id()))
+                program.map(|program| program.into_revision(runnable.id(), runnable.tried.as_ref()))
             }
             None => Program::new(plugin.clone(), None, namespace),
         };
@@ -187,9 +196,9 @@ impl Rollout {
         self.feed(Input::Requested(request)).await;
     }
 
-    /// Says that the stored status is now true. Returns whether a revision has taken over because of that.
+    /// Says that the stored status is now true. Returns whether that changes which revision runs which object.
     pub async fn published(&mut self) -> bool {
-        let was_waiting = self.state.accepted().is_some();
+        let was_waiting = self.state.awaits_status();
         self.feed(Input::Published).await;
         was_waiting
     }
@@ -228,9 +237,15 @@ impl Rollout {
             Product::Compiled(module) => drop(self.modules.insert(module.digest.clone(), module)),
             Product::Dependencies(subscriptions) => self.dependencies.extend(subscriptions),
         }
-        if let Input::Restored(Err(problem)) = &input {
-            let plugin = &self.access.events.name;
-            tracing::warn!(plugin, detail = problem.message, "the last good revision is not run");
+        let plugin = &self.access.events.name;
+        match &input {
+            Input::Restored(Err(problem)) => {
+                tracing::warn!(plugin, detail = problem.message, "the last good revision is not run");
+            }
+            Input::RolloutRestored(Err(problem)) => {
+                tracing::warn!(plugin, detail = problem.message, "the rollout cannot go on from where it was");
+            }
+            _ => {}
         }
         self.feed(input).await;
         if self.effect.is_none() {
@@ -268,7 +283,17 @@ impl Rollout {
         let (store, sandbox) = (self.store.clone(), self.tools.sandbox.clone());
         self.failure = effect.failure();
         match effect {
-            Effect::Restore(entry) => self.spawn(restore(store, sandbox, entry)),
+            Effect::Restore(entry) => {
+                self.spawn(async move { Progress::with(Input::Restored, restore(&store, &sandbox, &entry).await) });
+            }
+            Effect::RestoreRollout(entry, roster) => self.spawn(async move {
+                let restoring = async {
+                    let roster = store.restore_roster(&roster).await?;
+                    let (behaviour, module) = restore(&store, &sandbox, &entry).await?;
+                    Ok(((behaviour, roster), module))
+                };
+                Progress::with(Input::RolloutRestored, restoring.await)
+            }),
             Effect::Find => {
                 let Some(plugin) = self.plugin().cloned() else { return };
                 self.pulled.take_if(|(image, _)| Some(&*image) != plugin.spec.image.as_ref());
@@ -303,9 +328,20 @@ impl Rollout {
                     Progress::of(Input::Stored(stored.await))
                 });
             }
+            Effect::CheckUp(pause, first) => {
+                let runner = self.runner.clone();
+                self.spawn(async move {
+                    sleep(pause).await;
+                    Progress::of(Input::CheckedUp(Ok(check_up(&runner, &first).await)))
+                });
+            }
+            Effect::StoreRoster(roster) => {
+                let uid = self.uid.clone();
+                self.spawn(async move { Progress::of(Input::RosterStored(store.store_roster(&uid, &roster).await)) });
+            }
             // It is awaited here, since the next candidate's copy would not be in this history yet.
-            Effect::DeleteAllBut(history) => {
-                if let Err(error) = store.keep_only(&history).await {
+            Effect::DeleteAllBut(revisions, roster) => {
+                if let Err(error) = store.keep_only(&revisions, roster.as_deref()).await {
                     tracing::warn!(plugin = self.access.events.name, %error, "cannot delete an old stored revision");
                 }
             }
@@ -339,12 +375,9 @@ async fn compile(sandbox: &Sandbox, wasm: Wasm, subject: &str) -> Result<Product
     Ok(Product::Compiled(module.into()))
 }
 
-async fn restore(store: RevisionStore, sandbox: Sandbox, entry: Stored) -> Progress {
-    let restoring = async {
-        let (behaviour, wasm) = store.restore(&entry).await?;
-        Ok((behaviour, compile(&sandbox, wasm, &format!("the stored revision {}", entry.revision)).await?))
-    };
-    Progress::with(Input::Restored, restoring.await)
+async fn restore(store: &RevisionStore, sandbox: &Sandbox, entry: &Stored) -> Result<(Behaviour, Product), Problem> {
+    let (behaviour, wasm) = store.restore(entry).await?;
+    Ok((behaviour, compile(sandbox, wasm, &format!("the stored revision {}", entry.revision)).await?))
 }
 
 /// `earlier` is the Plugin's image, if that has been pulled before.

@@ -1,9 +1,14 @@
 //! What the machine and its driver say to each other: inputs go in, and effects come out.
 
-use tenon_core::spec::{Behaviour, Problem, Revision, Source, Status, Stored};
+use std::sync::Arc;
+use std::time::Duration;
+
+use tenon_core::Selector;
+use tenon_core::spec::{Behaviour, Problem, Revision, Roster, Source, Status, Stored};
 
 use super::state::{Request, Runnable};
 use super::verdict::{Terms, Verdict};
+use crate::runner::Checkup;
 
 /// Something that the machine is told.
 #[derive(Clone, Debug)]
@@ -14,6 +19,8 @@ pub enum Input {
     Requested(Request),
     /// [`Effect::Restore`] has ended.
     Restored(Result<Behaviour, Problem>),
+    /// [`Effect::RestoreRollout`] has ended.
+    RolloutRestored(Result<(Behaviour, Roster), Problem>),
     /// [`Effect::Find`] has ended, with the module's digest and source.
     Found(Result<(String, Source), Problem>),
     /// [`Effect::FindStored`] has ended.
@@ -24,6 +31,10 @@ pub enum Input {
     Tried(Verdict),
     /// [`Effect::Store`] has ended.
     Stored(Result<(), Problem>),
+    /// [`Effect::CheckUp`] has ended.
+    CheckedUp(Result<Checkup, Problem>),
+    /// [`Effect::StoreRoster`] has ended, with the roster's digest.
+    RosterStored(Result<String, Problem>),
     /// The Plugin's status now says what the state does.
     Published,
     /// An input of an object that stood in the candidate's way has changed, or a kind has, or a stored revision has.
@@ -37,6 +48,8 @@ pub enum Input {
 pub enum Effect {
     /// Read this revision from its stored copy, and compile it.
     Restore(Stored),
+    /// Do the same for a rollout's candidate, and read the roster that has this digest.
+    RestoreRollout(Stored, String),
     /// Read the module from the Plugin's image, ConfigMap or bundle.
     Find,
     /// Read this revision from its stored copy.
@@ -47,8 +60,12 @@ pub enum Effect {
     Try(Box<Runnable>, Terms),
     /// Store this revision.
     Store(Box<Runnable>),
-    /// Delete the stored revisions that are not in this history. Nothing reports back.
-    DeleteAllBut(Vec<Stored>),
+    /// After this pause, look at the health of every object. The selector is `rollout.first`.
+    CheckUp(Duration, Selector),
+    /// Store this roster.
+    StoreRoster(Arc<Roster>),
+    /// Delete all that is stored but the revisions with these ids, and the roster with this digest. Nothing reports back.
+    DeleteAllBut(Vec<String>, Option<String>),
 }
 
 impl Effect {
@@ -61,7 +78,10 @@ impl Effect {
             Self::Compile(_) => |problem| Input::Compiled(Err(problem)),
             Self::Try(..) => |problem| Input::Tried(Verdict::Inconclusive(problem)),
             Self::Store(_) => |problem| Input::Stored(Err(problem)),
-            Self::DeleteAllBut(_) => |_| Input::Tick,
+            Self::RestoreRollout(..) => |problem| Input::RolloutRestored(Err(problem)),
+            Self::CheckUp(..) => |problem| Input::CheckedUp(Err(problem)),
+            Self::StoreRoster(_) => |problem| Input::RosterStored(Err(problem)),
+            Self::DeleteAllBut(..) => |_| Input::Tick,
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Decides which revision a plugin runs. Each candidate is compiled, tried and stored while the active one works.
 //!
-//! [`state`] says what is known, [`machine`] is the pure function that changes it, and [`verdict`] judges a trial.
+//! [`state`] says what is known, [`machine`] is the pure function that changes it, [`verdict`] judges a trial, and
+//! [`steps`] judges a rollout in steps.
 //! [`messages`] has its inputs and effects, and [`objections`] remembers the revisions that were refused.
 //! [`driver`] carries out the machine's effects, with [`trial`] for the largest of them.
 
@@ -9,6 +10,7 @@ mod machine;
 mod messages;
 mod objections;
 mod state;
+mod steps;
 #[cfg(test)]
 mod tests;
 mod trial;
@@ -17,4 +19,4 @@ mod verdict;
 pub use self::driver::{Rollout, Tools};
 #[cfg(test)]
 pub use self::state::{Answer, Refusal, Request};
-pub use self::state::{State, Storage};
+pub use self::state::{Rolling, State, Storage};

@@ -1,4 +1,4 @@
-//! Remembers what trials have found against revisions, also across restarts and moves to another shard.
+//! Remembers what trials and rollouts have found against revisions, also across restarts and moves to another shard.
 
 use tenon_core::spec::{ConditionType, PluginReason, Refused, Status};
 
@@ -14,10 +14,18 @@ pub struct Objections(Vec<Objection>);
 impl Objections {
     /// Those that an earlier host left in the status.
     pub fn from_status(status: &Status) -> Self {
-        let read = |Refused { revision, reason, message, deletions, sends }: Refused| {
+        let read = |Refused { revision, reason, message, deletions, sends, rollout }: Refused| {
             let (reason, losses) =
                 (reason.parse().unwrap_or(PluginReason::TrialFailed), deletions.map(|it| it as usize));
-            Objection { revision, reason, message, objects: None, losses, sends: sends.unwrap_or_default() as usize }
+            Objection {
+                revision,
+                reason,
+                message,
+                objects: None,
+                losses,
+                sends: sends.unwrap_or_default() as usize,
+                rollout,
+            }
         };
         let mut objections = Self(status.refused.iter().take(REMEMBERED).cloned().map(read).collect());
         if let Some(objection) = in_conditions(status).filter(|it| objections.against(&it.revision).is_none()) {
@@ -34,6 +42,7 @@ impl Objections {
             message: objection.message.clone(),
             deletions: objection.losses.and_then(|losses| losses.try_into().ok()),
             sends: objection.sends.try_into().ok().filter(|sends| *sends > 0),
+            rollout: objection.rollout.clone(),
         };
         self.0.iter().map(entry).collect()
     }
@@ -41,6 +50,11 @@ impl Objections {
     /// The objection to this revision, if there is one.
     pub fn against(&self, revision: &str) -> Option<&Objection> {
         self.0.iter().find(|objection| objection.revision == revision)
+    }
+
+    /// The same, if it is that the revision was rolled back.
+    pub fn rollback_of(&self, revision: &str) -> Option<&Objection> {
+        self.against(revision).filter(|objection| objection.reason == PluginReason::RolledBack)
     }
 
     /// Replaces any earlier objection to the same revision.
@@ -65,5 +79,13 @@ fn in_conditions(status: &Status) -> Option<Objection> {
         _ => false,
     })?;
     let revision = status.candidate.as_ref()?.revision.clone();
-    Some(Objection { revision, reason, message: verdict.message.clone(), objects: None, losses: None, sends: 0 })
+    Some(Objection {
+        revision,
+        reason,
+        message: verdict.message.clone(),
+        objects: None,
+        losses: None,
+        sends: 0,
+        rollout: None,
+    })
 }

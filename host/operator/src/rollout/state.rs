@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use tenon_core::spec::{Behaviour, Problem, Revision, Status, Stored, Tried};
+use tenon_core::spec::{Behaviour, ObjectId, Problem, Revision, RolloutStatus, Roster, Status, Stored, Tried};
 use tenon_core::{Plugin, Version};
 use tokio::time::Instant;
 
 use super::objections::Objections;
+use super::steps::{Progress, Returned};
 
 /// What a Plugin asks for. Any change to it starts a new attempt.
 #[derive(Clone, Debug, PartialEq)]
@@ -69,10 +70,27 @@ pub enum LastGood {
     Running(Runnable),
 }
 
+/// A candidate that runs some of the objects, beside [`LastGood::Running`]. It outlasts the attempts that find it again.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Rolling {
+    /// The revision.
+    pub candidate: Runnable,
+    /// Which objects it runs, and how they fare.
+    pub progress: Progress,
+    /// Why the next objects cannot move, if storing their roster has failed.
+    pub problem: Option<Problem>,
+}
+
+/// A rollout in steps that an earlier host began. No object is run until it is known which revision runs it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Unrestored {
+    /// What that host left in the status.
+    pub rollout: RolloutStatus,
+    /// Why the last try to restore it failed, if there has been one.
+    pub problem: Option<Problem>,
+}
+
 /// Where the revision that is asked for is in its life.
-///
-/// Rolling out in steps would be a further stage between `Storing` and `Accepted`, in which the candidate already runs
-/// some objects beside [`LastGood::Running`].
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Stage {
     /// Nothing has been asked for yet.
@@ -80,7 +98,9 @@ pub enum Stage {
     Idle,
     /// The last good revision is being restored first, so that a candidate has something to be compared with.
     Restoring,
-    /// The API server did not hand the last good revision over. Nothing else is tried until it does.
+    /// The candidate and the roster of an earlier host's rollout are being restored.
+    RestoringRollout,
+    /// The API server did not hand over what is being restored. Nothing else is tried until it does.
     AwaitingRestore,
     /// The active revision has no stored copy, and that is being mended first.
     StoringActive,
@@ -96,13 +116,21 @@ pub enum Stage {
     Storing(Runnable),
     /// The active revision stays, but is on trial under new grants. This holds what became of the revision asked for.
     TryingGrants(Box<Result<Runnable, Refusal>>),
+    /// It runs the objects that have moved, and their health is being watched.
+    Rolling,
+    /// More objects are to move, and this roster of them is being stored.
+    StoringRoster(Arc<Roster>),
+    /// They move once the Plugin's status names the roster by this digest, so that a restart cannot move them back.
+    Moving(Arc<Roster>, String),
+    /// The moved objects go back once the Plugin's status no longer has the rollout, for the same reason.
+    Returning,
     /// It takes over once the Plugin's status names it, so that a restart cannot go back past it.
     Accepted(Runnable),
     /// The source does not hold the module that `spec.module` names.
     AwaitingModule,
     /// It would delete more than `rollout.maxDeletes` allows.
     AwaitingApproval,
-    /// It failed its trial, or could not be found, compiled or stored.
+    /// It failed its trial, was rolled back, or could not be found, compiled or stored.
     Refused,
     /// It is running.
     Active,
@@ -156,6 +184,14 @@ pub struct State {
     pub last_good: LastGood,
     /// How far the revision that is asked for has come.
     pub stage: Stage,
+    /// The rollout in steps that is under way.
+    pub rolling: Option<Rolling>,
+    /// One that is yet to be restored.
+    pub unrestored: Option<Unrestored>,
+    /// The objects whose plans the candidate changes, from the end of its trial until it begins to roll out in steps.
+    pub changed: Option<Arc<[ObjectId]>>,
+    /// The objects that the last rollout gave back.
+    pub returned: Option<Returned>,
     /// What is asked for.
     pub request: Option<Request>,
     /// The verdict on that.
@@ -194,6 +230,28 @@ impl State {
         if let Stage::Accepted(accepted) = &self.stage { Some(accepted) } else { None }
     }
 
+    /// Whether something takes effect once the status is stored.
+    pub fn awaits_status(&self) -> bool {
+        matches!(self.stage, Stage::Accepted(_) | Stage::Moving(..) | Stage::Returning)
+    }
+
+    /// The rollout in steps, unless it is just ending.
+    pub fn ongoing(&self) -> Option<&Rolling> {
+        self.rolling.as_ref().filter(|_| !matches!(self.stage, Stage::Accepted(_) | Stage::Returning))
+    }
+
+    fn rollout_status(&self) -> Option<RolloutStatus> {
+        let Rolling { candidate, progress, .. } = self.ongoing()?;
+        let (roster, stored_as) = match &self.stage {
+            Stage::Moving(roster, digest) => (roster, Some(digest)),
+            _ => (&progress.roster, progress.stored_as.as_ref()),
+        };
+        let Stored { revision, digest, spec_digest, source, .. } =
+            Stored::of(&candidate.revision, &candidate.behaviour);
+        let (step, moved, changed) = (roster.step.max(1), roster.moved() as u32, roster.changed);
+        Some(RolloutStatus { revision, step, moved, changed, digest, spec_digest, source, roster: stored_as.cloned() })
+    }
+
     /// Why the revision that is asked for is not running, if it has been refused.
     pub fn refusal(&self) -> Option<&Refusal> {
         if let Answer::Refused(refusal) = &self.answer { Some(refusal) } else { None }
@@ -215,15 +273,18 @@ impl State {
         self.behind_pin.as_deref().filter(|asked_for| *asked_for != pin)
     }
 
-    /// Why the last good revision is not running, if a try to restore it has failed.
+    /// Why the last good revision is not running, if a try to restore it, or its rollout, has failed.
     pub fn restore_problem(&self) -> Option<&Problem> {
-        if let LastGood::Missing { problem, .. } = &self.last_good { problem.as_ref() } else { None }
+        match &self.last_good {
+            LastGood::Missing { problem, .. } => problem.as_ref(),
+            _ => self.unrestored.as_ref()?.problem.as_ref(),
+        }
     }
 
     /// Whether it is not yet known if the last good revision can run. The status must go on naming it meanwhile.
     pub fn awaits_restore(&self) -> bool {
         let has_had_no_verdict = self.is_deciding() && self.stage == Stage::Restoring;
-        has_had_no_verdict || self.stage == Stage::AwaitingRestore
+        has_had_no_verdict || self.stage == Stage::AwaitingRestore || self.unrestored.is_some()
     }
 
     /// The grants that the revision which the status names was tried under.
@@ -242,7 +303,9 @@ impl State {
             LastGood::Missing { entry, .. } if status.active.is_none() => Some(entry.revision.clone()),
             _ => None,
         };
-        status.candidate = self.refusal().and_then(|refusal| refusal.revision.clone());
+        let rolling = self.ongoing().map(|rolling| rolling.candidate.revision.clone());
+        status.candidate = self.refusal().map_or(rolling, |refusal| refusal.revision.clone());
+        status.rollout = self.rollout_status();
         status.hidden_by_pin = self.hidden_by_pin().map(str::to_owned);
         status.history.clone_from(&self.history);
         status.refused = self.objections.for_status();
@@ -260,6 +323,6 @@ impl State {
             Stage::Compiling(it) | Stage::OnTrial(it) | Stage::Storing(it) | Stage::Accepted(it) => Some(it),
             _ => None,
         };
-        candidate.into_iter().chain(self.running())
+        candidate.into_iter().chain(self.running()).chain(self.rolling.as_ref().map(|rolling| &rolling.candidate))
     }
 }

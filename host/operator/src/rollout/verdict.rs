@@ -1,13 +1,14 @@
 //! Judges a trial from the comparison of each object. It does no I/O.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
 
 use serde_json::Value;
 use tenon_core::Target;
 use tenon_core::json::text;
 use tenon_core::message::clip;
 use tenon_core::plan::Cause;
-use tenon_core::spec::{PluginReason, Problem};
+use tenon_core::spec::{ObjectId, PluginReason, Problem};
 use tenon_engine::Comparison;
 
 /// Past this many the verdict is clear, and a candidate that spins should not be waited for on every object.
@@ -22,6 +23,8 @@ pub enum Scope {
     Everything,
     /// Deletions alone. It is for a first revision, and for the active one under new grants.
     Deletions,
+    /// Nothing. It is for an approved revision, whose trial only finds the objects to roll out over.
+    Nothing,
 }
 
 /// What a trial found against one revision, and the objects that this rests on.
@@ -32,7 +35,7 @@ pub enum Scope {
 pub struct Objection {
     /// The id of the revision.
     pub revision: String,
-    /// `TrialFailed` or `ApprovalNeeded`.
+    /// `TrialFailed`, `ApprovalNeeded`, or `RolledBack` if it was a rollout in steps that found it.
     pub reason: PluginReason,
     /// What the Plugin's status says.
     pub message: String,
@@ -42,6 +45,8 @@ pub struct Objection {
     pub losses: Option<usize>,
     /// How many requests it would send that the active revision would not.
     pub sends: usize,
+    /// For a rollback, the fingerprint of the `spec.rollout` under which it happened.
+    pub rollout: Option<String>,
 }
 
 /// How a trial ended.
@@ -49,6 +54,8 @@ pub struct Objection {
 pub enum Verdict {
     /// The candidate may take over.
     Passed,
+    /// It may, in steps. These are the objects whose plans it changes, and there is at least one.
+    PassedInSteps(Arc<[ObjectId]>),
     /// It may not. `is_transient` is set if the cluster failed too, so that a later trial could see more.
     Objected { objection: Objection, is_transient: bool },
     /// The trial could not be held, or failed by the cluster's fault. That says nothing of the candidate.
@@ -70,6 +77,8 @@ pub struct Terms {
     pub max_sends: usize,
     /// Whether there is an active revision to compare with.
     pub has_baseline: bool,
+    /// Whether the candidate is to roll out in steps if it changes any plan.
+    pub has_steps: bool,
     /// What an earlier trial found against this revision.
     pub earlier: Option<Objection>,
 }
@@ -85,6 +94,7 @@ pub struct Findings {
     /// Each send that only the candidate would make, in words.
     sends: Vec<String>,
     at_fault: HashSet<Target>,
+    changed: BTreeSet<ObjectId>,
     /// Whether one of the failures is the candidate's own, and not the cluster's.
     has_own_failure: bool,
     has_transient_failure: bool,
@@ -109,14 +119,23 @@ impl Findings {
             losses,
             sends,
             at_fault,
+            changed: BTreeSet::new(),
             has_own_failure: false,
             has_transient_failure: false,
             is_unproven: false,
         }
     }
 
+    /// Notes that the candidate changes the plan of this object, or of one that moves with it.
+    pub fn add_changed(&mut self, object: ObjectId) {
+        self.changed.insert(object);
+    }
+
     /// Takes in one object. Returns whether it stands in the candidate's way.
     pub fn add(&mut self, parent: Target, comparison: &Comparison) -> bool {
+        if self.terms.scope == Scope::Nothing {
+            return false;
+        }
         let counts = self.terms.scope == Scope::Everything || comparison.is_transient;
         let failure = comparison.failure.clone().filter(|_| counts);
         let is_own_failure = failure.is_some() && !comparison.is_transient;
@@ -176,12 +195,22 @@ impl Findings {
             (PluginReason::TrialFailed, self.describe_failures())
         } else if let Some(excess) = excess {
             (PluginReason::ApprovalNeeded, excess)
+        } else if self.terms.has_steps && !self.changed.is_empty() {
+            return Verdict::PassedInSteps(self.changed.into_iter().collect());
         } else {
             return Verdict::Passed;
         };
         let (objects, losses, sends) = (Some(self.at_fault), Some(self.losses.len()), self.sends.len());
         Verdict::Objected {
-            objection: Objection { revision: self.terms.revision, reason, message, objects, losses, sends },
+            objection: Objection {
+                revision: self.terms.revision,
+                reason,
+                message,
+                objects,
+                losses,
+                sends,
+                rollout: None,
+            },
             is_transient,
         }
     }

@@ -8,9 +8,9 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tenon_core::decide::parent;
 use tenon_core::k8s::write::{Verb, Write, with_preconditions};
-use tenon_core::spec::{Objects, WhenDeselected};
+use tenon_core::spec::{Objects, ReconcileRequest, Reconciled, WhenDeselected};
 use tenon_core::{Object, Reason, Resource, Target, field_manager};
-use tenon_engine::{Ending, Finished, Query, Survey};
+use tenon_engine::{Ending, Finished, Query, Survey, Why, WriteLine};
 use tokio::sync::{Notify, OwnedRwLockReadGuard, RwLock, watch};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
@@ -18,13 +18,13 @@ use tokio_util::sync::CancellationToken;
 use super::access::Access;
 use super::assignment::Assignment;
 use super::events::Recalled;
-use super::jobs::{Jobs, Remembered, Waker};
+use super::jobs::{Jobs, Started};
 use super::lane::Lane;
 use super::metrics::RunMetrics;
 use super::run;
 use super::slots::{RunSlot, RunSlots};
 use super::view::View;
-use crate::cache::{CacheEvent, Health, Interest, Listener, Subscription, Watch};
+use crate::cache::{CacheEvent, Interest, Listener, Subscription};
 use crate::panics;
 
 /// How often, and how far apart, a request to orphan is tried to be stored.
@@ -36,8 +36,8 @@ const SURVEY_PAUSE: Duration = Duration::from_secs(10);
 /// Runs the objects of one plugin, under whatever assignment it was last given.
 pub struct Runner {
     plugin: String,
-    access: Arc<Access>,
-    jobs: Arc<Jobs>,
+    pub(super) access: Arc<Access>,
+    pub(super) jobs: Arc<Jobs>,
     lane: Lane,
     metrics: Arc<RunMetrics>,
     assignment: watch::Sender<Option<Arc<Assignment>>>,
@@ -53,8 +53,7 @@ pub struct Runner {
 struct Start {
     assignment: Arc<Assignment>,
     slot: RunSlot,
-    waker: Arc<Waker>,
-    remembered: Box<Remembered>,
+    job: Started,
     under_way: OwnedRwLockReadGuard<()>,
 }
 
@@ -85,14 +84,36 @@ impl Runner {
         self.assignment.borrow().clone()
     }
 
-    /// Takes effect between two runs of each object, and runs them all. `None` stops new runs.
-    pub fn assign(self: &Arc<Self>, assignment: Option<Assignment>) {
+    /// Takes effect between two runs of each object. Returns whether it replaced the assignment, and so runs them all.
+    /// Where only the roster differs, it runs only the objects that have moved.
+    pub fn assign(self: &Arc<Self>, assignment: Assignment) -> bool {
+        let Some(current) = self.assignment().filter(|current| current.is_same(&assignment)) else {
+            self.replace(Some(assignment));
+            return true;
+        };
+        if current.take_roster_of(&assignment) {
+            for watch in &current.parents {
+                for object in watch.peek(|store| store.list(&Query::default())) {
+                    let target = watch.resource().target(&object.namespace, &object.name);
+                    self.jobs.wake_unless_run_under(&target, &current.side_of(&target, &object).program.revision);
+                }
+            }
+        }
+        false
+    }
+
+    /// Stops new runs.
+    pub fn halt(self: &Arc<Self>) {
+        self.replace(None);
+    }
+
+    fn replace(self: &Arc<Self>, assignment: Option<Assignment>) {
         let assignment = assignment.map(Arc::new);
         if let Some(replaced) = self.assignment.send_replace(assignment.clone()) {
             replaced.superseded.cancel();
         }
         let Some(assignment) = assignment else { return };
-        let subscriptions = assignment.parents.iter().map(|watch| {
+        let subscriptions = assignment.parents_of_both().map(|watch| {
             let listener = ParentListener { runner: Arc::downgrade(self), resource: watch.resource().clone() };
             watch.subscribe(Interest::Everything, Arc::new(listener))
         });
@@ -140,13 +161,12 @@ impl Runner {
 
     /// How the objects fare, or `None` while that is not known.
     pub fn counts(&self) -> Option<Objects> {
-        let is_listed = |watch: &Arc<Watch>| match watch.health() {
-            Health::Syncing => false,
-            // One namespace that cannot be listed must not hide how the others fare.
-            Health::Failed(_) => !watch.collection().namespace.is_empty(),
-            _ => true,
-        };
-        self.jobs.counts(self.assignment()?.parents.iter().all(is_listed))
+        self.jobs.counts(self.assignment()?.is_listed())
+    }
+
+    /// Runs the objects that a person asks for, once they are known. Gives the answer when it is complete.
+    pub fn ask(&self, request: ReconcileRequest) -> Option<Reconciled> {
+        self.assignment().filter(|assignment| assignment.is_listed()).and_then(|_| self.jobs.ask(request))
     }
 
     /// Returns when the counts, or the health of a watch on a reconciled kind, may have changed.
@@ -187,17 +207,17 @@ impl Runner {
                 let _ = self.assignment.subscribe().wait_for(Option::is_some).await;
                 continue;
             };
-            if let Some((waker, remembered)) = self.jobs.start() {
-                return Start { assignment, slot, waker, remembered, under_way };
+            if let Some(job) = self.jobs.start() {
+                return Start { assignment, slot, job, under_way };
             }
         }
     }
 
-    async fn run(self: Arc<Self>, Start { assignment, slot, waker, mut remembered, under_way: _under_way }: Start) {
+    async fn run(self: Arc<Self>, Start { assignment, slot, job, under_way: _under_way }: Start) {
+        let Started { waker, mut remembered, asked_at } = job;
         let target = waker.target.clone();
-        let view = Arc::new(
-            View::new(self.access.clone(), assignment.coverage.clone(), waker).for_run(assignment.clone(), slot),
-        );
+        let view = View::new(self.access.clone(), assignment.coverage.clone(), waker);
+        let view = Arc::new(view.for_run(assignment.clone(), slot, self.metrics.clone(), asked_at));
         let finished = {
             let running = pin!(panics::catch(run::execute(&target, &assignment, &view, &self.jobs, &mut remembered)));
             tokio::select! {
@@ -218,7 +238,7 @@ impl Runner {
         let has_finalizer = || object.has_finalizer(&parent::finalizer(&self.plugin));
         // An object that opted out and kept its children has no job, and loses them when it stops asking for that.
         let kept_children = || event.before.as_deref().is_some_and(parent::has_orphan_annotation);
-        let has_opted_out = |it: &Assignment| it.program_for(object).opt_out_rule(resource, object).is_some();
+        let has_opted_out = |it: &Assignment| it.program.opt_out_rule(resource, object).is_some();
         let is_concerned = || {
             self.assignment().is_some_and(|it| {
                 it.selects(resource, object) || has_finalizer() || (kept_children() && has_opted_out(&it))
@@ -246,7 +266,11 @@ impl Runner {
                     tracing::warn!(plugin = self.plugin, object = %target, %error, "cannot store the request to orphan yet");
                     tokio::time::sleep(ORPHANING_PAUSE).await;
                 }
-                _ => return,
+                Err(_) => return,
+                Ok(_) => {
+                    self.metrics.count_write(Why::Bookkeeping);
+                    return WriteLine::of_bookkeeping(&self.plugin, &target, "metadata.annotations").log();
+                }
             }
         }
     }

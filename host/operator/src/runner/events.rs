@@ -20,6 +20,11 @@ pub fn action(origin: Origin) -> &'static str {
     if origin == Origin::Verdict { "Reconcile" } else { "Report" }
 }
 
+/// Whether the Event is the host's, and tells how a run ended.
+pub fn is_verdict(sent: &SentEvent) -> bool {
+    sent.action == action(Origin::Verdict)
+}
+
 /// Gives what was announced, as far as its Events have not expired.
 pub async fn recall(recorder: &EventRecorder) -> Result<Recalled, ApiError> {
     let mut last_error = ApiError::new(ErrorKind::NoAnswer, format!("they were not listed within {PATIENCE:?}"));
@@ -34,9 +39,9 @@ pub async fn recall(recorder: &EventRecorder) -> Result<Recalled, ApiError> {
     };
     let Ok(sent) = timeout(PATIENCE, listing).await else { return Err(last_error) };
     let mut recalled = Recalled::new();
-    for SentEvent { uid, event, action: stated } in sent? {
-        let origin = if stated == action(Origin::Verdict) { Origin::Verdict } else { Origin::Plugin };
-        recalled.entry(uid).or_default().note(&event, origin);
+    for sent in sent? {
+        let origin = if is_verdict(&sent) { Origin::Verdict } else { Origin::Plugin };
+        recalled.entry(sent.uid).or_default().note(&sent.event, origin);
     }
     Ok(recalled)
 }

@@ -6,43 +6,36 @@ use std::sync::{Arc, Weak};
 use parking_lot::Mutex;
 use tenon_core::decide::parent;
 use tenon_core::k8s::write::Cascade;
-use tenon_core::message::clip;
-use tenon_core::plan::Cause;
-use tenon_core::spec::{Failing, Objects};
+use tenon_core::spec::{Objects, ReconcileRequest, Reconciled};
 use tenon_core::{Object, Target};
 use tenon_engine::{Ending, Finished, RunState};
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
+use super::asked::Asked;
 use super::events::Recalled;
 use super::metrics::RunMetrics;
+use super::outcome::{FAILING_SHOWN, RunOutcome};
 use super::queue::{Queue, Requeue};
 use crate::cache::{CacheEvent, Listener, Subscription};
 
-/// How many failing objects the Plugin's status names.
-const FAILING_SHOWN: usize = 5;
 /// Once no run is under way after this many, the memory that they passed through is given back.
 const BURST: usize = 500;
-
-/// How an object's last run ended, for the counts in the Plugin's status.
-#[derive(Clone, PartialEq)]
-enum ObjectHealth {
-    NotRunYet,
-    Ready,
-    Unready,
-    Failing(Arc<Cause>),
-}
 
 /// What the engine remembers of an object, with the uid that it is about.
 #[derive(Default)]
 pub struct Remembered {
     uid: Box<str>,
+    /// The revision of the latest run.
+    pub revision: Arc<str>,
     /// The engine's part.
     pub state: RunState,
 }
 
 struct Job {
-    health: ObjectHealth,
+    outcome: RunOutcome,
+    /// The revision that `outcome` came of.
+    revision: Arc<str>,
     /// The uid that was seen being deleted otherwise than in the background, and how.
     cascade: Option<(Box<str>, Cascade)>,
     waker: Arc<Waker>,
@@ -50,6 +43,14 @@ struct Job {
     remembered: Option<Box<Remembered>>,
     /// To all that the last run read.
     subscriptions: Box<[Subscription]>,
+}
+
+/// A run that has been taken off the queue.
+pub struct Started {
+    pub waker: Arc<Waker>,
+    pub remembered: Box<Remembered>,
+    /// If a person asked for the run, when that was.
+    pub asked_at: Option<Instant>,
 }
 
 /// Queues one object when something that its last run read has changed.
@@ -75,6 +76,7 @@ struct Table {
     jobs: HashMap<Arc<Target>, Job>,
     /// What an earlier host announced, until each object has run once.
     recalled: Recalled,
+    asked: Option<Asked>,
     has_run_all: bool,
     runs_since_trim: usize,
 }
@@ -92,8 +94,14 @@ pub struct Jobs {
 impl Jobs {
     /// It knows no object yet.
     pub fn new(recalled: Recalled, metrics: Arc<RunMetrics>) -> Arc<Self> {
-        let table =
-            Table { queue: Queue::new(), jobs: HashMap::new(), recalled, has_run_all: false, runs_since_trim: 0 };
+        let table = Table {
+            queue: Queue::new(),
+            jobs: HashMap::new(),
+            recalled,
+            asked: None,
+            has_run_all: false,
+            runs_since_trim: 0,
+        };
         Arc::new(Self { table: table.into(), metrics, work: Notify::new(), news: Notify::new() })
     }
 
@@ -120,7 +128,8 @@ impl Jobs {
         if !table.jobs.contains_key(target) && is_concerned() {
             let waker = Arc::new(Waker { jobs: Arc::downgrade(self), target: target.clone() });
             let job = Job {
-                health: ObjectHealth::NotRunYet,
+                outcome: RunOutcome::NotRunYet,
+                revision: Arc::default(),
                 cascade: None,
                 waker,
                 remembered: None,
@@ -158,6 +167,39 @@ impl Jobs {
         self.queue_changed(&table);
     }
 
+    /// Queues the object unless its last run was under this revision.
+    pub fn wake_unless_run_under(&self, target: &Target, revision: &str) {
+        let mut table = self.table.lock();
+        let outdated = table.jobs.get(target).filter(|job| *job.revision != *revision);
+        if let Some(target) = outdated.map(|job| job.waker.target.clone()) {
+            table.queue.end_cool_down(&target);
+            self.wake(&mut table, &target, &CacheEvent::default());
+        }
+    }
+
+    /// Queues the objects that a person asks for, unless that has been done. Gives the answer once they have all run.
+    pub fn ask(&self, request: ReconcileRequest) -> Option<Reconciled> {
+        let (mut table, now) = (self.table.lock(), Instant::now());
+        if table.asked.as_ref().is_none_or(|asked| asked.request != request) {
+            let objects: Vec<_> = table.jobs.keys().filter(|target| request.covers(target)).cloned().collect();
+            for target in &objects {
+                table.queue.end_cool_down(target);
+                table.queue.wake(target, None, now);
+            }
+            if let [only] = &objects[..] {
+                table.queue.put_first(only);
+            }
+            table.asked = Some(Asked::new(request, &objects, now));
+            self.queue_changed(&table);
+        }
+        table.asked.as_ref()?.answer()
+    }
+
+    /// How the object's last run ended, and under which revision.
+    pub fn last_run(&self, target: &Target) -> (RunOutcome, Arc<str>) {
+        self.table.lock().jobs.get(target).map(|job| (job.outcome.clone(), job.revision.clone())).unwrap_or_default()
+    }
+
     /// Returns once an object is waiting in the queue.
     pub async fn until_due(&self) {
         loop {
@@ -178,21 +220,26 @@ impl Jobs {
     }
 
     /// Takes the next object off the queue. [`Self::finish`] must follow.
-    pub fn start(&self) -> Option<(Arc<Waker>, Box<Remembered>)> {
+    pub fn start(&self) -> Option<Started> {
         let mut table = self.table.lock();
         let (target, waited) = table.queue.start(Instant::now())?;
         self.metrics.under_way.inc();
         self.metrics.queue_depth.set(table.queue.depth() as i64);
         self.metrics.queue_wait.observe(waited.as_secs_f64());
         let job = table.jobs.get_mut(&target)?;
-        Some((job.waker.clone(), job.remembered.take().unwrap_or_default()))
+        let (waker, mut remembered) = (job.waker.clone(), job.remembered.take().unwrap_or_default());
+        let mut asked = table.asked.as_mut().filter(|asked| asked.awaits(&target));
+        if asked.as_mut().is_some_and(|asked| asked.begin(&target)) {
+            remembered.state.calm_down();
+        }
+        Some(Started { waker, remembered, asked_at: asked.map(|asked| asked.since) })
     }
 
     /// Starts afresh if `remembered` is not about this very object. Returns whether it did.
     pub fn recognise(&self, parent: &Object, remembered: &mut Remembered) -> bool {
         let is_new = remembered.uid != parent.uid;
         if is_new {
-            *remembered = Remembered { uid: parent.uid.clone(), state: RunState::default() };
+            *remembered = Remembered { uid: parent.uid.clone(), ..Remembered::default() };
             remembered.state.announced = self.table.lock().recalled.remove(&parent.uid).unwrap_or_default();
         }
         is_new
@@ -209,24 +256,31 @@ impl Jobs {
     pub fn finish(
         &self,
         target: &Arc<Target>,
-        finished: Finished,
+        mut finished: Finished,
         remembered: Box<Remembered>,
         subscriptions: Box<[Subscription]>,
     ) {
-        let health = health_after(&finished.ending);
+        let outcome = RunOutcome::of(&finished.ending);
         // They are declared before the lock, and so dropped after it, since ending a subscription locks its cache.
         let (_old_subscriptions, _old_job);
         let mut table = self.table.lock();
+        if let Some(asked) = table.asked.as_mut().filter(|asked| asked.awaits(target)) {
+            asked.finish(target, &finished);
+            finished.cool_down.take_if(|_| asked.awaits(target));
+            self.news.notify_one();
+        }
         if !table.queue.finish(target, requeue_after(finished), Instant::now()) {
             _old_job = (table.jobs.remove(target), subscriptions);
             self.news.notify_one();
         } else if let Some(job) = table.jobs.get_mut(target) {
+            if let Some(outcome) = outcome {
+                job.revision = remembered.revision.clone();
+                if std::mem::replace(&mut job.outcome, outcome) != job.outcome {
+                    self.news.notify_one();
+                }
+            }
             job.remembered = Some(remembered);
             _old_subscriptions = std::mem::replace(&mut job.subscriptions, subscriptions);
-            if let Some(health) = health.filter(|health| *health != job.health) {
-                job.health = health;
-                self.news.notify_one();
-            }
         }
         self.queue_changed(&table);
         self.metrics.under_way.dec();
@@ -240,40 +294,21 @@ impl Jobs {
     /// `None` until every object has been listed and has run once, so that a restart publishes no half-made counts.
     pub fn counts(&self, is_listed: bool) -> Option<Objects> {
         let mut table = self.table.lock();
-        if !table.has_run_all && (!is_listed || table.jobs.values().any(|job| job.health == ObjectHealth::NotRunYet)) {
+        if !table.has_run_all && (!is_listed || table.jobs.values().any(|job| job.outcome == RunOutcome::NotRunYet)) {
             return None;
         }
         (table.has_run_all, table.recalled) = (true, Recalled::new());
-        let mut failing = Vec::new();
-        for (target, job) in &table.jobs {
-            if let ObjectHealth::Failing(cause) = &job.health {
-                failing.push((target, cause));
-            }
-        }
+        let mut failing: Vec<_> = table.jobs.iter().filter(|(_, job)| job.outcome.is_trouble()).collect();
         failing.sort_by_key(|(target, _)| *target);
-        let describe = |(target, cause): (&Arc<Target>, &Arc<Cause>)| Failing {
-            object: target.to_string(),
-            reason: cause.reason.clone(),
-            message: cause.message.clone(),
-        };
         Some(Objects {
             total: table.jobs.len() as i64,
-            ready: table.jobs.values().filter(|job| job.health == ObjectHealth::Ready).count() as i64,
-            failing: failing.into_iter().take(FAILING_SHOWN).map(describe).collect(),
+            ready: table.jobs.values().filter(|job| job.outcome == RunOutcome::Ready).count() as i64,
+            failing: failing
+                .iter()
+                .take(FAILING_SHOWN)
+                .filter_map(|(target, job)| job.outcome.describe(target))
+                .collect(),
         })
-    }
-}
-
-/// `None` if the run says nothing of it.
-fn health_after(ending: &Ending) -> Option<ObjectHealth> {
-    match ending {
-        Ending::Judged(verdict) if verdict.is_ready() => Some(ObjectHealth::Ready),
-        Ending::Judged(verdict) if verdict.is_trouble() => {
-            let Cause { reason, message } = verdict.cause();
-            Some(ObjectHealth::Failing(Arc::new(Cause { reason, message: clip(&message, 512) })))
-        }
-        Ending::Judged(_) | Ending::Skipped => Some(ObjectHealth::Unready),
-        Ending::Stale | Ending::Released => None,
     }
 }
 

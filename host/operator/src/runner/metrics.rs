@@ -7,7 +7,7 @@ use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use tenon_core::decide::status::Verdict;
-use tenon_engine::{Ending, Finished};
+use tenon_engine::{Ending, Finished, Why};
 
 /// The measurements of one plugin's queue and runs.
 pub struct RunMetrics {
@@ -21,17 +21,24 @@ pub struct RunMetrics {
     pub guest_time: Histogram,
     /// The runs by how they ended, which is one of a closed set.
     pub runs: Mutex<BTreeMap<String, Counter>>,
+    /// The writes and sends, in the order of [`Why::ALL`].
+    pub writes: [Counter; Why::ALL.len()],
 }
 
 impl Default for RunMetrics {
     fn default() -> Self {
         let seconds = || Histogram::new(exponential_buckets(0.0001, 4.0, 10));
-        let (queue_depth, under_way, runs) = Default::default();
-        Self { queue_depth, under_way, queue_wait: seconds(), guest_time: seconds(), runs }
+        let (queue_depth, under_way, runs, writes) = Default::default();
+        Self { queue_depth, under_way, queue_wait: seconds(), guest_time: seconds(), runs, writes }
     }
 }
 
 impl RunMetrics {
+    /// Takes in one write or send.
+    pub fn count_write(&self, why: Why) {
+        self.writes[why as usize].inc();
+    }
+
     /// Takes in one run.
     pub fn count_run(&self, finished: &Finished) {
         let reason = match &finished.ending {

@@ -7,14 +7,18 @@
 //! The runner does not choose revisions. It is told which one runs which object, by an [`Assignment`].
 
 mod access;
+mod asked;
 mod assignment;
+mod checkup;
 mod coverage;
 mod direct;
 mod dispatch;
 mod events;
 mod jobs;
 mod lane;
+mod lineage;
 mod metrics;
+mod outcome;
 mod queue;
 mod run;
 mod slots;
@@ -24,10 +28,14 @@ mod view;
 
 pub(crate) use self::access::{Access, FinalizerLedger};
 pub(crate) use self::assignment::Assignment;
+pub(crate) use self::checkup::{Checkup, Sighting, check_up};
 pub(crate) use self::coverage::Coverage;
 pub use self::direct::Direct;
 pub(crate) use self::dispatch::Runner;
+pub use self::events::is_verdict;
 pub(crate) use self::events::recall;
 pub(crate) use self::lane::{Lane, Lanes};
+pub use self::lineage::GENERATIONS_FOLLOWED;
+pub(crate) use self::lineage::Lineage;
 pub(crate) use self::metrics::RunMetrics;
 pub(crate) use self::view::View;

@@ -98,6 +98,13 @@ impl<K: Clone + Hash + Ord> Queue<K> {
         self.entries.get_mut(key).into_iter().for_each(|entry| entry.cooling_until = None);
     }
 
+    /// Moves an object that is waiting to the front.
+    pub fn put_first(&mut self, key: &K) {
+        if let Some(key) = self.waiting.iter().position(|it| it == key).and_then(|place| self.waiting.remove(place)) {
+            self.waiting.push_front(key);
+        }
+    }
+
     /// Wakes the objects whose time has come.
     pub fn fire_timers(&mut self, now: Instant) {
         while let Some((_, key)) = self.timers.first().filter(|(due, _)| *due <= now).cloned() {

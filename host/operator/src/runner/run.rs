@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use tenon_core::decide::status::Verdict;
-use tenon_core::{Fault, Reason, Target};
+use tenon_core::{Fault, Object, Reason, Target};
 use tenon_engine::{Cluster, Ending, Finished, Run};
 
 use super::assignment::Assignment;
 use super::jobs::{Jobs, Remembered};
+use super::lineage::Lineage;
 use super::view::View;
 
 /// A run that ended in a fault of the host's.
@@ -23,22 +24,22 @@ pub async fn execute(
     jobs: &Jobs,
     remembered: &mut Remembered,
 ) -> Finished {
-    // The key may be of an API version that the Plugin has since left.
-    let watch = assignment.parents.iter().find(|watch| watch.collection().covers(key));
-    let Some(watch) = watch else { return Finished::default() };
-    let target = watch.resource().target(&key.namespace, &key.name);
-    // The runner hears of every change to a parent. A subscription is only to keep a large body, or to hear that the
-    // watch is back.
-    let cached = watch.cached(&target).filter(|_| !target.resource.is_bulky());
-    let read = if cached.is_some() { Ok(cached) } else { view.get(&target).await };
-    let parent = match read {
-        Ok(Some(parent)) => parent,
-        Ok(None) => return Finished::default(),
-        Err(error) => return failed(Reason::ReadFailed.because(format!("cannot read {target}: {error}"))),
+    let active = assignment.lineage();
+    let (mut target, mut parent) = match read(key, active, view).await {
+        Ok(found) => found,
+        Err(finished) => return *finished,
     };
+    let side = assignment.side_of(&target, &parent);
+    if !Arc::ptr_eq(side.program, active.program) {
+        (target, parent) = match read(key, side, view).await {
+            Ok(found) => found,
+            Err(finished) => return *finished,
+        };
+    }
     let is_first_run = jobs.recognise(&parent, remembered);
-    let (conflict, cascade) = (assignment.status_conflict(&target, &parent), jobs.cascade_of(key, &parent));
-    let program = assignment.program_for(&parent).clone();
+    let program = side.program.clone();
+    let (conflict, cascade) = (assignment.status_conflict(&program, &target, &parent), jobs.cascade_of(key, &parent));
+    remembered.revision = program.revision.clone();
     let run = Run { program, environment: view.environment(), target, parent, cascade };
     let state = &mut remembered.state;
     if is_first_run {
@@ -47,5 +48,20 @@ pub async fn execute(
     match conflict {
         Some(fault) => run.refuse(fault, state).await,
         None => run.execute(state).await,
+    }
+}
+
+/// The object in the API version that this revision asks for. The error is how the run ends if there is none.
+async fn read(key: &Target, side: Lineage<'_>, view: &View) -> Result<(Target, Arc<Object>), Box<Finished>> {
+    let watch = side.watch_of(key).ok_or_else(Box::default)?;
+    let target = watch.resource().target(&key.namespace, &key.name);
+    // The runner hears of every change to a parent. A subscription is only to keep a large body, or to hear that the
+    // watch is back.
+    let cached = watch.cached(&target).filter(|_| !target.resource.is_bulky());
+    let read = if cached.is_some() { Ok(cached) } else { view.get(&target).await };
+    match read {
+        Ok(Some(parent)) => Ok((target, parent)),
+        Ok(None) => Err(Box::default()),
+        Err(error) => Err(failed(Reason::ReadFailed.because(format!("cannot read {target}: {error}"))).into()),
     }
 }

@@ -62,7 +62,7 @@ async fn start(server: &Scripted) -> (JoinHandle<()>, Arc<RunMetrics>) {
     let program = Program::new(Plugin { name: "p".into(), spec }, None, "tenon-system").unwrap();
     let parents = access.watch(&resources::leases(), "");
     parents.synced().await.unwrap();
-    runner.assign(Some(Assignment::new(program, vec![parents], Vec::new())));
+    runner.assign(Assignment::new(program, vec![parents], Vec::new()));
     (tokio::spawn(runner.serve(CancellationToken::new())), metrics)
 }
 

@@ -11,12 +11,14 @@ use tenon_core::plan::Event;
 use tenon_core::plan::request::CheckedRequest;
 use tenon_core::spec::{Reconciles, Scope};
 use tenon_core::{ApiError, Kind, Object, Resource, Target};
-use tenon_engine::{Cluster, Environment, Origin, Query, ReadySend, Reply, Services, Unanswered};
+use tenon_engine::{Cluster, Environment, Origin, Query, ReadySend, Reply, Services, Unanswered, Why};
+use tokio::time::Instant;
 
 use super::access::Access;
 use super::assignment::Assignment;
 use super::coverage::Coverage;
 use super::events;
+use super::metrics::RunMetrics;
 use super::slots::{QUICK_READ, QUICK_REPLY, RunSlot};
 use crate::cache::{Interest, Key, Listener, Subscription, Watch};
 use crate::outside::Session;
@@ -30,6 +32,8 @@ pub struct View {
     subscriptions: Mutex<Vec<Subscription>>,
     /// What a run began under, and its slot. A trial has neither.
     run: Option<(Arc<Assignment>, RunSlot)>,
+    /// Counts a run's writes.
+    metrics: Option<Arc<RunMetrics>>,
 }
 
 impl View {
@@ -42,11 +46,20 @@ impl View {
             listener,
             subscriptions: Mutex::default(),
             run: None,
+            metrics: None,
         }
     }
 
-    pub(super) fn for_run(self, assignment: Arc<Assignment>, slot: RunSlot) -> Self {
-        Self { run: Some((assignment, slot)), ..self }
+    /// `asked_at` is when a person asked for the run, if one did.
+    pub(super) fn for_run(
+        self,
+        assignment: Arc<Assignment>,
+        slot: RunSlot,
+        metrics: Arc<RunMetrics>,
+        asked_at: Option<Instant>,
+    ) -> Self {
+        let session = self.session.with_nothing_before(asked_at);
+        Self { run: Some((assignment, slot)), metrics: Some(metrics), session, ..self }
     }
 
     /// An environment that reads through this view, with the real time and a fresh seed.
@@ -199,6 +212,10 @@ impl Cluster for View {
 
     async fn emit(&self, about: &Target, uid: &str, event: &Event, origin: Origin) -> Result<(), ApiError> {
         self.access.events.send(about, uid, event, events::action(origin)).await
+    }
+
+    fn note_write(&self, why: Why) {
+        self.metrics.iter().for_each(|metrics| metrics.count_write(why));
     }
 
     async fn note_finalizer(&self, parent: &Target) -> Result<(), ApiError> {

@@ -82,6 +82,10 @@ fn a_host_takes_over_the_objects_that_release_0_1_0_stored() {
     assert_eq!(baseline.changes_in(&baseline.states(&world)), deletions);
     let _host = world.assert_restart_writes_nothing(host, 3);
 
+    let [newer, older] = [0, 1].map(|index| text(&relic["history"][index]["revision"]));
+    world
+        .tenon(&["history", "relic"])
+        .says(0, &[&format!("{newer}  Active    unknown"), &format!("{older}  Replaced  unknown")]);
     world.tenon(&["rollback", "relic"]).says(0, &[text(&relic["history"][1]["revision"])]);
     world.wait("ConfigMap/far/distant", json!({"data": {"greeting": "hello"}}));
 

@@ -46,7 +46,15 @@ pub fn status_with(modules: &[&str]) -> Status {
 }
 
 pub fn objection(revision: &str, reason: PluginReason) -> Objection {
-    Objection { revision: revision.into(), reason, message: "no".into(), objects: None, losses: None, sends: 0 }
+    Objection {
+        revision: revision.into(),
+        reason,
+        message: "no".into(),
+        objects: None,
+        losses: None,
+        sends: 0,
+        rollout: None,
+    }
 }
 
 pub fn objected(revision: &str, reason: PluginReason) -> Verdict {
@@ -81,6 +89,7 @@ pub fn comparison(seen: Seen) -> Comparison {
         failure: fails.then(|| Cause { reason: "Broken".into(), message: "why".into() }),
         is_transient: matches!(seen, Seen::ClusterFails | Seen::Unreachable),
         is_unreachable: matches!(seen, Seen::Unreachable),
+        is_changed: false,
         reply_scrubber: Default::default(),
         active_is_complete: !matches!(seen, Seen::BothWait | Seen::Unreachable),
         candidate_is_complete: matches!(seen, Seen::Fine | Seen::Deletes | Seen::Sends),

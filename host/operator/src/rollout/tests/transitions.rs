@@ -6,10 +6,11 @@ use serde_json::{Value, json};
 use tenon_core::spec::PluginReason::{
     ApprovalNeeded, AwaitingModule, InvalidModule, InvalidSpec, NoModule, ReadFailed, TrialFailed, WriteFailed,
 };
-use tenon_core::spec::{Source, Status};
+use tenon_core::spec::{Roster, Source, Status};
 use tokio::time::Instant;
 
 use super::fixtures::{id, objected, objection, plugin, request, revision, status_with};
+use super::fleet::{Fleet, assigned};
 use crate::rollout::machine::step;
 use crate::rollout::messages::{Effect, Input};
 use crate::rollout::state::{State, Storage};
@@ -439,4 +440,151 @@ fn a_new_grant_has_the_active_revision_tried_for_deletions_unless_that_is_approv
     let inconclusive = Input::Tried(Verdict::Inconclusive(ReadFailed.transient("")));
     assert_eq!(beside_a_refusal.clone().follows([(inconclusive, "Refused")]).waits(), Some(1));
     assert_eq!(grants(&beside_a_refusal.follows([(held(), "Refused")])), 0);
+}
+
+fn asks_in_steps(module: &str, more: Value) -> Input {
+    request(
+        module,
+        tenon_core::json::merged(&json!({"rollout": {"steps": [1], "soak": "0s", "deadline": "5s"}}), &more),
+    )
+}
+
+impl Machine {
+    fn looks(&self) -> Input {
+        let mut fleet = Fleet::default();
+        fleet.run(&self.state);
+        Input::CheckedUp(Ok(fleet.check_up(self.now)))
+    }
+
+    /// With `v1` active, and object 1 moved to `module`.
+    fn rolling(module: &str) -> Self {
+        let machine = Self::running(&["v1"]).follows([
+            (asks_in_steps(module, json!({})), "Finding: Find"),
+            (found(module), "Compiling: Compile"),
+            (COMPILED, "OnTrial: Try Everything"),
+            (Input::Tried(Verdict::PassedInSteps(Fleet::changed().collect())), "Storing: Store"),
+            (STORED, "Rolling: CheckUp"),
+        ]);
+        let look = machine.looks();
+        let machine =
+            machine.follows([(look, "StoringRoster: StoreRoster"), (Input::RosterStored(Ok("r1".into())), "Moving")]);
+        assert_eq!(machine.moved(), [0; 0], "an object moved before the status said so");
+        machine.follows([(Input::Published, "Rolling: DeleteAllBut: CheckUp")])
+    }
+
+    fn moved(&self) -> Vec<usize> {
+        (0..Fleet::SIZE).filter(|index| assigned(&self.state, *index) != Some(&id("v1"))).collect()
+    }
+
+    fn status(&self) -> Status {
+        let mut status = Status::default();
+        self.state.record_in(&mut status);
+        status
+    }
+}
+
+#[test]
+fn a_candidate_becomes_active_after_its_last_step_or_when_the_steps_are_removed() {
+    let machine = Machine::rolling("v2");
+    assert_eq!(machine.moved(), [1]);
+    let look = machine.looks();
+    let last = machine.clone().follows([
+        (look, "StoringRoster: StoreRoster"),
+        (Input::RosterStored(Ok("r2".into())), "Moving"),
+        (Input::Published, "Rolling: DeleteAllBut: CheckUp"),
+    ]);
+    assert_eq!((last.moved().len(), last.runs()), (Fleet::SIZE, Some("v1")));
+    let look = last.looks();
+    assert_eq!(last.follows([(look, "Accepted"), (Input::Published, "Active: DeleteAllBut")]).runs(), Some("v2"));
+
+    let rows = [(asks("v2"), "Finding: Find"), (found("v2"), "Accepted"), (Input::Published, "Active: DeleteAllBut")];
+    assert_eq!(machine.follows(rows).history(), ["v2", "v1"]);
+}
+
+#[test]
+fn a_revision_that_was_rolled_back_is_tried_again_only_when_the_rollout_is_edited() {
+    let machine = Machine::rolling("crashes");
+    let look = machine.looks();
+    let machine = machine.follows([(look, "Rolling: CheckUp")]).after(5);
+    let look = machine.looks();
+    let machine = machine.follows([
+        (look, "Returning"),
+        (Input::Published, "Finding: DeleteAllBut: Find"),
+        (found("crashes"), "Refused"),
+    ]);
+    assert_eq!((machine.moved(), machine.history()), (vec![], vec!["v1"]));
+
+    Machine::started(machine.status(), "Restoring: Restore").follows([
+        (asks_in_steps("crashes", json!({"limits": {"timeout": "3s"}})), "Restoring"),
+        (restored(), "Finding: Find"),
+        (found("crashes"), "Refused"),
+        (asks_in_steps("crashes", json!({"rollout": {"pin": id("v1")}})), "Accepted"),
+        (Input::Published, "Pinned: Find"),
+        (asks_in_steps("crashes", json!({})), "Finding: Find"),
+        (found("crashes"), "Refused"),
+        (asks_in_steps("crashes", json!({"rollout": {"approve": id("crashes")}})), "Finding: Find"),
+        (found("crashes"), "Compiling: Compile"),
+        (COMPILED, "OnTrial: Try Nothing"),
+    ]);
+}
+
+#[test]
+fn a_pin_or_a_newer_candidate_first_returns_the_objects_and_a_suspension_or_an_unread_source_leaves_them() {
+    let machine = Machine::rolling("v2");
+    let pinned = machine.clone().follows([
+        (asks_in_steps("v2", json!({"rollout": {"pin": id("v1")}})), "Returning"),
+        (Input::Published, "Accepted: DeleteAllBut"),
+    ]);
+    let replaced = machine.clone().follows([
+        (asks_in_steps("v3", json!({})), "Finding: Find"),
+        (found("v3"), "Returning"),
+        (Input::Published, "Finding: DeleteAllBut: Find"),
+    ]);
+    assert_eq!([pinned.moved(), replaced.moved()], [[0; 0]; 2]);
+
+    let machine = machine.follows([
+        (asks_in_steps("v2", json!({"suspend": true})), "Finding: Find"),
+        (found("v2"), "Rolling"),
+        (asks_in_steps("v2", json!({"rollout": {"first": "not a selector"}})), "Refused"),
+        (asks_in_steps("v2", json!({})), "Finding: Find"),
+        (Input::Found(Err(ReadFailed.transient(""))), "Refused"),
+    ]);
+    let machine = machine.after(60).follows([(Input::Tick, "Finding: Find"), (found("v2"), "Rolling: CheckUp")]);
+    assert_eq!((machine.moved(), machine.state.refusal()), (vec![1], None));
+}
+
+#[test]
+fn a_restarted_host_runs_nothing_until_it_knows_which_objects_have_moved() {
+    let earlier = Machine::rolling("v2");
+    let roster = Roster::clone(&earlier.state.rolling.as_ref().unwrap().progress.roster);
+    let machine = Machine::started(earlier.status(), "Restoring: Restore").follows([
+        (asks_in_steps("v2", json!({})), "Restoring"),
+        (restored(), "RestoringRollout: RestoreRollout"),
+        (Input::RolloutRestored(Err(ReadFailed.transient(""))), "AwaitingRestore"),
+    ]);
+    assert_eq!((assigned(&machine.state, 1), machine.state.awaits_restore()), (None, true));
+    let machine = machine.after(60).follows([(Input::Tick, "RestoringRollout: RestoreRollout")]);
+
+    let lost = machine.clone().follows([
+        (Input::RolloutRestored(Err(InvalidModule.lasting(""))), "Finding: Find"),
+        (found("v2"), "Compiling: Compile"),
+    ]);
+    let resumed = machine.follows([
+        (Input::RolloutRestored(Ok((plugin(json!({})).spec.behaviour(), roster))), "Finding: Find"),
+        (found("v2"), "Rolling: CheckUp"),
+    ]);
+    assert_eq!((lost.moved(), resumed.moved(), resumed.status()), (vec![], vec![1], earlier.status()));
+}
+
+#[test]
+fn the_active_revision_is_tried_under_a_new_grant_before_the_steps_begin() {
+    let machine = Machine::running(&["v1"]).follows([
+        (asks_in_steps("v2", json!({"grants": [{"kind": "Secret", "access": "write"}]})), "Finding: Find"),
+        (found("v2"), "Compiling: Compile"),
+        (COMPILED, "OnTrial: Try Everything"),
+        (Input::Tried(Verdict::PassedInSteps(Fleet::changed().collect())), "Storing: Store"),
+        (STORED, "TryingGrants: Try Deletions"),
+        (PASSED, "Rolling: CheckUp"),
+    ]);
+    assert_eq!(machine.state.tried().unwrap().grants.len(), 1);
 }

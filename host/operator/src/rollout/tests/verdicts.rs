@@ -13,6 +13,7 @@ fn terms() -> Terms {
         max_deletes: 0,
         max_sends: 0,
         has_baseline: true,
+        has_steps: false,
         earlier: None,
     }
 }
@@ -29,7 +30,7 @@ fn judge(terms: Terms, objects: &[Seen]) -> Verdict {
 
 fn in_short(verdict: &Verdict) -> String {
     match verdict {
-        Verdict::Passed => "passed".into(),
+        Verdict::Passed | Verdict::PassedInSteps(_) => "passed".into(),
         Verdict::Inconclusive(_) => "inconclusive".into(),
         Verdict::Objected { objection, .. } if objection.message == "no" => "stands".into(),
         Verdict::Objected { objection, .. } => objection.reason.to_string(),

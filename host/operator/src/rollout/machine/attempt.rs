@@ -1,15 +1,4 @@
-//! The life of a revision, as one pure function: [`step`].
-//!
-//! Each attempt goes through these stages, and skips those that it does not need:
-//!
-//! ```text
-//! Restoring -> StoringActive -> Finding -> Compiling -> OnTrial -> Storing -> Accepted -> Active or Pinned
-//!                                  |           |           |          |
-//!                                  +-----------+-----------+----------+-----> Refused, AwaitingModule or AwaitingApproval
-//! ```
-//!
-//! At most one effect is under way at a time, and each new one cancels the last. So the input that reports on an effect
-//! always belongs to the present stage.
+//! The transitions of one attempt to run what the Plugin asks for.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -18,11 +7,11 @@ use tenon_core::Plugin;
 use tenon_core::spec::{Behaviour, PluginReason, Problem, Revision, Source, Status, Stored, Tried};
 use tokio::time::Instant;
 
-use super::messages::{Effect, Input};
-use super::objections::Objections;
-use super::state::{Answer, LastGood, Refusal, Request, Retry, Runnable, Stage, State, Storage};
-use super::verdict::{Scope, Terms, Verdict};
 use crate::backoff::Backoff;
+use crate::rollout::messages::Effect;
+use crate::rollout::objections::Objections;
+use crate::rollout::state::{Answer, LastGood, Refusal, Request, Retry, Runnable, Stage, State, Storage, Unrestored};
+use crate::rollout::verdict::{Scope, Terms, Verdict};
 
 /// How many accepted revisions are kept.
 const HISTORY: usize = 5;
@@ -30,44 +19,21 @@ const RETRY: Backoff = Backoff { first: Duration::from_secs(1), longest: Duratio
 /// A compiler that runs into its time limit again and again should not take most of a core for good.
 const LONGEST_WAIT_FOR_COMPILER: Duration = Duration::from_secs(600);
 
-/// Gives the next state, and what must be done to get further.
-pub fn step(state: State, input: Input, now: Instant) -> (State, Vec<Effect>) {
-    let mut step = Step { state, effects: Vec::new(), now };
-    match (step.state.stage.clone(), input) {
-        (Stage::Idle, Input::Started(status, pin)) => step.resume(*status, pin),
-        (_, Input::Requested(request)) => step.requested(request),
-        (Stage::Restoring, Input::Restored(result)) => step.restored(result),
-        (Stage::StoringActive, Input::Stored(result)) => step.active_stored(result),
-        (Stage::FindingPinned, Input::FoundStored(result)) => step.found_pinned(result),
-        (Stage::Finding(pin_problem), Input::Found(result)) => step.found(result, pin_problem),
-        (Stage::Compiling(candidate), Input::Compiled(result)) => step.compiled(candidate, result),
-        (Stage::OnTrial(candidate), Input::Tried(verdict)) => step.tried(candidate, verdict),
-        (Stage::Storing(candidate), Input::Stored(result)) => step.stored(candidate, result),
-        (Stage::TryingGrants(outcome), Input::Tried(verdict)) => step.grants_tried(*outcome, verdict),
-        (Stage::Accepted(accepted), Input::Published) => step.take_over(accepted),
-        (Stage::Pinned, Input::Found(result)) => step.found_behind_pin(result),
-        (_, Input::DependencyChanged) => step.state.has_dependency_changed = true,
-        (_, Input::Tick) if step.state.timer().is_some_and(|due| due <= now) => step.begin_attempt(),
-        _ => {}
-    }
-    (step.state, step.effects)
-}
-
 /// One transition while it is being worked out. Its methods stand in the order of the stages.
-struct Step {
-    state: State,
-    effects: Vec<Effect>,
-    now: Instant,
+pub struct Step {
+    pub state: State,
+    pub effects: Vec<Effect>,
+    pub now: Instant,
 }
 
 impl Step {
-    fn enter(&mut self, stage: Stage, effect: Effect) {
+    pub fn enter(&mut self, stage: Stage, effect: Effect) {
         self.state.stage = stage;
         self.effects.push(effect);
     }
 
     /// The Plugin as it asks now. No stage past `Restoring` is reached without one.
-    fn plugin(&self) -> Option<Arc<Plugin>> {
+    pub fn plugin(&self) -> Option<Arc<Plugin>> {
         self.state.request.as_ref().map(|request| request.plugin.clone())
     }
 
@@ -80,40 +46,43 @@ impl Step {
     }
 
     /// Takes from the status what an earlier host knew: the last good revision, and what it had refused.
-    fn resume(&mut self, status: Status, pin: Option<String>) {
+    pub fn resume(&mut self, status: Status, pin: Option<String>) {
         self.state.objections = Objections::from_status(&status);
         self.state.history.clone_from(&status.history);
         self.state.behind_pin.clone_from(&status.hidden_by_pin);
         // Release 0.1.0 left a revision that it could not store out of the history. It must count as the last good one.
-        if let Some(Revision { revision, digest, source }) =
-            status.active.clone().filter(|_| status.active_entry().is_none())
-        {
-            self.state.history.insert(0, Stored { revision, digest, source, spec_digest: String::new() });
+        if let Some(active) = status.active.as_ref().filter(|_| status.active_entry().is_none()) {
+            self.state.history.insert(0, Stored::with_spec_digest(active, String::new()));
         }
         let (history, wanted) =
             (&self.state.history, status.active.map(|active| active.revision).or(status.missing).or(pin));
         let entry = history.iter().find(|entry| Some(&entry.revision) == wanted.as_ref()).or(history.first());
         if let Some(entry) = entry.cloned() {
             self.state.last_good = LastGood::Missing { entry, tried: status.tried, problem: None };
+            // With no roster nothing has moved yet, so the candidate can simply have a new trial.
+            let rollout = status.rollout.filter(|rollout| rollout.roster.is_some());
+            self.state.unrestored = rollout.map(|rollout| Unrestored { rollout, problem: None });
             self.begin_attempt();
         }
     }
 
-    fn requested(&mut self, request: Request) {
+    pub fn requested(&mut self, request: Request) {
         if self.state.request.as_ref() == Some(&request) {
             return;
         }
         (self.state.request, self.state.answer) = (Some(request), Answer::Pending);
         // These stages go on to the latest request by themselves.
-        if !matches!(self.state.stage, Stage::Restoring | Stage::AwaitingRestore | Stage::Accepted(_)) {
+        let is_restoring =
+            matches!(self.state.stage, Stage::Restoring | Stage::RestoringRollout | Stage::AwaitingRestore);
+        if !is_restoring && !matches!(self.state.stage, Stage::Accepted(_) | Stage::Returning) {
             self.state.failures = 0;
             self.begin_attempt();
         }
     }
 
-    fn begin_attempt(&mut self) {
+    pub fn begin_attempt(&mut self) {
         (self.state.started, self.state.retry, self.state.has_dependency_changed) = (Some(self.now), None, false);
-        self.state.grants_problem = None;
+        (self.state.grants_problem, self.state.changed) = (None, None);
         match self.state.last_good.clone() {
             LastGood::Missing { entry, .. } => self.enter(Stage::Restoring, Effect::Restore(entry)),
             LastGood::Running(active) if is_worth_storing(&active) => {
@@ -123,7 +92,7 @@ impl Step {
         }
     }
 
-    fn restored(&mut self, result: Result<Behaviour, Problem>) {
+    pub fn restored(&mut self, result: Result<Behaviour, Problem>) {
         let LastGood::Missing { entry, tried, problem } = &mut self.state.last_good else { return };
         match result {
             Ok(behaviour) => {
@@ -132,7 +101,9 @@ impl Step {
                 self.state.last_good = LastGood::Running(restored);
             }
             // A copy that is gone or does not compile must not keep a person from pushing another module.
-            Err(failure) if failure.reason != PluginReason::ReadFailed => *problem = Some(failure),
+            Err(failure) if failure.reason != PluginReason::ReadFailed => {
+                (*problem, self.state.unrestored) = (Some(failure), None);
+            }
             Err(failure) => {
                 *problem = Some(failure);
                 self.state.answer = Answer::Pending;
@@ -142,18 +113,28 @@ impl Step {
         self.find();
     }
 
-    fn active_stored(&mut self, result: Result<(), Problem>) {
+    pub fn active_stored(&mut self, result: Result<(), Problem>) {
         if let LastGood::Running(active) = &mut self.state.last_good {
             active.storage = result.map_or_else(Storage::Failed, |()| Storage::Stored);
         }
         self.find();
     }
 
-    fn find(&mut self) {
+    pub fn find(&mut self) {
+        if let Some(Unrestored { rollout, .. }) = &self.state.unrestored {
+            let effect = Effect::RestoreRollout(rollout.entry(), rollout.roster.clone().unwrap_or_default());
+            return self.enter(Stage::RestoringRollout, effect);
+        }
         let Some(plugin) = self.plugin() else { return self.state.stage = Stage::Idle };
+        if self.is_rolling_in_vain(&plugin) {
+            return self.state.stage = Stage::Returning;
+        }
         let Some(pin) = &plugin.spec.rollout.pin else {
-            return match plugin.spec.behaviour().validate() {
+            return match plugin.spec.validate_candidate() {
                 Ok(()) => self.enter(Stage::Finding(None), Effect::Find),
+                Err(message) if self.state.rolling.is_some() => {
+                    self.pause_steps(PluginReason::InvalidSpec.lasting(message))
+                }
                 Err(message) => self.fail(None, PluginReason::InvalidSpec.lasting(message)),
             };
         };
@@ -169,7 +150,7 @@ impl Step {
         self.fail(None, PluginReason::InvalidModule.lasting(message));
     }
 
-    fn found_pinned(&mut self, result: Result<(Revision, Behaviour), Problem>) {
+    pub fn found_pinned(&mut self, result: Result<(Revision, Behaviour), Problem>) {
         match result {
             Ok((revision, behaviour)) => {
                 self.compile(Runnable { revision, behaviour, tried: None, storage: Storage::Stored })
@@ -185,8 +166,11 @@ impl Step {
         self.state.history.iter().find(|entry| entry.revision == pin).map(Stored::revision)
     }
 
-    fn found(&mut self, result: Result<(String, Source), Problem>, pin_problem: Option<Problem>) {
+    pub fn found(&mut self, result: Result<(String, Source), Problem>, pin_problem: Option<Problem>) {
         let Some(plugin) = self.plugin() else { return };
+        if self.state.rolling.is_some() {
+            return self.found_while_rolling(result);
+        }
         let candidate = result.map(|(digest, source)| {
             let behaviour = plugin.spec.behaviour();
             let revision = Revision { revision: behaviour.revision(&digest), digest, source };
@@ -210,11 +194,14 @@ impl Step {
             // Only its source may differ.
             return self.check_grants(Ok(Runnable { revision: candidate.revision, ..active.clone() }));
         }
+        if let Some(refusal) = self.standing_rollback(&candidate.revision) {
+            return self.check_grants(Err(refusal));
+        }
         let digest = candidate.revision.digest.clone();
         self.enter(Stage::Compiling(candidate), Effect::Compile(digest));
     }
 
-    fn compiled(&mut self, candidate: Runnable, result: Result<(), Problem>) {
+    pub fn compiled(&mut self, candidate: Runnable, result: Result<(), Problem>) {
         let Some(plugin) = self.plugin() else { return };
         if let Err(problem) = result {
             return self.fail(Some(candidate.revision), problem);
@@ -227,16 +214,28 @@ impl Step {
             return self.store(candidate);
         }
         let rollout = &plugin.spec.rollout;
-        if rollout.pin.is_some() || rollout.approve.as_deref() == Some(candidate.id()) {
+        let is_approved = rollout.approve.as_deref() == Some(candidate.id());
+        if rollout.pin.is_some() || (is_approved && !self.has_steps(&plugin)) {
             return self.store(candidate);
         }
-        // With no revision before it, a candidate cannot fail worse than one. It can still delete another's children.
-        let scope = if self.state.last_good == LastGood::None { Scope::Deletions } else { Scope::Everything };
+        let scope = match &self.state.last_good {
+            _ if is_approved => Scope::Nothing,
+            // With no revision before it, a candidate cannot fail worse than one. It can still delete another's children.
+            LastGood::None => Scope::Deletions,
+            _ => Scope::Everything,
+        };
         let effect = self.trial_of(candidate.clone(), scope, &plugin);
         self.enter(Stage::OnTrial(candidate), effect);
     }
 
+    /// Whether a candidate would roll out in steps. That takes an active revision to run the other objects.
+    fn has_steps(&self, plugin: &Plugin) -> bool {
+        !plugin.spec.rollout.steps.is_empty() && self.state.running().is_some()
+    }
+
     fn trial_of(&self, candidate: Runnable, scope: Scope, plugin: &Plugin) -> Effect {
+        let earlier = self.state.objections.against(candidate.id());
+        let earlier = earlier.filter(|earlier| scope != Scope::Nothing && earlier.reason != PluginReason::RolledBack);
         let terms = Terms {
             plugin: plugin.name.clone(),
             revision: candidate.id().into(),
@@ -244,12 +243,16 @@ impl Step {
             max_deletes: plugin.spec.rollout.max_deletes as usize,
             max_sends: plugin.spec.rollout.max_sends as usize,
             has_baseline: self.state.running().is_some(),
-            earlier: self.state.objections.against(candidate.id()).cloned(),
+            has_steps: scope != Scope::Deletions && self.has_steps(plugin),
+            earlier: earlier.cloned(),
         };
         Effect::Try(candidate.into(), terms)
     }
 
-    fn tried(&mut self, candidate: Runnable, verdict: Verdict) {
+    pub fn tried(&mut self, candidate: Runnable, verdict: Verdict) {
+        if let Verdict::PassedInSteps(changed) = &verdict {
+            self.state.changed = Some(changed.clone());
+        }
         match self.refusal_by(verdict, &candidate.revision) {
             Some(refusal) => self.check_grants(Err(refusal)),
             None => self.store(candidate),
@@ -258,12 +261,12 @@ impl Step {
 
     /// Remembers an objection, so that it stands in later trials.
     fn refusal_by(&mut self, verdict: Verdict, revision: &Revision) -> Option<Refusal> {
-        if verdict == Verdict::Passed {
-            self.state.objections.withdraw(&revision.revision);
-        }
-        let revision = Some(revision.clone());
+        let (id, revision) = (&revision.revision, Some(revision.clone()));
         match verdict {
-            Verdict::Passed => None,
+            Verdict::Passed | Verdict::PassedInSteps(_) => {
+                self.state.objections.withdraw(id);
+                None
+            }
             Verdict::Inconclusive(problem) => Some(Refusal { revision, problem, is_objection: false }),
             Verdict::Objected { objection, is_transient } => {
                 let problem = Problem { reason: objection.reason, message: objection.message.clone(), is_transient };
@@ -280,7 +283,7 @@ impl Step {
         self.enter(Stage::Storing(candidate.clone()), Effect::Store(candidate.into()));
     }
 
-    fn stored(&mut self, mut candidate: Runnable, result: Result<(), Problem>) {
+    pub fn stored(&mut self, mut candidate: Runnable, result: Result<(), Problem>) {
         let replaces_another = self.last_good_id().is_some_and(|id| id != candidate.id());
         candidate.storage = match result {
             Ok(()) => Storage::Stored,
@@ -301,9 +304,11 @@ impl Step {
     }
 
     /// If the active revision stays, it may delete under a new grant what its own trial could not see. So it is tried.
+    /// It also stays during a rollout in steps, and may have to prune what the candidate made under that grant.
     fn check_grants(&mut self, outcome: Result<Runnable, Refusal>) {
         let Some(plugin) = self.plugin() else { return };
-        let stays = |active: &&Runnable| outcome.as_ref().map_or(true, |candidate| candidate.id() == active.id());
+        let is_replaced = |active: &Runnable| outcome.as_ref().is_ok_and(|candidate| candidate.id() != active.id());
+        let stays = |active: &&Runnable| !is_replaced(active) || self.state.changed.is_some();
         let Some(active) = self.state.running().filter(stays) else {
             let tried = Some(Tried::default().with(&plugin.spec));
             return self.conclude(outcome.map(|candidate| Runnable { tried, ..candidate }));
@@ -317,11 +322,12 @@ impl Step {
         }
     }
 
-    fn grants_tried(&mut self, outcome: Result<Runnable, Refusal>, verdict: Verdict) {
+    pub fn grants_tried(&mut self, outcome: Result<Runnable, Refusal>, verdict: Verdict) {
         let (Some(plugin), Some(active)) = (self.plugin(), self.state.running()) else { return };
         let tried = under_new_grants(active, &plugin);
         match (tried.and_then(|tried| self.refusal_by(verdict, &tried.revision)), outcome) {
             (None, outcome) => self.grants_passed(outcome, &plugin),
+            (Some(_), Ok(candidate)) if self.state.changed.is_some() => self.begin_steps(candidate, &plugin),
             (Some(refusal), Ok(_)) => self.conclude(Err(refusal)),
             // The conditions have room for one refusal, and that of the revision which was asked for comes first.
             (Some(refusal), outcome) => {
@@ -334,18 +340,28 @@ impl Step {
     fn grants_passed(&mut self, outcome: Result<Runnable, Refusal>, plugin: &Plugin) {
         let LastGood::Running(active) = &mut self.state.last_good else { return };
         let tried = Some(active.tried.clone().unwrap_or_default().with(&plugin.spec));
-        if outcome.is_err() {
+        if outcome.is_err() || self.state.changed.is_some() {
             active.tried.clone_from(&tried);
         }
-        self.conclude(outcome.map(|same| Runnable { tried, ..same }));
+        match outcome {
+            Ok(candidate) if self.state.changed.is_some() => self.begin_steps(candidate, plugin),
+            outcome => self.conclude(outcome.map(|same| Runnable { tried, ..same })),
+        }
     }
 
-    fn conclude(&mut self, outcome: Result<Runnable, Refusal>) {
+    pub fn conclude(&mut self, outcome: Result<Runnable, Refusal>) {
         match outcome {
             Ok(accepted) => {
                 self.note_in_history(&accepted);
-                if let Some(approved) = self.plugin().and_then(|plugin| plugin.spec.rollout.approve.clone()) {
-                    self.state.objections.withdraw(&approved);
+                let (approved, is_pinned) =
+                    (self.plugin().and_then(|it| it.spec.rollout.approve.clone()), self.state.is_pinned());
+                let objections = &mut self.state.objections;
+                // An approval waives a trial's verdict, but not that of a rollout.
+                if let Some(approved) = approved.filter(|approved| objections.rollback_of(approved).is_none()) {
+                    objections.withdraw(&approved);
+                }
+                if !is_pinned && objections.rollback_of(accepted.id()).is_some() {
+                    objections.withdraw(accepted.id());
                 }
                 (self.state.answer, self.state.stage) = (Answer::Accepted, Stage::Accepted(accepted));
             }
@@ -387,12 +403,15 @@ impl Step {
         self.state.history = history;
     }
 
-    fn take_over(&mut self, accepted: Runnable) {
+    pub fn take_over(&mut self, accepted: Runnable) {
+        let has_rolled = self.state.rolling.take().is_some();
+        // Grants that were added during a rollout get their trial only now.
+        let has_new_grants = has_rolled && self.plugin().is_some_and(|it| under_new_grants(&accepted, &it).is_some());
         self.state.last_good = LastGood::Running(accepted);
-        if std::mem::take(&mut self.state.has_surplus) {
-            self.effects.push(Effect::DeleteAllBut(self.state.history.clone()));
+        if std::mem::take(&mut self.state.has_surplus) || has_rolled {
+            self.delete_surplus();
         }
-        if self.state.is_deciding() {
+        if self.state.is_deciding() || has_new_grants {
             self.state.failures = 0;
             self.begin_attempt();
         } else if self.state.is_pinned() {
@@ -404,6 +423,15 @@ impl Step {
         }
     }
 
+    /// Has all deleted from storage that the state no longer names.
+    pub fn delete_surplus(&mut self) {
+        let State { history, rolling, .. } = &self.state;
+        let candidate = rolling.iter().map(|rolling| rolling.candidate.id().to_owned());
+        let revisions = history.iter().map(|entry| entry.revision.clone()).chain(candidate).collect();
+        self.effects
+            .push(Effect::DeleteAllBut(revisions, rolling.as_ref().and_then(|it| it.progress.stored_as.clone())));
+    }
+
     /// This comes last, so that a source which hangs cannot delay a rollback.
     fn look_behind_pin(&mut self) {
         let Some(plugin) = self.plugin() else { return };
@@ -413,7 +441,7 @@ impl Step {
         }
     }
 
-    fn found_behind_pin(&mut self, result: Result<(String, Source), Problem>) {
+    pub fn found_behind_pin(&mut self, result: Result<(String, Source), Problem>) {
         let Some(plugin) = self.plugin() else { return };
         match result {
             Ok((digest, _)) => self.state.behind_pin = Some(plugin.spec.behaviour().revision(&digest)),
@@ -426,7 +454,7 @@ impl Step {
     }
 
     /// Ends the attempt, and plans the next one if anything is left to mend.
-    fn settle(&mut self, stage: Stage) {
+    pub fn settle(&mut self, stage: Stage) {
         let state = &mut self.state;
         state.stage = stage;
         let unstored = state.running().and_then(|active| match &active.storage {
