@@ -7,8 +7,8 @@ KOPF := kopf==1.45.2
 PYTHON := PYTHONPATH=$(CURDIR)/tools/cluster python3
 BUILD_PUPPET := cargo build --locked --package puppet --target wasm32-wasip2 --profile plugin
 
-.PHONY: build debug demo test test-fast test-tools soak generate bench bench-http bench-namespaces bench-testing lint static image debug-image \
-	test-image test-node test-upgrade dist
+.PHONY: build debug demo test test-fast test-tools soak generate bench bench-http bench-namespaces bench-rollouts bench-testing lint static \
+	image debug-image test-image test-node test-upgrade dist
 
 # target/release/tenon and target/plugins/NAME.wasm
 build:
@@ -92,6 +92,12 @@ bench-namespaces:
 	cargo build --locked --release --package tenon --package tenon-bench
 	$(BUILD_PUPPET)
 	$(PYTHON) tools/bench/scoped.py $(TARGET)/release $(BENCH_FLAGS)
+
+# About eight minutes.
+bench-rollouts:
+	cargo build --locked --release --package tenon --package tenon-bench
+	$(BUILD_PUPPET)
+	$(PYTHON) tools/bench/rollouts.py $(TARGET)/release $(BENCH_FLAGS)
 
 # About eight minutes. Both binaries are debug builds, like the one that runs a bundled plugin's cases in `make test`.
 bench-testing: debug $(OLD)/source $(TENON_OLD_BINARY)

@@ -74,6 +74,8 @@ serviceMonitor:
 prometheusRule:
   enabled: false
   labels: {}
+  # Where your people read the folder docs/ of Tenon. The alerts link to its troubleshooting page.
+  manualUrl: ""
 dashboard:
   enabled: false
   labels: {grafana_dashboard: "1"}

@@ -40,7 +40,9 @@ metadata:
   labels:
     {{- include "tenon.labels" . | nindent 4 }}
     {{- with .Values.prometheusRule.labels }}{{ toYaml . | nindent 4 }}{{ end }}
-spec: {{- .Files.Get "monitoring/alerts.yaml" | trim | nindent 2 }}
+{{- $page := "troubleshooting.md#alerts" }}
+{{- $runbook := printf "%s/%s" (.Values.prometheusRule.manualUrl | default "docs" | trimSuffix "/") $page | quote }}
+spec: {{- .Files.Get "monitoring/alerts.yaml" | replace (print "docs/" $page) $runbook | trim | nindent 2 }}
 {{- end }}
 {{- if .Values.dashboard.enabled }}
 ---

@@ -44,7 +44,8 @@ fn promtool_accepts_the_live_metrics_and_every_query_names_only_those() {
     let metrics = host.get("/metrics").1;
     Ran::of(promtool().args(["check", "metrics"]).stdin(File::open(world.file("metrics", &metrics)).unwrap())).ok();
 
-    let switches = "--set=serviceMonitor.enabled=true,prometheusRule.enabled=true,dashboard.enabled=true";
+    let switches = "--set=serviceMonitor.enabled=true,prometheusRule.enabled=true,dashboard.enabled=true,\
+                    prometheusRule.manualUrl=https://wiki.example.com/tenon/";
     let rendered = Ran::of(helm().args(["template", "tenon", switches]).arg(chart())).ok();
     let objects = manifest::objects(&rendered).unwrap();
     let one = |kind: &str| objects.iter().find(|object| object["kind"] == kind).unwrap();
@@ -52,6 +53,11 @@ fn promtool_accepts_the_live_metrics_and_every_query_names_only_those() {
     let dashboard: Value = serde_json::from_str(text(&one("ConfigMap")["data"]["tenon.json"])).unwrap();
     let targets = items(&dashboard["panels"]).iter().flat_map(|panel| items(&panel["targets"]));
     let mut rules = items(&one("PrometheusRule")["spec"]["groups"][0]["rules"]).to_vec();
+    let page = read_to_string(repository().join("docs/troubleshooting.md")).unwrap();
+    for rule in &rules {
+        assert_eq!(rule["annotations"]["runbook_url"], "https://wiki.example.com/tenon/troubleshooting.md#alerts");
+        assert!(page.split_once("\n## Alerts\n").unwrap().1.contains(&format!("`{}`", text(&rule["alert"]))), "{rule}");
+    }
     rules.extend(targets.enumerate().map(|(index, target)| {
         json!({"record": format!("panel{index}"), "expr": text(&target["expr"]).replace("$__rate_interval", "5m")})
     }));
