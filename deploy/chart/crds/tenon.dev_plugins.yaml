@@ -810,6 +810,151 @@ spec:
                     description: The present step, counted from 1.
                     minimum: 0
                     type: integer
+                  tried:
+                    description: What it was tried under, if that is not what the active revision was.
+                    properties:
+                      approve:
+                        description: The value of spec.rollout.approve at that time, which approves nothing further.
+                        type: string
+                      delegates:
+                        description: The latest delegates. Others could let a plan through that the trial saw refused.
+                        properties:
+                          clusterRoles:
+                            description: The ClusterRoles that a RoleBinding may refer to.
+                            items:
+                              maxLength: 253
+                              minLength: 1
+                              pattern: ^[^*]*$
+                              type: string
+                            maxItems: 64
+                            type: array
+                          clusterWideRoles:
+                            description: The ClusterRoles that a ClusterRoleBinding may refer to.
+                            items:
+                              maxLength: 253
+                              minLength: 1
+                              pattern: ^[^*]*$
+                              type: string
+                            maxItems: 64
+                            type: array
+                          groups:
+                            description: "The groups that may be bound. A trailing * globs. A name that starts with system: never matches."
+                            items:
+                              maxLength: 253
+                              minLength: 1
+                              pattern: ^[^*]*\*?$
+                              type: string
+                            maxItems: 256
+                            type: array
+                          rules:
+                            description: A planned Role may hold these rules, or less.
+                            items:
+                              description: One RBAC rule, as a Role has it.
+                              properties:
+                                apiGroups:
+                                  description: The API groups. Empty text is the core group.
+                                  items:
+                                    maxLength: 253
+                                    pattern: ^[^*]*$
+                                    type: string
+                                  maxItems: 16
+                                  minItems: 1
+                                  type: array
+                                resourceNames:
+                                  description: The object names. Left out, it is all of them.
+                                  items:
+                                    maxLength: 253
+                                    minLength: 1
+                                    pattern: ^[^*]*$
+                                    type: string
+                                  maxItems: 64
+                                  type: array
+                                resources:
+                                  description: The resources, such as pods or pods/log.
+                                  items:
+                                    maxLength: 253
+                                    minLength: 1
+                                    pattern: ^[^*]*$
+                                    type: string
+                                  maxItems: 64
+                                  minItems: 1
+                                  type: array
+                                verbs:
+                                  description: The verbs, such as get.
+                                  items:
+                                    maxLength: 63
+                                    minLength: 1
+                                    pattern: ^[^*]*$
+                                    type: string
+                                  maxItems: 16
+                                  minItems: 1
+                                  type: array
+                              required:
+                              - apiGroups
+                              - resources
+                              - verbs
+                              type: object
+                            maxItems: 64
+                            type: array
+                          users:
+                            description: The users that may be bound, written as the groups are.
+                            items:
+                              maxLength: 253
+                              minLength: 1
+                              pattern: ^[^*]*\*?$
+                              type: string
+                            maxItems: 256
+                            type: array
+                        type: object
+                      grants:
+                        description: The grants, with those that have been withdrawn since.
+                        items:
+                          description: The right to read, patch or write objects of one kind.
+                          properties:
+                            access:
+                              description: read, patch or write. Each includes those before it.
+                              enum:
+                              - read
+                              - patch
+                              - write
+                              type: string
+                            adopt:
+                              description: Whether existing objects that no other controller owns may be taken over.
+                              type: boolean
+                            apiGroup:
+                              description: The API group. Empty is the core group.
+                              maxLength: 253
+                              pattern: ^([a-z0-9][a-z0-9.-]*)?$
+                              type: string
+                            kind:
+                              description: The kind, such as Secret.
+                              maxLength: 63
+                              pattern: ^[A-Z][A-Za-z0-9-]*$
+                              type: string
+                            names:
+                              description: The object names covered. Left out, it is all of them.
+                              items:
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                              maxItems: 256
+                              minItems: 1
+                              type: array
+                            namespaces:
+                              description: The namespaces covered. A trailing * globs, and a leading ! excludes. Left out, it is the reconciled object's own.
+                              items:
+                                maxLength: 64
+                                pattern: ^!?([a-z0-9]([a-z0-9-]*[a-z0-9])?|([a-z0-9][a-z0-9-]*)?\*)$
+                                type: string
+                              maxItems: 256
+                              minItems: 1
+                              type: array
+                          required:
+                          - kind
+                          - access
+                          type: object
+                        type: array
+                    type: object
                 required:
                 - revision
                 - step

@@ -1,6 +1,7 @@
 //! Reads a Plugin and its revisions from the cluster, for the commands that work on one.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use serde_json::Value;
@@ -61,6 +62,17 @@ impl Installed {
         )
     }
 
+    /// Reads the Plugin after this pause, for a command that waits. It outwaits an API server that does not answer.
+    pub async fn poll(sources: &Sources, name: &str, pause: Duration) -> Result<Self> {
+        loop {
+            tokio::time::sleep(pause).await;
+            match Self::find(sources, name).await {
+                Err(error) if error.downcast_ref().is_some_and(ApiError::is_outage) => {}
+                found => return found,
+            }
+        }
+    }
+
     /// Parses a Plugin object that has already been read.
     pub fn of(sources: &Sources, object: Object) -> Result<Self> {
         let plugin = skew::read_plugin(&object.value())
@@ -100,7 +112,9 @@ impl Installed {
     pub async fn load(&self, sandbox: &Sandbox, entry: &Stored) -> Result<Arc<Program>> {
         let (behaviour, wasm) = self.store().restore(entry).await?;
         let program = self.program(self.plugin.behaving(&behaviour), sandbox.load(wasm).await?.into())?;
-        Ok(program.into_revision(&entry.revision, self.status.tried.as_ref()).into())
+        let as_candidate = self.status.rollout.as_ref().filter(|rollout| rollout.revision == entry.revision);
+        let tried = as_candidate.and_then(|rollout| rollout.tried.as_ref()).or(self.status.tried.as_ref());
+        Ok(program.into_revision(&entry.revision, tried).into())
     }
 
     /// Loads the active revision.

@@ -3,19 +3,20 @@
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use clap::Args;
 use serde_json::json;
-use tenon_core::spec::{ConditionType, Revision};
+use tenon_core::spec::{Condition, ConditionType, Revision};
 use tenon_core::units;
 use tenon_operator::modules::Sources;
-use tokio::time::{Instant, sleep, timeout_at};
+use tokio::time::{Instant, timeout_at};
 
 use crate::installed::Installed;
 use crate::output::{Output, one_line, print, print_json};
 
 /// How often a command that waits reads the Plugin.
 pub const POLL_INTERVAL: Duration = Duration::from_millis(100);
+const ROLLOUT_POLL_INTERVAL: Duration = Duration::from_millis(500);
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 
 /// The flags of the commands that wait for a verdict.
@@ -38,39 +39,8 @@ impl Wait {
         name: &str,
         is_ours: impl Fn(&Revision) -> bool,
     ) -> Result<ExitCode> {
-        let started = Instant::now();
-        let (mut deadline, mut progress) = (started + self.timeout.unwrap_or(DEFAULT_TIMEOUT), None);
-        let (is_active, verdict, revision) = loop {
-            let found =
-                timeout_at(deadline, Installed::find(sources, name)).await.ok().filter(|_| Instant::now() < deadline);
-            let Installed { object, plugin, status, .. } = found.with_context(|| {
-                format!(
-                    "the change is made, but there is no verdict after {:.0?}: check that a host is running, and see `tenon status {name}`",
-                    deadline - started
-                )
-            })??;
-            if let Some(verdict) =
-                status.condition(ConditionType::UpToDate).filter(|it| it.observed_generation == object.generation)
-            {
-                let subject = if verdict.is_true() == Some(true) { &status.active } else { &status.candidate };
-                match (verdict.is_true(), subject.as_ref().filter(|revision| is_ours(revision))) {
-                    (Some(is_active), Some(revision)) => break (is_active, verdict.clone(), revision.clone()),
-                    (None, Some(_)) if status.rollout.is_some() => {
-                        if progress.replace(verdict.message.clone()).as_ref() != Some(&verdict.message) {
-                            eprintln!("{}", one_line(&verdict.message));
-                            if let (None, Ok(Some(steps))) = (self.timeout, plugin.spec.rollout.in_steps()) {
-                                deadline = Instant::now() + steps.deadline + steps.soak + DEFAULT_TIMEOUT;
-                            }
-                        }
-                    }
-                    (_, None) if progress.is_some() && subject.is_some() => {
-                        bail!("a pin or another revision has ended the rollout: see `tenon status {name}`")
-                    }
-                    _ => {}
-                }
-            }
-            sleep(POLL_INTERVAL).await;
-        };
+        let (verdict, revision) = self.until_decided(sources, name, is_ours).await?;
+        let is_active = verdict.is_true() == Some(true);
         if self.output.is_json() {
             print_json(
                 &json!({"active": is_active, "revision": revision.revision, "digest": revision.digest, "reason": verdict.reason, "message": verdict.message}),
@@ -82,4 +52,48 @@ impl Wait {
         }
         Ok(ExitCode::from(u8::from(!is_active)))
     }
+
+    /// Gives the condition `UpToDate`, and the revision that it is about. Meanwhile it prints a rollout's progress.
+    async fn until_decided(
+        &self,
+        sources: &Sources,
+        name: &str,
+        is_ours: impl Fn(&Revision) -> bool,
+    ) -> Result<(Condition, Revision)> {
+        let started = Instant::now();
+        let mut deadline = started + self.timeout.unwrap_or(DEFAULT_TIMEOUT);
+        let (mut rolling, mut shown) = (None, String::new());
+        loop {
+            let pause = if rolling.is_some() { ROLLOUT_POLL_INTERVAL } else { POLL_INTERVAL };
+            let Ok(found) = timeout_at(deadline, Installed::poll(sources, name, pause)).await else {
+                let advice = format!("check that a host is running, and see `tenon status {name}`");
+                bail!("the change is made, but there is no verdict after {:.0?}: {advice}", deadline - started);
+            };
+            let installed = found?;
+            let Some((verdict, revision)) = latest_verdict(&installed) else { continue };
+            if rolling.as_ref().is_some_and(|rolling| *rolling != revision.revision) {
+                bail!("a pin or another revision has ended the rollout: see `tenon status {name}`");
+            }
+            if !is_ours(revision) {
+                continue;
+            }
+            if verdict.is_true().is_some() {
+                return Ok((verdict.clone(), revision.clone()));
+            }
+            if installed.status.rollout.is_some() && shown != verdict.message {
+                (rolling, shown) = (Some(revision.revision.clone()), verdict.message.clone());
+                eprintln!("{}", one_line(&shown));
+                if let (None, Ok(Some(steps))) = (self.timeout, installed.plugin.spec.rollout.in_steps()) {
+                    deadline = Instant::now() + steps.deadline + steps.soak + DEFAULT_TIMEOUT;
+                }
+            }
+        }
+    }
+}
+
+/// The condition `UpToDate` and the revision that it is about, once a host has answered the latest spec.
+fn latest_verdict(Installed { object, status, .. }: &Installed) -> Option<(&Condition, &Revision)> {
+    let verdict = status.condition(ConditionType::UpToDate).filter(|it| it.observed_generation == object.generation)?;
+    let revision = if verdict.is_true() == Some(true) { &status.active } else { &status.candidate };
+    Some((verdict, revision.as_ref()?))
 }

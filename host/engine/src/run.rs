@@ -107,6 +107,8 @@ impl Run {
         let progress = sequence::write_all(&mut writer, proposal, rule, self.cascade).await;
         state.sends = std::mem::take(&mut writer.sends.log);
         state.written_outline = outline.filter(|_| writer.has_written_entries).unwrap_or(state.written_outline);
+        let own_patch = writer.written.iter().rfind(|it| it.target == self.target && !it.is_bookkeeping);
+        state.own_edit = own_patch.and_then(|it| it.after.as_deref()).map(parent::edit_stamp).or(state.own_edit);
         let verdict = match (progress, checked) {
             (Err(Halt::Stale), _) => {
                 state.deletions = writer.deletions.into();
@@ -148,12 +150,13 @@ impl Run {
         proposal
     }
 
-    /// The worst health among the parent's children, whether or not the plugin reads them.
-    pub async fn health_of_children(&self) -> Health {
+    /// The worst health among the parent's children, whether or not the plugin reads them. It is `None` if some cannot be
+    /// read.
+    pub async fn health_of_children(&self) -> Option<Health> {
         let context = &self.context();
         let Children { found, faults, .. } = children::by_annotation(context, &context.family(), |_, _| true).await;
-        let unread = Fault::join(&faults).map_or(Health::Current, |fault| Health::InProgress(fault.message));
-        found.iter().map(|(target, child)| Health::of(&target.resource, child).about(target)).fold(unread, Health::and)
+        let each = found.iter().map(|(target, child)| Health::of(&target.resource, child).about(target));
+        faults.is_empty().then(|| each.fold(Health::Current, Health::and))
     }
 
     /// The patch to the status that would follow if every write of the proposal went through.

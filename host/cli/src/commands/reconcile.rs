@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use clap::{ArgGroup, Args};
 use serde_json::json;
-use tenon_core::spec::{Objects, RECONCILE_ANNOTATION, ReconcileRequest};
+use tenon_core::spec::{ConditionType, Objects, RECONCILE_ANNOTATION, ReconcileRequest};
 use tenon_core::{Target, units};
 use tenon_engine::describe;
 use tenon_operator::runner::Direct;
@@ -52,14 +52,14 @@ impl Reconcile {
         let name = &installed.plugin.name;
         ensure!(!installed.plugin.spec.suspend, "{name} is suspended, so nothing runs: remove its spec.suspend");
         ensure!(installed.status.active.is_some(), "{name} has no active revision: see `tenon status {name}`");
+        let trouble = installed.status.condition(ConditionType::Ready).filter(|ready| ready.is_true() != Some(true));
+        let trouble =
+            trouble.map(|ready| format!("{name} is not ready: {}: {}", ready.reason, one_line(&ready.message)));
+        trouble.iter().for_each(|trouble| eprintln!("warning: the host may not be able to answer, since {trouble}"));
 
-        let timed_out = || {
-            format!(
-                "the request stands, but has no answer after {:?}: check that a host of release 0.2.0 or later is \
-                 running with its CRD, and see `tenon status {name}`",
-                self.timeout
-            )
-        };
+        let advice = format!("check that a host of release 0.2.0 or later is running, and see `tenon status {name}`");
+        let timed_out =
+            || format!("the request stands, but has no answer after {:?}: {}", self.timeout, trouble.unwrap_or(advice));
         let objects = tokio::time::timeout(self.timeout, ask(&installed, target.as_ref()))
             .await
             .ok()
@@ -85,8 +85,8 @@ async fn ask(installed: &Installed, target: Option<&Target>) -> Result<Objects> 
         let request = ReconcileRequest::new(&token, target);
         installed.patch(json!({"metadata": {"annotations": {RECONCILE_ANNOTATION: request.0}}})).await?;
         loop {
-            tokio::time::sleep(POLL_INTERVAL).await;
-            let Installed { object, status, .. } = Installed::find(&installed.sources, &installed.plugin.name).await?;
+            let Installed { object, status, .. } =
+                Installed::poll(&installed.sources, &installed.plugin.name, POLL_INTERVAL).await?;
             match (status.reconciled, ReconcileRequest::on(&object)) {
                 (Some(answer), _) if answer.request == request.0 => return Ok(answer.objects),
                 (Some(answer), Some(latest)) if answer.request == latest.0 => break,

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use clap::Args;
 use serde_json::json;
 use tenon_core::message::quote;
-use tenon_core::spec::{Ending, Status, Stored};
+use tenon_core::spec::{Condition, ConditionType, Ending, PluginReason, Status, Stored};
 
 use crate::connection::{Connection, dns_label};
 use crate::installed::Installed;
@@ -30,7 +30,15 @@ impl Rollback {
         let installed = Installed::find(&connection.sources().await?, &self.name).await?;
         let chosen = self.choose(&installed.status)?;
         installed.patch_spec(json!({"rollout": {"pin": chosen.revision}})).await?;
-        eprintln!("Pinned. `tenon push`, or removing spec.rollout.pin, lifts the pin.");
+        eprintln!("Pinned. `tenon push` lifts the pin. Removing spec.rollout.pin brings back what the source holds.");
+        let verdict = installed.status.condition(ConditionType::UpToDate).and_then(Condition::known_reason);
+        if let (None, Some(PluginReason::RolledBack), Some(active)) = (&self.to, verdict, &installed.status.active) {
+            eprintln!(
+                "warning: the host had already undone the last rollout, so this goes one revision further back. To \
+                 return: `tenon rollback {} --to {}`",
+                self.name, active.revision
+            );
+        }
         self.wait.verdict(&installed.sources, &self.name, |revision| revision.revision == chosen.revision).await
     }
 

@@ -10,7 +10,7 @@ use super::status::{Status, Stored};
 pub enum Ending {
     /// Another revision took over.
     Replaced,
-    /// Someone pinned an earlier revision, or its own later rollout was undone.
+    /// Someone pinned an earlier revision, or its own later rollout was stopped or undone.
     RolledBack,
 }
 
@@ -34,14 +34,18 @@ impl Status {
         self.history.iter().position(|entry| Some(entry.revision.as_str()) == revision)
     }
 
+    /// Whether both revisions are in the history, and the first stands ahead of the second.
+    fn is_later(&self, one: Option<&str>, other: Option<&str>) -> bool {
+        self.place_in_history(one).zip(self.place_in_history(other)).is_some_and(|(one, other)| one < other)
+    }
+
     /// How the revision of this entry ended, or `None` if it is the last accepted one.
     pub fn ending(&self, entry: &Stored) -> Option<Ending> {
         if self.last_accepted() == Some(&entry.revision) {
             return None;
         }
         // Release 0.1.0 noted no ending. But only a pin puts the active revision behind another one in the history.
-        let is_ahead_of_pin =
-            || self.place_in_history(Some(&entry.revision)) < self.place_in_history(self.last_accepted());
+        let is_ahead_of_pin = || self.is_later(Some(&entry.revision), self.last_accepted());
         let is_rolled_back = entry.ended.as_ref().map_or_else(is_ahead_of_pin, |it| it == Ending::RolledBack.name());
         Some(if is_rolled_back { Ending::RolledBack } else { Ending::Replaced })
     }
@@ -60,7 +64,8 @@ impl Status {
     pub fn update_history(&mut self, before: &Status, is_pinned: bool, now: Timestamp) {
         let (outgoing, incoming) = (before.last_accepted(), self.last_accepted().map(str::to_owned));
         let is_swap = incoming.is_some() && incoming.as_deref() != outgoing;
-        let goes_back = is_pinned && before.place_in_history(incoming.as_deref()) > before.place_in_history(outgoing);
+        let goes_back = is_pinned && before.is_later(outgoing, incoming.as_deref());
+        let stopped = before.rollout.as_ref().filter(|_| is_pinned).map(|rollout| &rollout.revision);
         let (now, rolled_back) = (Some(format!("{now:.0}")), PluginReason::RolledBack.to_string());
         for (place, entry) in self.history.iter_mut().enumerate() {
             let mut ending = None;
@@ -81,7 +86,8 @@ impl Status {
                 entry.active_until.clone_from(&now);
                 ending = Some(if goes_back { Ending::RolledBack } else { Ending::Replaced });
             }
-            if self.refused.iter().any(|it| it.revision == entry.revision && it.reason == rolled_back) {
+            let was_undone = self.refused.iter().any(|it| it.revision == entry.revision && it.reason == rolled_back);
+            if was_undone || stopped == Some(&entry.revision) {
                 ending = Some(Ending::RolledBack);
             }
             entry.ended = ending.map(|ending| ending.name().into()).or(entry.ended.take());
@@ -126,6 +132,13 @@ mod tests {
 
         let forward = then(&pinned_again, "cab", 'c', true, 7);
         assert_eq!(target(&forward), Some("a"), "a pin of a later revision is no rollback");
+    }
+
+    #[test]
+    fn a_rollback_during_a_rollout_pins_the_active_revision_and_the_next_one_skips_the_candidate() {
+        let rollout = json!({"revision": "b", "step": 1, "moved": 1, "changed": 2, "digest": "", "specDigest": "", "source": "Image"});
+        let rolling = Status { rollout: serde_json::from_value(rollout).unwrap(), ..bare("abz", 'a') };
+        assert_eq!([&rolling, &then(&rolling, "abz", 'a', true, 1)].map(target), [Some("a"), Some("z")]);
     }
 
     #[test]

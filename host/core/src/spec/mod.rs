@@ -28,7 +28,7 @@ pub use self::reason::{ConditionType, PluginReason, Problem};
 pub use self::reconcile::{RECONCILE_ANNOTATION, ReconcileRequest};
 pub use self::reconciles::{Reconciles, WhenDeselected};
 pub use self::rollout::{RolloutSpec, StepSize, Steps};
-pub use self::roster::{Member, ObjectId, Roster, Standing};
+pub use self::roster::{Member, MemberState, ObjectId, Roster};
 pub use self::status::{
     Condition, Failing, Objects, Reconciled, Refused, Revision, RolloutStatus, Source, Status, Stored,
 };

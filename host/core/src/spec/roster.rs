@@ -2,7 +2,7 @@
 //!
 //! It is stored apart from the Plugin's status, which must not grow with the number of objects. The stored form is a
 //! header of ten bytes (format, whether it is the last step, the step, the number of changed objects), and then ten
-//! bytes for each member (id, stamp, standing). Numbers are big-endian.
+//! bytes for each member (id, stamp, state). Numbers are big-endian.
 
 use std::collections::BTreeMap;
 
@@ -24,7 +24,7 @@ impl ObjectId {
 
 /// Where an object stands in a rollout.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Standing {
+pub enum MemberState {
     /// Its plan changes, and it has not moved yet.
     Waiting = 0,
     /// It has moved, and its health decides the rollout.
@@ -39,7 +39,7 @@ pub enum Standing {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Member {
     /// Where it stands.
-    pub standing: Standing,
+    pub state: MemberState,
     /// A short hash of its desired state when it moved, by which a later edit shows.
     pub stamp: [u8; 2],
 }
@@ -64,31 +64,31 @@ impl Roster {
 
     /// Nothing has moved yet. `changed` holds each object once.
     pub fn new(changed: &[ObjectId]) -> Self {
-        let waiting = |id: &ObjectId| (*id, Member { standing: Standing::Waiting, stamp: [0; 2] });
+        let waiting = |id: &ObjectId| (*id, Member { state: MemberState::Waiting, stamp: [0; 2] });
         let members = changed.iter().take(Self::MAX_MEMBERS).map(waiting).collect();
         Self { step: 0, is_last_step: false, changed: changed.len() as u32, members }
     }
 
     /// Where the object stands, if it is a member.
-    pub fn standing(&self, id: ObjectId) -> Option<Standing> {
-        self.members.get(&id).map(|member| member.standing)
+    pub fn state(&self, id: ObjectId) -> Option<MemberState> {
+        self.members.get(&id).map(|member| member.state)
     }
 
     /// Whether the candidate runs this object.
     pub fn has_moved(&self, id: ObjectId) -> bool {
-        self.is_last_step || self.standing(id).is_some_and(|standing| standing != Standing::Waiting)
+        self.is_last_step || self.state(id).is_some_and(|state| state != MemberState::Waiting)
     }
 
-    /// How many members stand so.
-    pub fn count(&self, standing: Standing) -> usize {
-        self.members.values().filter(|member| member.standing == standing).count()
+    /// How many members are in this state.
+    pub fn count(&self, state: MemberState) -> usize {
+        self.members.values().filter(|member| member.state == state).count()
     }
 
     /// How many of the changed objects count as moved. An excused one does not, since another takes its place.
     pub fn moved(&self) -> usize {
         match self.is_last_step {
             true => self.changed as usize,
-            false => self.count(Standing::Judged) + self.count(Standing::Failed),
+            false => self.count(MemberState::Judged) + self.count(MemberState::Failed),
         }
     }
 
@@ -96,21 +96,21 @@ impl Roster {
     pub fn to_bytes(&self) -> Vec<u8> {
         let mut bytes = vec![FORMAT, self.is_last_step.into()];
         bytes.extend([self.step, self.changed].into_iter().flat_map(u32::to_be_bytes));
-        for (ObjectId(id), Member { standing, stamp }) in &self.members {
-            bytes.extend(id.iter().chain(stamp).chain(&[*standing as u8]));
+        for (ObjectId(id), Member { state, stamp }) in &self.members {
+            bytes.extend(id.iter().chain(stamp).chain(&[*state as u8]));
         }
         bytes
     }
 
     /// Reads the stored form. Gives `None` for another format.
     pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
-        use Standing::{Excused, Failed, Judged, Waiting};
+        use MemberState::{Excused, Failed, Judged, Waiting};
         let ([[FORMAT, is_last_step, numbers @ ..], records @ ..], []) = bytes.as_chunks::<RECORD_BYTES>() else {
             return None;
         };
-        let member = |[id @ .., high, low, standing]: &[u8; RECORD_BYTES]| {
-            let standing = *[Waiting, Judged, Excused, Failed].get(usize::from(*standing))?;
-            Some((ObjectId(*id), Member { standing, stamp: [*high, *low] }))
+        let member = |[id @ .., high, low, state]: &[u8; RECORD_BYTES]| {
+            let state = *[Waiting, Judged, Excused, Failed].get(usize::from(*state))?;
+            Some((ObjectId(*id), Member { state, stamp: [*high, *low] }))
         };
         Some(Self {
             step: u32::from_be_bytes(*numbers.first_chunk()?),
@@ -128,7 +128,7 @@ mod tests {
     #[test]
     fn the_stored_form_is_frozen() {
         let mut roster = Roster { step: 2, ..Roster::new(&[ObjectId::of("a")]) };
-        roster.members.insert(ObjectId::of("a"), Member { standing: Standing::Failed, stamp: [0xAB, 0xCD] });
+        roster.members.insert(ObjectId::of("a"), Member { state: MemberState::Failed, stamp: [0xAB, 0xCD] });
         let bytes = roster.to_bytes();
         assert_eq!(hash::hex(&bytes), "01000000000200000001ca978112ca1bbdabcd03");
         assert_eq!(Roster::from_bytes(&bytes), Some(roster));

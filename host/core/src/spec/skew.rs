@@ -68,8 +68,10 @@ pub fn read_behaviour(line: &[u8]) -> Option<Behaviour> {
 pub fn read_status(stored: &Value) -> Status {
     Status::deserialize(stored).unwrap_or_else(|_| {
         let mut known = stored.clone();
-        if let Some(grants) = known.pointer_mut("/tried/grants").and_then(Value::as_array_mut) {
-            grants.retain(|grant| Grant::deserialize(grant).is_ok());
+        for pointer in ["/tried/grants", "/rollout/tried/grants"] {
+            if let Some(grants) = known.pointer_mut(pointer).and_then(Value::as_array_mut) {
+                grants.retain(|grant| Grant::deserialize(grant).is_ok());
+            }
         }
         // A revision runs from its stored copy, so it must not be forgotten over where it first came from.
         let entries = (0..json::items(&stored["history"]).len()).map(|index| format!("/history/{index}/source"));

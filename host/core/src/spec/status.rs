@@ -138,6 +138,9 @@ pub struct RolloutStatus {
     pub spec_digest: String,
     /// Where its module came from.
     pub source: Source,
+    /// What it was tried under, if that is not what the active revision was.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tried: Option<Tried>,
     /// The SHA-256 of the stored list of the objects that have moved. There is none until the first has.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub roster: Option<String>,

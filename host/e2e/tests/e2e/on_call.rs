@@ -53,6 +53,10 @@ fn status_lists_every_object_that_is_not_ready_by_its_status_or_its_events() {
         json!({"conditions": [{"type": "Ready", "status": "False", "message": "a\u{1b}[2Jb\nc"}]}),
     );
     world.tenon(&["status", &world.name]).says(0, &["NotRunYet", "a [2Jb c"]);
+    let unrun = format!("{}-unrun", world.name);
+    let rule = merged(&world.reconciles("PlainPuppet"), &json!({"status": false}));
+    world.apply(world.plugin_manifest(&unrun, json!({"reconciles": [rule]})));
+    world.tenon(&["status", &unrun]).says(0, &["runs no revision", "0 of 3 objects are ready", "NotRunYet"]);
     world.tenon(&["status", "absent"]).says(2, &["there is no Plugin absent"]);
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use rustix::process::Signal;
 use tenon_core::json::{merged, text};
-use tenon_e2e::puppet::{self, config_map, write};
+use tenon_e2e::puppet::{self, write};
 use tenon_e2e::{Host, Ran, Value, World, eventually, eventually_equals, json};
 
 /// A child that no Plugin here reconciles. Its spec shows the module's version and the config.
@@ -180,6 +180,8 @@ fn a_reconciled_child_moves_with_its_parent_and_a_change_of_selection_waits_for_
         &world.reconciles("Puppet"),
         &json!({"labelSelector": format!("world={},!dropped", world.name), "finalize": true}),
     );
+    world.patch(&world.plugin(), json!({"spec": {"rollout": {"first": "dropped", "maxDeletes": 1}}}));
+    let rule = merged(&rule, &json!({"whenDeselected": "Prune"}));
     let module = json!({"digest": tenon_core::hash::digest(&puppet::module(1))});
     world.patch(&world.plugin(), json!({"spec": {"reconciles": [rule], "module": module, "rollout": {"steps": [1]}}}));
     world.store_module(&world.name, &puppet::module(1));
@@ -189,11 +191,11 @@ fn a_reconciled_child_moves_with_its_parent_and_a_change_of_selection_waits_for_
     world.wait("Puppet/p1", json!({"metadata": {"finalizers": null}}));
     assert_eq!(explain(&world, "puppet/a-inner")["moved"], true);
     assert_eq!(explain(&world, "puppet/p5")["moved"], false);
-    world.play("p5", json!([gadget("p5"), ["apply", config_map("still-run", json!({}))]]), "Reconciled");
+    world.play("p5", json!([gadget("p5"), ["progressing", "StillRun"]]), "StillRun");
 
     set_rollout(&world, json!({"soak": "0s"}));
     world.wait_condition(&world.plugin(), "UpToDate", "Current");
-    assert_eq!(versions(&world), "111110");
+    eventually_equals(|| versions(&world), "11111");
 }
 
 #[test]
@@ -218,11 +220,13 @@ fn the_plugins_own_patch_of_its_object_is_no_edit_and_bad_fields_are_refused() {
         json!({"grants": [write("test.tenon.dev", "Puppet")], "rollout": {"steps": [1], "deadline": "1s"}}),
     );
     for name in ["a", "b"] {
-        let patch = json!(["patch", [puppet::API_VERSION, "Puppet", name], {"spec": {"seen": 1}}]);
-        world.play(name, json!([["if", "$version", 1, [patch, ["progressing", "Slow"]]]]), "Reconciled");
+        let patch = json!(["patch", [puppet::API_VERSION, "Puppet", name], {"spec": {"note": null}}]);
+        let script = json!([["if", "$version", 1, [patch, ["progressing", "Slow"]]]]);
+        world.puppet_with(&format!("Puppet/{name}"), json!({"script": script, "note": "kept"}));
+        world.wait_ready(&format!("Puppet/{name}"));
     }
     push(&world, 1).says(1, &["RolledBack", "1 of 1 moved objects failed", "Slow"]);
-    assert_eq!(world.get("Puppet/b")["spec"]["seen"], Value::Null);
+    assert_eq!(world.get("Puppet/b")["spec"]["note"], "kept");
 
     for rollout in [json!({"steps": [0]}), json!({"steps": ["5"]}), json!({"soak": "169h"}), json!({"deadline": "0s"})]
     {

@@ -82,13 +82,15 @@ fn each_write_is_one_line_with_its_reason_and_a_repair_names_who_had_changed_the
 }
 
 #[test]
-fn sends_and_finalizers_are_logged_with_no_query() {
+fn sends_and_finalizers_are_logged_with_no_query_and_no_secret_in_the_path() {
     let world = World::shared();
     let service = Service::start(|_, _| reply(200, &[], ""));
     let rule = tenon_core::json::merged(&world.reconciles("Puppet"), &json!({"finalize": true}));
-    let endpoint = json!({"name": "api", "url": service.url(), "send": ["DELETE /thing"]});
-    let host = world.run_puppet(json!({"reconciles": [rule], "endpoints": [endpoint]}));
-    world.puppet_with("Puppet/a", json!({"finalize": [["send", ["api", "DELETE /thing?key=hidden"]]]}));
+    let endpoint = json!({"name": "api", "url": service.url(), "send": ["DELETE /thing/*"]});
+    let host =
+        world.run_puppet(json!({"reconciles": [rule], "endpoints": [endpoint], "grants": [write("", "Secret")]}));
+    world.apply(secret("hook", json!({"token": "in-the-path"})));
+    world.puppet_with("Puppet/a", json!({"finalize": [["get", ["v1", "Secret", "hook"], "hook"], ["send", ["api", "DELETE /thing/in-the-path?key=hidden"]]]}));
     world.wait_ready("Puppet/a");
     world.delete("Puppet/a");
     let describe = |line: &Value| ["verb", "why"].map(|key| text(&line[key])).join(" ");
@@ -96,6 +98,7 @@ fn sends_and_finalizers_are_logged_with_no_query() {
     eventually_equals(|| lines(&host).iter().map(describe).collect::<Vec<_>>(), expected);
     assert_eq!(
         (text(&lines(&host)[0]["fields"]), text(&lines(&host)[2]["target"])),
-        ("metadata.finalizers", "DELETE /thing of the endpoint api")
+        ("metadata.finalizers", "DELETE /thing/[redacted] of the endpoint api")
     );
+    assert_eq!(lines(&host)[2]["answer"], 200);
 }

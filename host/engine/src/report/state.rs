@@ -13,6 +13,8 @@ use crate::write::send_log::SendLog;
 pub struct RunState {
     /// The Events that need not be sent again. A new host can fill this from the Events in the cluster.
     pub announced: Announced,
+    /// The parent's edit stamp after the plugin last patched it, so that a rollout does not take that for someone's edit.
+    pub own_edit: Option<[u8; 2]>,
     pub(crate) flapping: Option<Box<Flapping>>,
     /// Hashes of the requests that changed nothing, and so are not worth sending again.
     pub(crate) idle_requests: Vec<u64>,

@@ -35,32 +35,48 @@ pub struct WriteLine<'a> {
     pub fields: Option<String>,
     /// For a repair, who had changed those fields.
     pub manager: Option<String>,
+    /// For a send, the status of its reply, or 0 if none came.
+    pub answer: Option<u16>,
 }
 
 impl<'a> WriteLine<'a> {
     /// For a patch of the host's own to one field of a parent, outside any run.
     pub fn of_bookkeeping(plugin: &'a str, parent: &'a Target, field: &str) -> Self {
         let (why, fields) = (Why::Bookkeeping, Some(field.into()));
-        Self { plugin, revision: None, parent, verb: "update", target: parent, why, fields, manager: None }
+        Self {
+            plugin,
+            revision: None,
+            parent,
+            verb: "update",
+            target: parent,
+            why,
+            fields,
+            manager: None,
+            answer: None,
+        }
     }
 
     fn of_run(context: &'a Context, verb: &'static str, target: &'a dyn Display, why: Why) -> Self {
         let (plugin, revision) =
             (&context.program.plugin.name, Some(&*context.program.revision).filter(|it| !it.is_empty()));
-        Self { plugin, revision, parent: context.target, verb, target, why, fields: None, manager: None }
+        Self { plugin, revision, parent: context.target, verb, target, why, fields: None, manager: None, answer: None }
     }
 
     /// Logs it at the default level.
     pub fn log(self) {
-        let Self { plugin, revision, parent, verb, target, why, fields, manager } = self;
-        tracing::info!(plugin, revision, %parent, verb, %target, why = why.name(), fields, manager, "wrote");
+        let Self { plugin, revision, parent, verb, target, why, fields, manager, answer } = self;
+        tracing::info!(plugin, revision, %parent, verb, %target, why = why.name(), fields, manager, answer, "wrote");
     }
 }
 
-/// Logs and counts a request to an outside service that is about to leave.
-pub fn sent(context: &Context, request: &CheckedRequest) {
+/// Logs and counts a request to an outside service that has left, with the status of its reply if there was one.
+pub fn sent(context: &Context, proposal: Option<&Proposal>, request: &CheckedRequest, status: Option<u16>) {
     context.cluster().note_write(Why::Send);
-    WriteLine::of_run(context, "send", request, Why::Send).log();
+    // A path may hold a token, as that of a web hook does.
+    let path = proposal.map(Proposal::scrubber).unwrap_or_default().scrub(&clip(request.path(), MAX_SCRUBBED));
+    let target = format!("{} {} of the endpoint {}", request.method, clip(&path, PATH_BYTES), request.endpoint);
+    WriteLine { answer: Some(status.unwrap_or_default()), ..WriteLine::of_run(context, "send", &target, Why::Send) }
+        .log();
 }
 
 /// Logs and counts the patch that took a deleted parent's last finalizer off.

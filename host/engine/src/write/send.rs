@@ -128,8 +128,9 @@ async fn make(writer: &mut Writer<'_>, send: &SendDecision) -> Result<(), Stop> 
         Err(Unanswered::not_sent("creating its receipt took too long. It is tried again"))
     } else {
         writer.sends.made.push((request.to_string(), request.rule.clone()));
-        log::sent(context, request);
-        ready.await
+        let answer = ready.await;
+        log::sent(context, writer.proposal, request, answer.as_ref().ok().map(|response| response.status));
+        answer
     };
     match noted {
         Some((target, live)) => close_receipt(writer, request, target, &live, answer).await,

@@ -74,7 +74,7 @@ pub struct Writer<'a> {
     pub warnings: Vec<Event>,
     pub sends: Sends,
     /// What the plugin planned, if it was called.
-    proposal: Option<&'a Proposal>,
+    pub proposal: Option<&'a Proposal>,
     /// Whether the plan asks for the same objects and patches as the last one that was wholly written.
     pub repeats_last_plan: bool,
     why: Why,
@@ -113,7 +113,7 @@ impl<'a> Writer<'a> {
         Self::new(context, None, &[], HashSet::new())
     }
 
-    /// Gives the reason that the log names for the writes that follow.
+    /// Gives the reason that the log names for the writes that follow, until another is given.
     pub fn because(&mut self, why: Why) -> &mut Self {
         self.why = why;
         self

@@ -94,7 +94,7 @@ impl Metrics {
                 .zip(&metrics.runs.writes)
                 .map(|(why, count)| (of(name, &[("why", why.name())]), count.clone()))
         });
-        registry.register("writes", "Writes and sends that changed something, by why they were made", family(writes));
+        registry.register("writes", "Writes that changed something, and sends, by why they were made", family(writes));
         let levels = |pick: fn(&PluginMetrics) -> &Gauge| {
             family(each().map(|(name, metrics)| (of(name, &[]), pick(metrics).clone())))
         };

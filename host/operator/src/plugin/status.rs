@@ -6,7 +6,7 @@ use tenon_core::decide::status::set_condition;
 use tenon_core::message::clip;
 use tenon_core::plan::Cause;
 use tenon_core::spec::ConditionType::{FieldsKnown, Ready, Reconciling, Stalled, Stored, UpToDate};
-use tenon_core::spec::{ConditionType, Objects, PluginReason, Problem, Reconciled, RolloutStatus, Standing, Status};
+use tenon_core::spec::{ConditionType, MemberState, Objects, PluginReason, Problem, Reconciled, RolloutStatus, Status};
 
 use crate::rollout::{Rolling, State, Storage};
 
@@ -204,7 +204,7 @@ fn rolling(state: &State, status: &Status) -> Option<String> {
     } else if let Some(obstacle) = problem.as_ref().map(|problem| &problem.message).or(progress.waiting_for.as_ref()) {
         message += &format!(". Waiting: {obstacle}");
     }
-    match progress.roster.count(Standing::Failed) {
+    match progress.roster.count(MemberState::Failed) {
         0 => Some(message),
         failed => Some(format!("{message}. {failed} have failed, which rollout.maxFailures allows")),
     }

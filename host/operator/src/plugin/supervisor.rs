@@ -8,6 +8,7 @@ use tenon_core::plan::{Cause, Event};
 use tenon_core::spec::skew::{self, Understood};
 use tenon_core::spec::{PluginReason, ReconcileRequest};
 use tenon_core::{ApiError, Kind, Object, Plugin};
+use tenon_engine::Program;
 use tokio::sync::{Notify, broadcast, watch};
 use tokio::time::{Instant, sleep, sleep_until};
 
@@ -21,7 +22,7 @@ use super::status_writer::Updated;
 use super::watching;
 use crate::cache::{Interest, Key, Watch};
 use crate::kube::resources;
-use crate::rollout::Rollout;
+use crate::rollout::{Canary, Rollout};
 use crate::runner::{Access, Assignment, Coverage, Runner};
 
 /// The counts of objects change with every run, so they are published no more often than this.
@@ -161,41 +162,20 @@ impl<'a> Supervisor<'a> {
         if plugin.spec.suspend {
             return self.halt(PluginReason::Suspended, "nothing runs until spec.suspend is removed".into());
         }
-        // With nothing running there is nothing to go back past, so a first revision need not wait for the status.
         let state = self.rollout.state();
-        let runnable = state.running().or(state.accepted()).filter(|_| state.unrestored.is_none());
         // The spec may be a refused candidate's, so it must not take finalizers off while the last good revision may return.
         let is_coming = state.is_deciding() || state.restore_problem().is_some_and(|problem| problem.is_transient);
-        if runnable.is_none() && (is_coming || plugin.spec.behaviour().validate().is_err()) {
+        if state.in_charge().is_none() && (is_coming || plugin.spec.behaviour().validate().is_err()) {
             // Its objects are listed while its module loads.
             return self.parent_watches(&plugin).await.map(|_| self.obstacle = None);
         }
-        // In the last step of a rollout the candidate runs every object, and also decides which are selected.
-        let (runnable, canary) = match &state.rolling {
-            Some(rolling) if rolling.progress.roster.is_last_step => (Some(&rolling.candidate), None),
-            rolling => (runnable, rolling.as_ref()),
-        };
         let active = state.running().map(|active| plugin.behaving(&active.behaviour));
-        let roster = canary.map(|canary| canary.progress.roster.clone());
-        let canary = canary.map(|canary| self.rollout.program(&plugin, Some(&canary.candidate))).transpose();
-        let (program, canary) = match (self.rollout.program(&plugin, runnable), canary) {
-            (Ok(program), Ok(canary)) => (program, canary),
-            (Err(problem), _) | (_, Err(problem)) => return self.halt(problem.reason, problem.message),
+        let (program, canary) = match self.rollout.programs(&plugin) {
+            Ok(programs) => programs,
+            Err(problem) => return self.halt(problem.reason, problem.message),
         };
         let (requested, plugin) = (plugin, program.plugin.clone());
-        let (found, current) = (self.parent_watches(&plugin).await, self.runner.assignment());
-        // Withdrawn grants must take effect even while discovery is down.
-        let or_current =
-            |found: Result<_, _>| found.unwrap_or_else(|_| current.iter().flat_map(|it| it.parents.clone()).collect());
-        let mut assignment =
-            Assignment::new(program, or_current(found.clone()), claims::older_than(&self.object, &plugin, claims));
-        if let Some((canary, roster)) = canary.zip(roster) {
-            let parents = or_current(self.parent_watches(&canary.plugin).await);
-            assignment = assignment.with_canary(canary, parents, roster);
-        }
-        if self.runner.assign(assignment) {
-            self.dropped.replace(current.as_ref().map_or(&[], |current| &current.spec().reconciles));
-        }
+        let found = self.hand_to_runner(program, canary, claims).await;
         found?;
         let released = self.dropped.release(self.context, &self.runner, &self.object, &plugin.spec.reconciles).await;
         let failure = released.as_ref().err().and_then(|error| dropped::obstacle(&plugin.name, error));
@@ -205,6 +185,27 @@ impl<'a> Supervisor<'a> {
         let specs: Vec<_> =
             [Some(&plugin), active.as_ref(), requested].into_iter().flatten().map(|it| &it.spec).collect();
         watching::close_unused(&self.access, &self.context.discovery, &specs).await.and(released)
+    }
+
+    /// It fails if discovery does. The runner has the programs all the same, since withdrawn grants must take effect.
+    async fn hand_to_runner(
+        &mut self,
+        program: Program,
+        canary: Option<Canary>,
+        claims: &[Claim],
+    ) -> Result<(), ApiError> {
+        let (found, current) = (self.parent_watches(&program.plugin).await, self.runner.assignment());
+        let known = || current.iter().flat_map(|it| it.parents.clone()).collect();
+        let status_writers = claims::older_than(&self.object, &program.plugin, claims);
+        let mut assignment = Assignment::new(program, found.clone().unwrap_or_else(|_| known()), status_writers);
+        if let Some((candidate, roster)) = canary {
+            let parents = self.parent_watches(&candidate.plugin).await.unwrap_or_else(|_| known());
+            assignment = assignment.with_canary(candidate, parents, roster);
+        }
+        if self.runner.assign(assignment) {
+            self.dropped.replace(current.as_ref().map_or(&[], |current| &current.spec().reconciles));
+        }
+        found.map(drop)
     }
 
     fn halt(&mut self, reason: PluginReason, message: String) -> Result<(), ApiError> {
@@ -244,7 +245,11 @@ impl<'a> Supervisor<'a> {
     async fn publish(&mut self) -> Result<bool, ApiError> {
         let state = self.rollout.state();
         if state.awaits_restore() {
-            if let Some(problem) = state.restore_problem().filter(|it| it.reason == PluginReason::ReadFailed).cloned() {
+            if let Some(problem) = state
+                .restore_problem()
+                .filter(|it| it.reason == PluginReason::ReadFailed || state.unrestored.is_some())
+                .cloned()
+            {
                 self.write(|draft| draft.interrupted(&problem)).await?;
             }
             return Ok(false);

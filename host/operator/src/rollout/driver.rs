@@ -8,7 +8,7 @@ use std::time::Duration;
 use futures::FutureExt;
 use futures::future::OptionFuture;
 use parking_lot::Mutex;
-use tenon_core::spec::{Behaviour, PluginReason, Problem, Source, Status, Stored};
+use tenon_core::spec::{Behaviour, PluginReason, Problem, Roster, Source, Status, Stored};
 use tenon_core::{Object, Plugin};
 use tenon_engine::{Program, Trial};
 use tenon_sandbox::{CallSlots, Module, Sandbox, Wasm};
@@ -25,7 +25,7 @@ use super::verdict::{Terms, Verdict};
 use crate::cache::{CacheEvent, Interest, Key, Listener, Subscription, Watch};
 use crate::modules::{Packed, RevisionStore, Sources, config_map_of, unloadable};
 use crate::panics::Panicked;
-use crate::runner::{Access, Lanes, Runner, check_up};
+use crate::runner::{Access, Lanes, Runner, check_health};
 
 /// What every Plugin's rollout works with.
 #[derive(Clone)]
@@ -39,6 +39,9 @@ pub struct Tools {
     /// The ConfigMaps in the host's namespace.
     pub config_maps: Arc<Watch>,
 }
+
+/// A candidate that is rolling out, and the roster that says which objects it runs.
+pub type Canary = (Program, Arc<Roster>);
 
 /// Something that has happened, for [`Rollout::take_in`].
 pub struct Progress {
@@ -171,8 +174,14 @@ impl Rollout {
         self.state.started.map_or(Duration::ZERO, |started| started.elapsed())
     }
 
+    /// The program that is in charge, and the canary with its roster if there is one.
+    pub fn programs(&self, plugin: &Plugin) -> Result<(Program, Option<Canary>), Problem> {
+        let canary = self.state.canary().map(|(it, roster)| Ok((self.program(plugin, Some(it))?, roster.clone())));
+        Ok((self.program(plugin, self.state.in_charge())?, canary.transpose()?))
+    }
+
     /// This revision, or none, under the Plugin's present grants and limits.
-    pub fn program(&self, plugin: &Plugin, runnable: Option<&Runnable>) -> Result<Program, Problem> {
+    fn program(&self, plugin: &Plugin, runnable: Option<&Runnable>) -> Result<Program, Problem> {
         let namespace = &self.tools.sources.host_namespace;
         let program = match runnable {
             Some(runnable) => {
@@ -328,11 +337,11 @@ impl Rollout {
                     Progress::of(Input::Stored(stored.await))
                 });
             }
-            Effect::CheckUp(pause, first) => {
+            Effect::CheckHealth { pause, candidate, first } => {
                 let runner = self.runner.clone();
                 self.spawn(async move {
                     sleep(pause).await;
-                    Progress::of(Input::CheckedUp(Ok(check_up(&runner, &first).await)))
+                    Progress::of(Input::HealthChecked(Ok(check_health(&runner, &candidate, &first).await)))
                 });
             }
             Effect::StoreRoster(roster) => {

@@ -8,7 +8,7 @@ use tenon_core::spec::{Behaviour, Problem, Revision, Roster, Source, Status, Sto
 
 use super::state::{Request, Runnable};
 use super::verdict::{Terms, Verdict};
-use crate::runner::Checkup;
+use crate::runner::HealthCheck;
 
 /// Something that the machine is told.
 #[derive(Clone, Debug)]
@@ -31,8 +31,8 @@ pub enum Input {
     Tried(Verdict),
     /// [`Effect::Store`] has ended.
     Stored(Result<(), Problem>),
-    /// [`Effect::CheckUp`] has ended.
-    CheckedUp(Result<Checkup, Problem>),
+    /// [`Effect::CheckHealth`] has ended.
+    HealthChecked(Result<HealthCheck, Problem>),
     /// [`Effect::StoreRoster`] has ended, with the roster's digest.
     RosterStored(Result<String, Problem>),
     /// The Plugin's status now says what the state does.
@@ -60,8 +60,15 @@ pub enum Effect {
     Try(Box<Runnable>, Terms),
     /// Store this revision.
     Store(Box<Runnable>),
-    /// After this pause, look at the health of every object. The selector is `rollout.first`.
-    CheckUp(Duration, Selector),
+    /// Look at the health of every object.
+    CheckHealth {
+        /// How long to wait first.
+        pause: Duration,
+        /// The id of the revision that is rolling out.
+        candidate: String,
+        /// `rollout.first`.
+        first: Selector,
+    },
     /// Store this roster.
     StoreRoster(Arc<Roster>),
     /// Delete all that is stored but the revisions with these ids, and the roster with this digest. Nothing reports back.
@@ -79,7 +86,7 @@ impl Effect {
             Self::Try(..) => |problem| Input::Tried(Verdict::Inconclusive(problem)),
             Self::Store(_) => |problem| Input::Stored(Err(problem)),
             Self::RestoreRollout(..) => |problem| Input::RolloutRestored(Err(problem)),
-            Self::CheckUp(..) => |problem| Input::CheckedUp(Err(problem)),
+            Self::CheckHealth { .. } => |problem| Input::HealthChecked(Err(problem)),
             Self::StoreRoster(_) => |problem| Input::RosterStored(Err(problem)),
             Self::DeleteAllBut(..) => |_| Input::Tick,
         }

@@ -16,7 +16,7 @@ mod tests;
 mod trial;
 mod verdict;
 
-pub use self::driver::{Rollout, Tools};
+pub use self::driver::{Canary, Rollout, Tools};
 #[cfg(test)]
 pub use self::state::{Answer, Refusal, Request};
 pub use self::state::{Rolling, State, Storage};

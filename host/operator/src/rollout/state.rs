@@ -7,7 +7,7 @@ use tenon_core::{Plugin, Version};
 use tokio::time::Instant;
 
 use super::objections::Objections;
-use super::steps::{Progress, Returned};
+use super::steps::{Returned, StepProgress};
 
 /// What a Plugin asks for. Any change to it starts a new attempt.
 #[derive(Clone, Debug, PartialEq)]
@@ -76,7 +76,7 @@ pub struct Rolling {
     /// The revision.
     pub candidate: Runnable,
     /// Which objects it runs, and how they fare.
-    pub progress: Progress,
+    pub progress: StepProgress,
     /// Why the next objects cannot move, if storing their roster has failed.
     pub problem: Option<Problem>,
 }
@@ -225,9 +225,30 @@ impl State {
         }
     }
 
+    /// The revision that selects the objects, and runs all that have not moved to [`Self::canary`].
+    pub fn in_charge(&self) -> Option<&Runnable> {
+        match &self.rolling {
+            _ if self.unrestored.is_some() => None,
+            Some(rolling) if rolling.progress.roster.is_last_step => Some(&rolling.candidate),
+            // With nothing running there is nothing to go back past, so a first revision need not wait for the status.
+            _ => self.running().or(self.accepted()),
+        }
+    }
+
+    /// The candidate and its roster, while a rollout has not reached its last step.
+    pub fn canary(&self) -> Option<(&Runnable, &Arc<Roster>)> {
+        let Rolling { candidate, progress, .. } = self.rolling.as_ref()?;
+        (!progress.roster.is_last_step).then_some((candidate, &progress.roster))
+    }
+
     /// The revision that waits for the status to name it.
     pub fn accepted(&self) -> Option<&Runnable> {
         if let Stage::Accepted(accepted) = &self.stage { Some(accepted) } else { None }
+    }
+
+    /// Whether the candidate has passed its trial, and is to roll out in steps.
+    pub fn is_to_roll(&self) -> bool {
+        self.changed.is_some()
     }
 
     /// Whether something takes effect once the status is stored.
@@ -249,7 +270,18 @@ impl State {
         let Stored { revision, digest, spec_digest, source, .. } =
             Stored::of(&candidate.revision, &candidate.behaviour);
         let (step, moved, changed) = (roster.step.max(1), roster.moved() as u32, roster.changed);
-        Some(RolloutStatus { revision, step, moved, changed, digest, spec_digest, source, roster: stored_as.cloned() })
+        let tried = candidate.tried.clone().filter(|tried| Some(tried) != self.tried());
+        Some(RolloutStatus {
+            revision,
+            step,
+            moved,
+            changed,
+            digest,
+            spec_digest,
+            source,
+            tried,
+            roster: stored_as.cloned(),
+        })
     }
 
     /// Why the revision that is asked for is not running, if it has been refused.

@@ -11,19 +11,22 @@ use tokio::time::Instant;
 
 use super::outcome::{FAILING_SHOWN, RunOutcome};
 
+/// An object that still has more to send after this many runs is reported as it then is.
+const RUNS_AWAITED: u32 = 16;
+
 /// One request, from when it is seen until the next one replaces it.
 pub struct Asked {
     pub request: ReconcileRequest,
     /// When it was seen. Its runs use no reply that was asked for earlier.
     pub since: Instant,
-    /// The objects that have no result yet, each with whether a run of it has begun since the request.
-    open: HashMap<Arc<Target>, bool>,
+    /// The objects that have no result yet, each with the number of its runs that have begun since the request.
+    open: HashMap<Arc<Target>, u32>,
     ended: Objects,
 }
 
 impl Asked {
     pub fn new(request: ReconcileRequest, objects: &[Arc<Target>], now: Instant) -> Self {
-        let open = objects.iter().map(|object| (object.clone(), false)).collect();
+        let open = objects.iter().map(|object| (object.clone(), 0)).collect();
         Self { request, since: now, open, ended: Objects::default() }
     }
 
@@ -34,13 +37,16 @@ impl Asked {
 
     /// Notes that a run of the object begins. Returns whether it is the first for this request.
     pub fn begin(&mut self, object: &Target) -> bool {
-        self.open.get_mut(object).is_some_and(|has_begun| !std::mem::replace(has_begun, true))
+        let Some(runs) = self.open.get_mut(object) else { return false };
+        *runs += 1;
+        *runs == 1
     }
 
     /// Takes in the end of a run. One that is repeated at once, as after a send, is not the result yet.
     pub fn finish(&mut self, object: &Target, finished: &Finished) {
-        let is_repeated = finished.ending == Ending::Stale || finished.requeue_after == Some(Duration::ZERO);
-        if is_repeated || self.open.get(object) != Some(&true) {
+        let runs = self.open.get(object).copied().unwrap_or_default();
+        let goes_on = finished.requeue_after == Some(Duration::ZERO) && runs < RUNS_AWAITED;
+        if runs == 0 || ((finished.ending == Ending::Stale || goes_on) && finished.cool_down.is_none()) {
             return;
         }
         self.open.remove(object);
@@ -79,5 +85,22 @@ mod tests {
         assert_eq!(asked.answer(), None);
         asked.finish(&object, &ready());
         assert_eq!(asked.answer().unwrap().objects, Objects { total: 1, ready: 1, failing: Vec::new() });
+    }
+
+    #[test]
+    fn an_object_that_sends_in_every_run_gets_an_answer_at_its_cool_down_or_after_a_few_runs() {
+        let object = Arc::new(resources::leases().target("n", "a"));
+        for (cool_down, expected) in [(Some(Duration::from_secs(30)), 1), (None, RUNS_AWAITED)] {
+            let mut asked = Asked::new(ReconcileRequest("1".into()), std::slice::from_ref(&object), Instant::now());
+            let is_answered = |_: &u32| {
+                asked.begin(&object);
+                asked.finish(
+                    &object,
+                    &Finished { requeue_after: Some(Duration::ZERO), cool_down, ..Ending::Skipped.into() },
+                );
+                asked.answer().is_some()
+            };
+            assert_eq!((1..100).find(is_answered), Some(expected));
+        }
     }
 }

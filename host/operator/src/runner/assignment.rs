@@ -63,12 +63,30 @@ impl Assignment {
     pub(super) fn side_of(&self, target: &Target, object: &Arc<Object>) -> Lineage<'_> {
         let active = self.lineage();
         let Some(Canary { program, parents, roster }) = &self.canary else { return active };
-        let candidate = Lineage { program, watches: parents };
         let head = ObjectId::of(&active.head_of(target, object).1.uid);
-        let has_moved = roster.lock().has_moved(head)
-            && program.selects_as(&self.program, &target.resource, object)
-            && candidate.watch_of(target).is_some();
-        if has_moved { candidate } else { active }
+        let has_moved = roster.lock().has_moved(head) && self.can_move(target, object);
+        if has_moved { Lineage { program, watches: parents } } else { active }
+    }
+
+    /// Whether a canary could run the object. A change in which objects are selected waits for the last step.
+    pub(super) fn can_move(&self, target: &Target, object: &Object) -> bool {
+        self.canary.as_ref().is_none_or(|Canary { program, parents, .. }| {
+            program.selects_as(&self.program, &target.resource, object)
+                && Lineage { program, watches: parents }.watch_of(target).is_some()
+        })
+    }
+
+    /// Whether this revision is the canary, or with none, the one that runs every object.
+    pub(super) fn has_revision(&self, revision: &str) -> bool {
+        *self.canary.as_ref().map_or(&self.program, |canary| &canary.program).revision == *revision
+    }
+
+    /// Whether the caches hold every selected object.
+    pub(super) fn sees_all(&self) -> bool {
+        let is_watched = |rule: &Reconciles| self.parents.iter().any(|watch| rule.covers(watch.resource()));
+        let is_whole =
+            |watch: &Arc<Watch>| !matches!(watch.health(), Health::Syncing | Health::Stale(_) | Health::Failed(_));
+        self.spec().reconciles.iter().all(is_watched) && self.parents.iter().all(is_whole)
     }
 
     /// Each watch on a reconciled kind, of either revision, once.

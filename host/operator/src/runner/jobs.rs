@@ -32,10 +32,18 @@ pub struct Remembered {
     pub state: RunState,
 }
 
-struct Job {
-    outcome: RunOutcome,
+/// What is known of an object's last run, also while the next is under way.
+#[derive(Clone, Default)]
+pub struct LastRun {
+    pub outcome: RunOutcome,
     /// The revision that `outcome` came of.
-    revision: Arc<str>,
+    pub revision: Arc<str>,
+    /// See [`RunState::own_edit`].
+    pub own_edit: Option<[u8; 2]>,
+}
+
+struct Job {
+    last_run: LastRun,
     /// The uid that was seen being deleted otherwise than in the background, and how.
     cascade: Option<(Box<str>, Cascade)>,
     waker: Arc<Waker>,
@@ -128,8 +136,7 @@ impl Jobs {
         if !table.jobs.contains_key(target) && is_concerned() {
             let waker = Arc::new(Waker { jobs: Arc::downgrade(self), target: target.clone() });
             let job = Job {
-                outcome: RunOutcome::NotRunYet,
-                revision: Arc::default(),
+                last_run: LastRun::default(),
                 cascade: None,
                 waker,
                 remembered: None,
@@ -170,7 +177,7 @@ impl Jobs {
     /// Queues the object unless its last run was under this revision.
     pub fn wake_unless_run_under(&self, target: &Target, revision: &str) {
         let mut table = self.table.lock();
-        let outdated = table.jobs.get(target).filter(|job| *job.revision != *revision);
+        let outdated = table.jobs.get(target).filter(|job| *job.last_run.revision != *revision);
         if let Some(target) = outdated.map(|job| job.waker.target.clone()) {
             table.queue.end_cool_down(&target);
             self.wake(&mut table, &target, &CacheEvent::default());
@@ -195,9 +202,9 @@ impl Jobs {
         table.asked.as_ref()?.answer()
     }
 
-    /// How the object's last run ended, and under which revision.
-    pub fn last_run(&self, target: &Target) -> (RunOutcome, Arc<str>) {
-        self.table.lock().jobs.get(target).map(|job| (job.outcome.clone(), job.revision.clone())).unwrap_or_default()
+    /// How the object's last run ended.
+    pub fn last_run(&self, target: &Target) -> LastRun {
+        self.table.lock().jobs.get(target).map(|job| job.last_run.clone()).unwrap_or_default()
     }
 
     /// Returns once an object is waiting in the queue.
@@ -266,6 +273,7 @@ impl Jobs {
         let mut table = self.table.lock();
         if let Some(asked) = table.asked.as_mut().filter(|asked| asked.awaits(target)) {
             asked.finish(target, &finished);
+            // This run began before the request, so the one that was asked for is still to come.
             finished.cool_down.take_if(|_| asked.awaits(target));
             self.news.notify_one();
         }
@@ -274,11 +282,12 @@ impl Jobs {
             self.news.notify_one();
         } else if let Some(job) = table.jobs.get_mut(target) {
             if let Some(outcome) = outcome {
-                job.revision = remembered.revision.clone();
-                if std::mem::replace(&mut job.outcome, outcome) != job.outcome {
+                job.last_run.revision = remembered.revision.clone();
+                if std::mem::replace(&mut job.last_run.outcome, outcome) != job.last_run.outcome {
                     self.news.notify_one();
                 }
             }
+            job.last_run.own_edit = remembered.state.own_edit;
             job.remembered = Some(remembered);
             _old_subscriptions = std::mem::replace(&mut job.subscriptions, subscriptions);
         }
@@ -294,19 +303,21 @@ impl Jobs {
     /// `None` until every object has been listed and has run once, so that a restart publishes no half-made counts.
     pub fn counts(&self, is_listed: bool) -> Option<Objects> {
         let mut table = self.table.lock();
-        if !table.has_run_all && (!is_listed || table.jobs.values().any(|job| job.outcome == RunOutcome::NotRunYet)) {
+        if !table.has_run_all
+            && (!is_listed || table.jobs.values().any(|job| job.last_run.outcome == RunOutcome::NotRunYet))
+        {
             return None;
         }
         (table.has_run_all, table.recalled) = (true, Recalled::new());
-        let mut failing: Vec<_> = table.jobs.iter().filter(|(_, job)| job.outcome.is_trouble()).collect();
+        let mut failing: Vec<_> = table.jobs.iter().filter(|(_, job)| job.last_run.outcome.is_trouble()).collect();
         failing.sort_by_key(|(target, _)| *target);
         Some(Objects {
             total: table.jobs.len() as i64,
-            ready: table.jobs.values().filter(|job| job.outcome == RunOutcome::Ready).count() as i64,
+            ready: table.jobs.values().filter(|job| job.last_run.outcome == RunOutcome::Ready).count() as i64,
             failing: failing
                 .iter()
                 .take(FAILING_SHOWN)
-                .filter_map(|(target, job)| job.outcome.describe(target))
+                .filter_map(|(target, job)| job.last_run.outcome.describe(target))
                 .collect(),
         })
     }

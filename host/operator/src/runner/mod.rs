@@ -9,11 +9,11 @@
 mod access;
 mod asked;
 mod assignment;
-mod checkup;
 mod coverage;
 mod direct;
 mod dispatch;
 mod events;
+mod health_check;
 mod jobs;
 mod lane;
 mod lineage;
@@ -28,12 +28,12 @@ mod view;
 
 pub(crate) use self::access::{Access, FinalizerLedger};
 pub(crate) use self::assignment::Assignment;
-pub(crate) use self::checkup::{Checkup, Sighting, check_up};
 pub(crate) use self::coverage::Coverage;
 pub use self::direct::Direct;
 pub(crate) use self::dispatch::Runner;
 pub use self::events::is_verdict;
 pub(crate) use self::events::recall;
+pub(crate) use self::health_check::{HealthCheck, ObjectHealth, check_health};
 pub(crate) use self::lane::{Lane, Lanes};
 pub use self::lineage::GENERATIONS_FOLLOWED;
 pub(crate) use self::lineage::Lineage;

@@ -10,9 +10,8 @@ use clap::Args;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use tenon_core::Target;
-use tenon_core::decide::notice::Notice;
 use tenon_core::decide::parent::finalizer;
-use tenon_core::plan::Cause;
+use tenon_core::spec::Limits;
 use tenon_engine::{Program, Survey, describe};
 use tenon_operator::kube::events::{EventRecorder, SentEvent};
 use tenon_operator::runner::{Direct, is_verdict};
@@ -20,7 +19,7 @@ use tenon_operator::runner::{Direct, is_verdict};
 use self::readiness::Unready;
 use crate::connection::{Connection, dns_label};
 use crate::installed::Installed;
-use crate::output::{ERROR, Output, one_line, print, print_json, print_table};
+use crate::output::{ERROR, Output, error_chain, one_line, print, print_json, print_table};
 
 #[derive(Args)]
 pub struct Status {
@@ -52,7 +51,7 @@ impl Status {
             show_plugin(&installed);
             show_objects(&self.name, &findings);
         }
-        findings.gaps.iter().for_each(|gap| eprintln!("error: some objects are left out: {gap}"));
+        findings.gaps.iter().for_each(|gap| eprintln!("error: the report is incomplete: {gap}"));
         Ok(ExitCode::from(if findings.gaps.is_empty() { 0 } else { ERROR }))
     }
 }
@@ -60,44 +59,40 @@ impl Status {
 async fn examine(installed: &Installed) -> Result<Findings> {
     let Installed { sources, status, .. } = installed;
     // The report is needed most when something is broken, so it does not depend on a stored revision.
-    let plugin = installed.selecting().await.unwrap_or_else(|error| {
+    let mut plugin = installed.selecting().await.unwrap_or_else(|error| {
         eprintln!(
             "warning: these are the objects that the spec selects, which may not be those that are run: {error:#}"
         );
         installed.plugin.clone()
     });
-    let goes_by_events = plugin.spec.reconciles.iter().any(|rule| !rule.status);
-    let events = if goes_by_events { verdicts_by_uid(installed).await? } else { HashMap::new() };
+    // No module is run here, and a mistake in the limits must not cost the report.
+    plugin.spec.limits = Limits::default();
     let program = Program::new(plugin, None, &sources.host_namespace).map_err(anyhow::Error::msg)?;
     let Survey { mut found, gaps, .. } = Survey::of_parents(&program, &Direct::new(sources.api.clone())).await;
     found.retain(|(_, object)| !object.deleting || object.has_finalizer(&finalizer(&program.plugin.name)));
+    let mut gaps: Vec<_> = gaps.into_iter().map(|gap| gap.fault.message).collect();
+    let goes_by_events = program.plugin.spec.reconciles.iter().any(|rule| !rule.status);
+    let mut events = HashMap::new();
+    if goes_by_events {
+        events = verdicts_by_uid(installed).await.map_err(|error| gaps.push(error_chain(&error))).unwrap_or_default();
+    }
 
-    let counts = status.objects.clone().unwrap_or_default();
+    let counts = status.objects.as_ref().filter(|_| status.active.is_some());
     let mut unready = Vec::new();
     for (target, object) in &found {
         let shown = match program.rule_for(&target.resource, object).is_some_and(|rule| rule.status) {
             true => readiness::by_status(object),
-            false => events.get(&object.uid).and_then(|events| readiness::by_events(events)),
+            false => events
+                .get(&object.uid)
+                .and_then(|events| readiness::by_events(events))
+                .or_else(|| readiness::by_counts(counts)),
         };
-        // The host also knows of trouble that it could not write to a status, or whose Event has expired.
-        let named = counts.failing.iter().find(|it| it.object == target.to_string());
-        let named = named.map(|it| Cause { reason: it.reason.clone(), message: it.message.clone() });
-        let shown = match (shown, named) {
-            (Some(shown), _) if shown.cause.reason != Notice::NotRunYet.to_string() => Some(shown),
-            (shown, Some(cause)) => Some(Unready { cause, since: shown.and_then(|it| it.since) }),
-            (shown, None) => shown,
-        };
-        let why = readiness::skipped(object).or(shown).or_else(|| readiness::deleting(object));
-        unready.extend(why.map(|why| (target.clone(), why)));
+        let why = readiness::skipped(object).or(readiness::with_hosts_word(shown, counts, target));
+        unready.extend(why.or_else(|| readiness::deleting(object)).map(|why| (target.clone(), why)));
     }
-    let unexplained =
-        if goes_by_events { ((counts.total - counts.ready) as usize).saturating_sub(unready.len()) } else { 0 };
-    Ok(Findings {
-        total: found.len(),
-        unready,
-        unexplained,
-        gaps: gaps.into_iter().map(|gap| gap.fault.message).collect(),
-    })
+    let counted = counts.filter(|_| goes_by_events).map_or(0, |counts| counts.total - counts.ready);
+    let unexplained = usize::try_from(counted).unwrap_or_default().saturating_sub(unready.len());
+    Ok(Findings { total: found.len(), unready, unexplained, gaps })
 }
 
 async fn verdicts_by_uid(Installed { sources, plugin, .. }: &Installed) -> Result<HashMap<Box<str>, Vec<SentEvent>>> {

@@ -2,11 +2,12 @@
 
 use jiff::Timestamp;
 use serde_json::Value;
-use tenon_core::Object;
 use tenon_core::decide::notice::Notice;
 use tenon_core::decide::parent::{PAUSED_ANNOTATION, is_paused};
 use tenon_core::json::{self, text};
 use tenon_core::plan::Cause;
+use tenon_core::spec::Objects;
+use tenon_core::{Object, Target};
 use tenon_operator::kube::events::SentEvent;
 
 /// Why an object is not ready.
@@ -58,6 +59,25 @@ pub fn by_status(object: &Object) -> Option<Unready> {
 pub fn by_events(events: &[SentEvent]) -> Option<Unready> {
     let warnings = events.rsplit(|sent| !sent.event.warning).next()?;
     Some(Unready { cause: warnings.last()?.event.cause.clone(), since: warnings.first()?.time })
+}
+
+/// The lack of an Event shows that an object is ready only once the host has run them all, and so has counts.
+pub fn by_counts(counts: Option<&Objects>) -> Option<Unready> {
+    let cause = || Notice::NotRunYet.because("no host has run all of the plugin's objects yet");
+    counts.is_none().then(|| Unready { cause: cause(), since: None })
+}
+
+/// Adds trouble that only the Plugin's status names, because the host could not write the object's, or its Event has expired.
+pub fn with_hosts_word(shown: Option<Unready>, counts: Option<&Objects>, object: &Target) -> Option<Unready> {
+    let name = object.to_string();
+    let Some(failing) = counts.iter().flat_map(|counts| &counts.failing).find(|it| it.object == name) else {
+        return shown;
+    };
+    let cause = Cause { reason: failing.reason.clone(), message: failing.message.clone() };
+    match shown {
+        Some(shown) if shown.cause.reason != Notice::NotRunYet.to_string() => Some(shown),
+        _ => Some(Unready { cause, since: shown.and_then(|shown| shown.since) }),
+    }
 }
 
 #[cfg(test)]

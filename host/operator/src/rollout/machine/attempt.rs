@@ -1,5 +1,6 @@
 //! The transitions of one attempt to run what the Plugin asks for.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,6 +12,7 @@ use crate::backoff::Backoff;
 use crate::rollout::messages::Effect;
 use crate::rollout::objections::Objections;
 use crate::rollout::state::{Answer, LastGood, Refusal, Request, Retry, Runnable, Stage, State, Storage, Unrestored};
+use crate::rollout::steps::Returned;
 use crate::rollout::verdict::{Scope, Terms, Verdict};
 
 /// How many accepted revisions are kept.
@@ -20,13 +22,13 @@ const RETRY: Backoff = Backoff { first: Duration::from_secs(1), longest: Duratio
 const LONGEST_WAIT_FOR_COMPILER: Duration = Duration::from_secs(600);
 
 /// One transition while it is being worked out. Its methods stand in the order of the stages.
-pub struct Step {
+pub struct Transition {
     pub state: State,
     pub effects: Vec<Effect>,
     pub now: Instant,
 }
 
-impl Step {
+impl Transition {
     pub fn enter(&mut self, stage: Stage, effect: Effect) {
         self.state.stage = stage;
         self.effects.push(effect);
@@ -49,6 +51,11 @@ impl Step {
     pub fn resume(&mut self, status: Status, pin: Option<String>) {
         self.state.objections = Objections::from_status(&status);
         self.state.history.clone_from(&status.history);
+        // The earlier host may have given objects back just before it stopped.
+        let was_rolled_back =
+            status.candidate.as_ref().and_then(|it| self.state.objections.rollback_of(&it.revision)).is_some();
+        self.state.returned =
+            (was_rolled_back || status.rollout.is_some()).then(|| Returned { objects: HashSet::new(), at: self.now });
         self.state.behind_pin.clone_from(&status.hidden_by_pin);
         // Release 0.1.0 left a revision that it could not store out of the history. It must count as the last good one.
         if let Some(active) = status.active.as_ref().filter(|_| status.active_entry().is_none()) {
@@ -93,6 +100,7 @@ impl Step {
     }
 
     pub fn restored(&mut self, result: Result<Behaviour, Problem>) {
+        let is_rolling = self.state.unrestored.is_some() && !self.state.is_pinned();
         let LastGood::Missing { entry, tried, problem } = &mut self.state.last_good else { return };
         match result {
             Ok(behaviour) => {
@@ -101,7 +109,8 @@ impl Step {
                 self.state.last_good = LastGood::Running(restored);
             }
             // A copy that is gone or does not compile must not keep a person from pushing another module.
-            Err(failure) if failure.reason != PluginReason::ReadFailed => {
+            // But without the active revision a candidate has no steps, so a rollout also waits for a compiler.
+            Err(failure) if failure.reason != PluginReason::ReadFailed && !(failure.is_transient && is_rolling) => {
                 (*problem, self.state.unrestored) = (Some(failure), None);
             }
             Err(failure) => {
@@ -121,12 +130,16 @@ impl Step {
     }
 
     pub fn find(&mut self) {
+        // A pin must not wait for a candidate that cannot be restored.
+        if self.state.is_pinned() && self.state.unrestored.take().is_some() {
+            self.state.has_surplus = true;
+        }
         if let Some(Unrestored { rollout, .. }) = &self.state.unrestored {
             let effect = Effect::RestoreRollout(rollout.entry(), rollout.roster.clone().unwrap_or_default());
             return self.enter(Stage::RestoringRollout, effect);
         }
         let Some(plugin) = self.plugin() else { return self.state.stage = Stage::Idle };
-        if self.is_rolling_in_vain(&plugin) {
+        if self.is_candidate_withdrawn(&plugin) {
             return self.state.stage = Stage::Returning;
         }
         let Some(pin) = &plugin.spec.rollout.pin else {
@@ -308,7 +321,7 @@ impl Step {
     fn check_grants(&mut self, outcome: Result<Runnable, Refusal>) {
         let Some(plugin) = self.plugin() else { return };
         let is_replaced = |active: &Runnable| outcome.as_ref().is_ok_and(|candidate| candidate.id() != active.id());
-        let stays = |active: &&Runnable| !is_replaced(active) || self.state.changed.is_some();
+        let stays = |active: &&Runnable| !is_replaced(active) || self.state.is_to_roll();
         let Some(active) = self.state.running().filter(stays) else {
             let tried = Some(Tried::default().with(&plugin.spec));
             return self.conclude(outcome.map(|candidate| Runnable { tried, ..candidate }));
@@ -327,7 +340,7 @@ impl Step {
         let tried = under_new_grants(active, &plugin);
         match (tried.and_then(|tried| self.refusal_by(verdict, &tried.revision)), outcome) {
             (None, outcome) => self.grants_passed(outcome, &plugin),
-            (Some(_), Ok(candidate)) if self.state.changed.is_some() => self.begin_steps(candidate, &plugin),
+            (Some(_), Ok(candidate)) if self.state.is_to_roll() => self.begin_steps(candidate, &plugin),
             (Some(refusal), Ok(_)) => self.conclude(Err(refusal)),
             // The conditions have room for one refusal, and that of the revision which was asked for comes first.
             (Some(refusal), outcome) => {
@@ -338,13 +351,14 @@ impl Step {
     }
 
     fn grants_passed(&mut self, outcome: Result<Runnable, Refusal>, plugin: &Plugin) {
+        let stays = outcome.is_err() || self.state.is_to_roll();
         let LastGood::Running(active) = &mut self.state.last_good else { return };
         let tried = Some(active.tried.clone().unwrap_or_default().with(&plugin.spec));
-        if outcome.is_err() || self.state.changed.is_some() {
+        if stays {
             active.tried.clone_from(&tried);
         }
         match outcome {
-            Ok(candidate) if self.state.changed.is_some() => self.begin_steps(candidate, plugin),
+            Ok(candidate) if self.state.is_to_roll() => self.begin_steps(candidate, plugin),
             outcome => self.conclude(outcome.map(|same| Runnable { tried, ..same })),
         }
     }

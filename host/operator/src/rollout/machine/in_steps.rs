@@ -4,20 +4,20 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tenon_core::Plugin;
-use tenon_core::spec::{Behaviour, PluginReason, Problem, Revision, Roster, Source, Standing, Steps, Tried};
+use tenon_core::spec::{Behaviour, MemberState, PluginReason, Problem, Revision, Roster, Source, Steps, Tried};
 
-use super::attempt::Step;
+use super::attempt::Transition;
 use crate::rollout::messages::Effect;
 use crate::rollout::state::{Answer, Refusal, Rolling, Runnable, Stage, Storage};
-use crate::rollout::steps::{LONGEST_GAP, Look, Next, Progress, Returned};
+use crate::rollout::steps::{Evidence, LONGEST_GAP, Next, Returned, StepProgress};
 use crate::rollout::verdict::Objection;
-use crate::runner::Checkup;
+use crate::runner::HealthCheck;
 
 /// The pause between two looks at the objects. With many it is longer, so that looking takes a tenth of the time.
 const SHORTEST_PAUSE: Duration = Duration::from_millis(250);
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(2);
 
-impl Step {
+impl Transition {
     fn steps(&self) -> Option<Steps> {
         self.plugin()?.spec.rollout.in_steps().ok()?
     }
@@ -25,20 +25,21 @@ impl Step {
     pub fn begin_steps(&mut self, candidate: Runnable, plugin: &Plugin) {
         let roster = Roster::new(&self.state.changed.take().unwrap_or_default());
         let candidate = Runnable { tried: Some(Tried::default().with(&plugin.spec)), ..candidate };
-        self.state.rolling = Some(Rolling { candidate, progress: Progress::new(roster, None), problem: None });
-        self.go_on(Duration::ZERO);
+        self.state.rolling = Some(Rolling { candidate, progress: StepProgress::new(roster, None), problem: None });
+        self.continue_steps(Duration::ZERO);
     }
 
     pub fn rollout_restored(&mut self, result: Result<(Behaviour, Roster), Problem>) {
         let Some(mut unrestored) = self.state.unrestored.take() else { return };
         match result {
             Ok((behaviour, roster)) => {
-                let (revision, tried) = (unrestored.rollout.entry().revision(), self.state.tried().cloned());
+                let revision = unrestored.rollout.entry().revision();
+                let tried = unrestored.rollout.tried.or_else(|| self.state.tried().cloned());
                 let candidate = Runnable { revision, behaviour, tried, storage: Storage::Stored };
-                let progress = Progress::new(roster, unrestored.rollout.roster);
+                let progress = StepProgress::new(roster, unrestored.rollout.roster);
                 self.state.rolling = Some(Rolling { candidate, progress, problem: None });
             }
-            Err(problem) if problem.reason == PluginReason::ReadFailed => {
+            Err(problem) if problem.is_transient => {
                 unrestored.problem = Some(problem);
                 self.state.unrestored = Some(unrestored);
                 return self.settle(Stage::AwaitingRestore);
@@ -50,7 +51,7 @@ impl Step {
     }
 
     /// Whether the spec alone shows that the candidate which is rolling out is no longer asked for.
-    pub fn is_rolling_in_vain(&self, Plugin { spec, .. }: &Plugin) -> bool {
+    pub fn is_candidate_withdrawn(&self, Plugin { spec, .. }: &Plugin) -> bool {
         self.state.rolling.as_ref().is_some_and(|Rolling { candidate, .. }| {
             let digest = &candidate.revision.digest;
             spec.rollout.pin.is_some()
@@ -64,9 +65,10 @@ impl Step {
         match result {
             Ok((digest, source)) if digest == candidate.revision.digest => {
                 candidate.revision.source = source;
-                self.go_on(Duration::ZERO);
+                self.continue_steps(Duration::ZERO);
             }
-            Err(problem) if problem.is_transient => self.pause_steps(problem),
+            // A module that is malformed is a newer candidate all the same.
+            Err(problem) if problem.reason != PluginReason::InvalidModule => self.pause_steps(problem),
             Ok(_) | Err(_) => self.state.stage = Stage::Returning,
         }
     }
@@ -78,14 +80,18 @@ impl Step {
     }
 
     /// Looks at the objects after a pause, unless the Plugin is suspended or no longer has steps.
-    fn go_on(&mut self, pause: Duration) {
+    fn continue_steps(&mut self, pause: Duration) {
         let (steps, is_suspended) = (self.steps(), self.plugin().is_some_and(|plugin| plugin.spec.suspend));
         let Some(rolling) = &mut self.state.rolling else { return };
         (self.state.answer, self.state.stage) = (Answer::Pending, Stage::Rolling);
         match steps {
             None => self.finish_steps(),
             Some(_) if is_suspended => rolling.progress.stop_timers(),
-            Some(steps) => self.effects.push(Effect::CheckUp(pause, steps.first)),
+            Some(steps) => self.effects.push(Effect::CheckHealth {
+                pause,
+                candidate: rolling.candidate.id().into(),
+                first: steps.first,
+            }),
         }
     }
 
@@ -95,22 +101,22 @@ impl Step {
         }
     }
 
-    pub fn checked_up(&mut self, result: Result<Checkup, Problem>) {
+    pub fn health_checked(&mut self, result: Result<HealthCheck, Problem>) {
         let (steps, active) = (self.steps(), self.state.running().map(|active| active.id().to_owned()));
         let (Some(steps), Some(active), Some(rolling)) = (steps, active, &mut self.state.rolling) else { return };
-        let checkup = match result {
-            Ok(checkup) => checkup,
+        let check = match result {
+            Ok(check) => check,
             Err(problem) => {
                 rolling.problem = Some(problem);
-                return self.go_on(PAUSE_AFTER_FAILURE);
+                return self.continue_steps(PAUSE_AFTER_FAILURE);
             }
         };
         let (candidate, returned) = (rolling.candidate.id(), self.state.returned.as_ref());
-        let look = Look { steps: &steps, active: &active, candidate, returned, checkup: &checkup, now: self.now };
-        match rolling.progress.judge(&look) {
+        let evidence = Evidence { steps: &steps, active: &active, candidate, returned, check: &check, now: self.now };
+        match rolling.progress.judge(&evidence) {
             Next::Wait => {
                 rolling.problem = None;
-                self.go_on(((self.now - checkup.began) * 9).clamp(SHORTEST_PAUSE, LONGEST_GAP / 2));
+                self.continue_steps(((self.now - check.began) * 9).clamp(SHORTEST_PAUSE, LONGEST_GAP / 2));
             }
             Next::Change(roster) => {
                 let roster = Arc::new(roster);
@@ -126,7 +132,7 @@ impl Step {
         rolling.problem = result.clone().err();
         match result {
             Ok(digest) => self.state.stage = Stage::Moving(roster, digest),
-            Err(_) => self.go_on(PAUSE_AFTER_FAILURE),
+            Err(_) => self.continue_steps(PAUSE_AFTER_FAILURE),
         }
     }
 
@@ -134,7 +140,7 @@ impl Step {
         let Some(rolling) = &mut self.state.rolling else { return };
         rolling.progress.apply(roster, digest, self.now);
         self.delete_surplus();
-        self.go_on(SHORTEST_PAUSE);
+        self.continue_steps(SHORTEST_PAUSE);
     }
 
     fn roll_back(&mut self, count: usize) {
@@ -176,7 +182,7 @@ impl Step {
 
     pub fn return_objects(&mut self) {
         let Some(Rolling { progress, .. }) = self.state.rolling.take() else { return };
-        let moved = progress.roster.members.iter().filter(|(_, member)| member.standing != Standing::Waiting);
+        let moved = progress.roster.members.iter().filter(|(_, member)| member.state != MemberState::Waiting);
         // A candidate that is replaced before it has moved anything must not hide what the one before it gave back.
         if progress.stored_as.is_some() {
             self.state.returned = Some(Returned { objects: moved.map(|(id, _)| *id).collect(), at: self.now });

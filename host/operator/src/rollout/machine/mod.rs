@@ -26,13 +26,13 @@ mod in_steps;
 
 use tokio::time::Instant;
 
-use self::attempt::Step;
+use self::attempt::Transition;
 use super::messages::{Effect, Input};
 use super::state::{Stage, State};
 
 /// Gives the next state, and what must be done to get further.
 pub fn step(state: State, input: Input, now: Instant) -> (State, Vec<Effect>) {
-    let mut step = Step { state, effects: Vec::new(), now };
+    let mut step = Transition { state, effects: Vec::new(), now };
     match (step.state.stage.clone(), input) {
         (Stage::Idle, Input::Started(status, pin)) => step.resume(*status, pin),
         (_, Input::Requested(request)) => step.requested(request),
@@ -47,7 +47,7 @@ pub fn step(state: State, input: Input, now: Instant) -> (State, Vec<Effect>) {
         (Stage::Accepted(accepted), Input::Published) => step.take_over(accepted),
         (Stage::Pinned, Input::Found(result)) => step.found_behind_pin(result),
         (Stage::RestoringRollout, Input::RolloutRestored(result)) => step.rollout_restored(result),
-        (Stage::Rolling, Input::CheckedUp(result)) => step.checked_up(result),
+        (Stage::Rolling, Input::HealthChecked(result)) => step.health_checked(result),
         (Stage::StoringRoster(roster), Input::RosterStored(result)) => step.roster_stored(roster, result),
         (Stage::Moving(roster, digest), Input::Published) => step.move_objects(roster, digest),
         (Stage::Returning, Input::Published) => step.return_objects(),

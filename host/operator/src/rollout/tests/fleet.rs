@@ -8,7 +8,7 @@ use tokio::time::Instant;
 
 use super::fixtures::{id, target};
 use crate::rollout::state::State;
-use crate::runner::{Checkup, Sighting};
+use crate::runner::{HealthCheck, ObjectHealth};
 
 pub fn object_id(index: usize) -> ObjectId {
     ObjectId::of(&index.to_string())
@@ -16,19 +16,19 @@ pub fn object_id(index: usize) -> ObjectId {
 
 /// The revision that the supervisor has run this object, or `None` while it runs nothing.
 pub fn assigned(state: &State, index: usize) -> Option<&str> {
-    let active = state.running().filter(|_| state.unrestored.is_none())?;
-    let rolling = state.rolling.as_ref().filter(|rolling| rolling.progress.roster.has_moved(object_id(index)));
-    Some(rolling.map_or(active, |rolling| &rolling.candidate).id())
+    let in_charge = state.in_charge().filter(|_| state.running().is_some())?;
+    let canary = state.canary().filter(|(_, roster)| roster.has_moved(object_id(index)));
+    Some(canary.map_or(in_charge, |(candidate, _)| candidate).id())
 }
 
 /// An object that is healthy, and was last run by this revision.
-pub fn sighting(index: usize, revision: &str) -> Sighting {
-    Sighting {
+pub fn healthy(index: usize, revision: &str) -> ObjectHealth {
+    ObjectHealth {
         id: object_id(index),
         target: target(index),
         stamp: [0; 2],
         is_own_edit: false,
-        is_paused: false,
+        can_move: true,
         is_first: false,
         revision: Some(revision.into()),
         health: Health::Current,
@@ -53,12 +53,12 @@ impl Fleet {
         self.last_run = std::array::from_fn(|index| assigned(state, index).map(Into::into));
     }
 
-    pub fn check_up(&self, began: Instant) -> Checkup {
+    pub fn check_health(&self, began: Instant) -> HealthCheck {
         let sight = |(index, revision): (usize, &Option<Arc<str>>)| {
             let crashes = revision.as_deref() == Some(&id("crashes")) && index < Self::SIZE - 1;
             let health = if index == 0 || crashes { Health::InProgress("is down".into()) } else { Health::Current };
-            Sighting { revision: revision.clone(), health, stamp: [self.edits[index], 0], ..sighting(index, "") }
+            ObjectHealth { revision: revision.clone(), health, stamp: [self.edits[index], 0], ..healthy(index, "") }
         };
-        Checkup { began, sightings: self.last_run.iter().enumerate().map(sight).collect() }
+        HealthCheck { began, is_partial: false, objects: self.last_run.iter().enumerate().map(sight).collect() }
     }
 }

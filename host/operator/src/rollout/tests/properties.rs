@@ -7,7 +7,7 @@ use std::time::Duration;
 use fastrand::Rng;
 use serde_json::json;
 use tenon_core::spec::PluginReason::{InvalidModule, ReadFailed, TrialFailed, WriteFailed};
-use tenon_core::spec::{Problem, Roster, Source, Standing, Status, Stored};
+use tenon_core::spec::{MemberState, Problem, Roster, Source, Status, Stored};
 use tokio::time::Instant;
 
 use super::fixtures::{Seen, comparison, id, plugin, request, target};
@@ -153,13 +153,13 @@ impl Simulation {
             let rollout = self.status.rollout.as_ref().unwrap();
             let is_whole =
                 self.copies.contains(&rollout.revision) && self.rosters.contains_key(rollout.roster.as_ref().unwrap());
-            assert!(!is_whole || self.has_faults, "a restart gave up a rollout");
+            assert!(!is_whole || self.state.is_pinned(), "a restart gave up a rollout");
         }
         self.reached.resumed += usize::from(before.unrestored.is_some() && self.state.rolling.is_some());
         let Some(was) = &before.rolling else { return };
         let Some(is) = &self.state.rolling else {
             let (has_finished, candidate) = (self.running().as_deref() == Some(was.candidate.id()), was.candidate.id());
-            let was_judged = was.progress.roster.count(Standing::Judged) > 1;
+            let was_judged = was.progress.roster.count(MemberState::Judged) > 1;
             assert!(
                 !(has_finished && self.has_steps && was_judged && candidate == id("crashes")),
                 "a bad one is active"
@@ -264,14 +264,14 @@ impl Simulation {
                 let roster = self.rosters.get(&digest).cloned().ok_or(InvalidModule.lasting("gone"));
                 Input::RolloutRestored(self.read_copy(&entry).and_then(|behaviour| Ok((behaviour, roster?))))
             }
-            Effect::CheckUp(..) => {
+            Effect::CheckHealth { .. } => {
                 assert!(!self.is_suspended, "a suspended rollout goes on");
                 self.now += Duration::from_secs(10);
                 self.is_behind = !self.is_behind && self.rng.bool();
                 if !self.is_behind {
                     self.fleet.run(&self.state);
                 }
-                Input::CheckedUp(Ok(self.fleet.check_up(self.now)))
+                Input::HealthChecked(Ok(self.fleet.check_health(self.now)))
             }
             Effect::StoreRoster(roster) => {
                 let digest = tenon_core::hash::digest(&roster.to_bytes());

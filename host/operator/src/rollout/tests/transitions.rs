@@ -453,7 +453,7 @@ impl Machine {
     fn looks(&self) -> Input {
         let mut fleet = Fleet::default();
         fleet.run(&self.state);
-        Input::CheckedUp(Ok(fleet.check_up(self.now)))
+        Input::HealthChecked(Ok(fleet.check_health(self.now)))
     }
 
     /// With `v1` active, and object 1 moved to `module`.
@@ -463,13 +463,13 @@ impl Machine {
             (found(module), "Compiling: Compile"),
             (COMPILED, "OnTrial: Try Everything"),
             (Input::Tried(Verdict::PassedInSteps(Fleet::changed().collect())), "Storing: Store"),
-            (STORED, "Rolling: CheckUp"),
+            (STORED, "Rolling: CheckHealth"),
         ]);
         let look = machine.looks();
         let machine =
             machine.follows([(look, "StoringRoster: StoreRoster"), (Input::RosterStored(Ok("r1".into())), "Moving")]);
         assert_eq!(machine.moved(), [0; 0], "an object moved before the status said so");
-        machine.follows([(Input::Published, "Rolling: DeleteAllBut: CheckUp")])
+        machine.follows([(Input::Published, "Rolling: DeleteAllBut: CheckHealth")])
     }
 
     fn moved(&self) -> Vec<usize> {
@@ -491,7 +491,7 @@ fn a_candidate_becomes_active_after_its_last_step_or_when_the_steps_are_removed(
     let last = machine.clone().follows([
         (look, "StoringRoster: StoreRoster"),
         (Input::RosterStored(Ok("r2".into())), "Moving"),
-        (Input::Published, "Rolling: DeleteAllBut: CheckUp"),
+        (Input::Published, "Rolling: DeleteAllBut: CheckHealth"),
     ]);
     assert_eq!((last.moved().len(), last.runs()), (Fleet::SIZE, Some("v1")));
     let look = last.looks();
@@ -505,7 +505,7 @@ fn a_candidate_becomes_active_after_its_last_step_or_when_the_steps_are_removed(
 fn a_revision_that_was_rolled_back_is_tried_again_only_when_the_rollout_is_edited() {
     let machine = Machine::rolling("crashes");
     let look = machine.looks();
-    let machine = machine.follows([(look, "Rolling: CheckUp")]).after(5);
+    let machine = machine.follows([(look, "Rolling: CheckHealth")]).after(5);
     let look = machine.looks();
     let machine = machine.follows([
         (look, "Returning"),
@@ -549,7 +549,7 @@ fn a_pin_or_a_newer_candidate_first_returns_the_objects_and_a_suspension_or_an_u
         (asks_in_steps("v2", json!({})), "Finding: Find"),
         (Input::Found(Err(ReadFailed.transient(""))), "Refused"),
     ]);
-    let machine = machine.after(60).follows([(Input::Tick, "Finding: Find"), (found("v2"), "Rolling: CheckUp")]);
+    let machine = machine.after(60).follows([(Input::Tick, "Finding: Find"), (found("v2"), "Rolling: CheckHealth")]);
     assert_eq!((machine.moved(), machine.state.refusal()), (vec![1], None));
 }
 
@@ -565,13 +565,23 @@ fn a_restarted_host_runs_nothing_until_it_knows_which_objects_have_moved() {
     assert_eq!((assigned(&machine.state, 1), machine.state.awaits_restore()), (None, true));
     let machine = machine.after(60).follows([(Input::Tick, "RestoringRollout: RestoreRollout")]);
 
+    let killed = || Input::RolloutRestored(Err(InvalidModule.transient("")));
+    let pin = asks_in_steps("v2", json!({"rollout": {"pin": id("v1")}}));
+    let waiting = machine.clone().follows([(killed(), "AwaitingRestore"), (pin, "AwaitingRestore")]);
+    waiting.after(60).follows([(Input::Tick, "Accepted")]);
+    let rows = [
+        (asks_in_steps("v2", json!({})), "Restoring"),
+        (Input::Restored(Err(InvalidModule.transient(""))), "AwaitingRestore"),
+    ];
+    Machine::started(earlier.status(), "Restoring: Restore").follows(rows);
+
     let lost = machine.clone().follows([
         (Input::RolloutRestored(Err(InvalidModule.lasting(""))), "Finding: Find"),
         (found("v2"), "Compiling: Compile"),
     ]);
     let resumed = machine.follows([
         (Input::RolloutRestored(Ok((plugin(json!({})).spec.behaviour(), roster))), "Finding: Find"),
-        (found("v2"), "Rolling: CheckUp"),
+        (found("v2"), "Rolling: CheckHealth"),
     ]);
     assert_eq!((lost.moved(), resumed.moved(), resumed.status()), (vec![], vec![1], earlier.status()));
 }
@@ -584,7 +594,7 @@ fn the_active_revision_is_tried_under_a_new_grant_before_the_steps_begin() {
         (COMPILED, "OnTrial: Try Everything"),
         (Input::Tried(Verdict::PassedInSteps(Fleet::changed().collect())), "Storing: Store"),
         (STORED, "TryingGrants: Try Deletions"),
-        (PASSED, "Rolling: CheckUp"),
+        (PASSED, "Rolling: CheckHealth"),
     ]);
     assert_eq!(machine.state.tried().unwrap().grants.len(), 1);
 }
