@@ -151,8 +151,9 @@ impl Simulation {
         }
         if before.unrestored.is_some() && self.state.unrestored.is_none() && self.state.rolling.is_none() {
             let rollout = self.status.rollout.as_ref().unwrap();
-            let is_whole =
-                self.copies.contains(&rollout.revision) && self.rosters.contains_key(rollout.roster.as_ref().unwrap());
+            let both = [rollout.revision.as_str(), self.status.last_accepted().unwrap()];
+            let is_whole = both.iter().all(|revision| self.copies.contains(*revision))
+                && self.rosters.contains_key(rollout.roster.as_ref().unwrap());
             assert!(!is_whole || self.state.is_pinned(), "a restart gave up a rollout");
         }
         self.reached.resumed += usize::from(before.unrestored.is_some() && self.state.rolling.is_some());
