@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use clap::Args;
 use serde_json::json;
-use tenon_core::spec::{Condition, ConditionType, Revision};
+use tenon_core::spec::{Condition, ConditionType, PluginReason, Revision};
 use tenon_core::units;
 use tenon_operator::modules::Sources;
 use tokio::time::{Instant, timeout_at};
@@ -40,13 +40,14 @@ impl Wait {
         is_ours: impl Fn(&Revision) -> bool,
     ) -> Result<ExitCode> {
         let (verdict, revision) = self.until_decided(sources, name, is_ours).await?;
+        let (revision, digest) = revision.map(|it| (it.revision, it.digest)).unzip();
         let is_active = verdict.is_true() == Some(true);
         if self.output.is_json() {
             print_json(
-                &json!({"active": is_active, "revision": revision.revision, "digest": revision.digest, "reason": verdict.reason, "message": verdict.message}),
+                &json!({"active": is_active, "revision": revision, "digest": digest, "reason": verdict.reason, "message": verdict.message}),
             );
         } else if is_active {
-            print(format!("{name} runs revision {}\n", revision.revision));
+            print(format!("{name} runs revision {}\n", revision.unwrap_or_default()));
         } else {
             print(format!("{}: {}\n", verdict.reason, one_line(&verdict.message)));
         }
@@ -59,18 +60,25 @@ impl Wait {
         sources: &Sources,
         name: &str,
         is_ours: impl Fn(&Revision) -> bool,
-    ) -> Result<(Condition, Revision)> {
+    ) -> Result<(Condition, Option<Revision>)> {
         let started = Instant::now();
         let mut deadline = started + self.timeout.unwrap_or(DEFAULT_TIMEOUT);
         let (mut rolling, mut shown) = (None, String::new());
         loop {
             let pause = if rolling.is_some() { ROLLOUT_POLL_INTERVAL } else { POLL_INTERVAL };
             let Ok(found) = timeout_at(deadline, Installed::poll(sources, name, pause)).await else {
-                let advice = format!("check that a host is running, and see `tenon status {name}`");
+                let state =
+                    if rolling.is_some() { "its rollout goes on, so" } else { "check that a host is running, and" };
+                let advice = format!("{state} see `tenon status {name}`");
                 bail!("the change is made, but there is no verdict after {:.0?}: {advice}", deadline - started);
             };
             let installed = found?;
             let Some((verdict, revision)) = latest_verdict(&installed) else { continue };
+            // No module becomes a candidate under an invalid spec.
+            if verdict.known_reason() == Some(PluginReason::InvalidSpec) {
+                return Ok((verdict.clone(), None));
+            }
+            let Some(revision) = revision else { continue };
             if rolling.as_ref().is_some_and(|rolling| *rolling != revision.revision) {
                 bail!("a pin or another revision has ended the rollout: see `tenon status {name}`");
             }
@@ -78,7 +86,7 @@ impl Wait {
                 continue;
             }
             if verdict.is_true().is_some() {
-                return Ok((verdict.clone(), revision.clone()));
+                return Ok((verdict.clone(), Some(revision.clone())));
             }
             if installed.status.rollout.is_some() && shown != verdict.message {
                 (rolling, shown) = (Some(revision.revision.clone()), verdict.message.clone());
@@ -92,8 +100,8 @@ impl Wait {
 }
 
 /// The condition `UpToDate` and the revision that it is about, once a host has answered the latest spec.
-fn latest_verdict(Installed { object, status, .. }: &Installed) -> Option<(&Condition, &Revision)> {
+fn latest_verdict(Installed { object, status, .. }: &Installed) -> Option<(&Condition, Option<&Revision>)> {
     let verdict = status.condition(ConditionType::UpToDate).filter(|it| it.observed_generation == object.generation)?;
     let revision = if verdict.is_true() == Some(true) { &status.active } else { &status.candidate };
-    Some((verdict, revision.as_ref()?))
+    Some((verdict, revision.as_ref()))
 }

@@ -1,5 +1,6 @@
 //! `tenon history`: lists a Plugin's stored revisions.
 
+use std::ops::Range;
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -12,8 +13,8 @@ use crate::connection::{Connection, dns_label};
 use crate::installed::Installed;
 use crate::output::{Output, one_line, print, print_json, print_table};
 
-/// How much of a module's digest the table shows: `sha256:` and twelve digits.
-const DIGEST_SHOWN: usize = 19;
+/// The part of a digest that the table shows: the first twelve digits after `sha256:`.
+const DIGITS_SHOWN: Range<usize> = 7..19;
 
 #[derive(Args)]
 pub struct History {
@@ -41,7 +42,10 @@ impl History {
         if revisions.is_empty() {
             print(format!("{0} has no stored revision yet: see `tenon status {0}`\n", self.name));
         } else {
-            print_table(["REVISION", "STATE", "ACTIVE FROM", "UNTIL", "SOURCE", "MODULE"], revisions.iter().map(row));
+            print_table(
+                ["REVISION", "STATE", "ACTIVE FROM", "UNTIL", "SOURCE", "MODULE", "CONFIG"],
+                revisions.iter().map(row),
+            );
         }
         if let Some(rollout) = &status.rollout {
             print(format!("\nRevision {} is rolling out, and is in step {}.\n", rollout.revision, rollout.step));
@@ -62,15 +66,17 @@ fn describe(Installed { plugin, status, .. }: &Installed, entry: &Stored) -> Val
         None if plugin.spec.rollout.pin.as_ref() == Some(&entry.revision) => "Pinned",
         None => "Active",
     };
-    let Stored { revision, digest, source, active_since, active_until, .. } = entry;
-    json!({"revision": revision, "state": state, "activeSince": active_since, "activeUntil": active_until, "source": source, "digest": digest})
+    let Stored { revision, digest, spec_digest, source, active_since, active_until, .. } = entry;
+    json!({"revision": revision, "state": state, "activeSince": active_since, "activeUntil": active_until, "source": source, "digest": digest, "specDigest": spec_digest})
 }
 
 /// Release 0.1.0 noted no times.
-fn row(revision: &Value) -> [String; 6] {
+fn row(revision: &Value) -> [String; 7] {
     let has_ended = !["Active", "Pinned", "Missing"].contains(&text(&revision["state"]));
     let since = revision["activeSince"].as_str().unwrap_or("unknown");
     let until = revision["activeUntil"].as_str().unwrap_or(if has_ended { "unknown" } else { "-" });
-    let [id, state, source, digest] = ["revision", "state", "source", "digest"].map(|key| text(&revision[key]));
-    [id, state, since, until, source, digest.get(..DIGEST_SHOWN).unwrap_or(digest)].map(str::to_owned)
+    let [id, state, source] = ["revision", "state", "source"].map(|key| text(&revision[key]));
+    let [module, config] =
+        ["digest", "specDigest"].map(|key| text(&revision[key]).get(DIGITS_SHOWN).unwrap_or("unknown"));
+    [id, state, since, until, source, module, config].map(str::to_owned)
 }

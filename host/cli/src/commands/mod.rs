@@ -62,7 +62,8 @@ enum Command {
     Approve(approve::Approve),
     /// Pin an earlier revision
     ///
-    /// During a rollout in steps it pins the active revision, which takes back the objects that have moved.
+    /// During a rollout in steps it pins the active revision, which takes back the objects that have moved. Once the
+    /// host has undone a rollout by itself, it needs --to.
     Rollback(rollback::Rollback),
     /// List a Plugin's stored revisions: when each was active, where it came from, and how it ended
     History(history::History),

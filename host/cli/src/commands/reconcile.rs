@@ -42,10 +42,11 @@ impl Reconcile {
         let (installed, target) = match &self.all {
             Some(plugin) => (Installed::find(&sources, plugin).await?, None),
             None => {
+                let object = self.object.as_deref().unwrap_or_default();
+                ensure!(object.contains('/'), "name one object as KIND/NAME, or a Plugin with --all");
                 let cluster = &Direct::new(sources.api.clone());
                 let search = Search { sources: &sources, cluster, namespace: connection.namespace.as_deref() };
-                let Located { installed, target, .. } =
-                    search.locate(self.object.as_deref().unwrap_or_default(), &self.plugin).await?;
+                let Located { installed, target, .. } = search.locate(object, &self.plugin).await?;
                 (installed, Some(target))
             }
         };
@@ -101,7 +102,7 @@ fn show(plugin: &str, target: Option<&Target>, Objects { total, ready, failing }
     match target {
         Some(target) if ready == total => print(format!("{target} was run, and is ready\n")),
         Some(_) => {}
-        None => print(format!("All objects of {plugin} were run, and {ready} of {total} are ready\n")),
+        None => print(format!("The host has been through all objects of {plugin}, and {ready} of {total} are ready\n")),
     }
     for one in failing {
         print(format!("{} is not ready: {}: {}\n", one.object, one.reason, one_line(&one.message)));

@@ -2,8 +2,8 @@
 
 use jiff::Timestamp;
 
-use super::reason::PluginReason;
-use super::status::{Status, Stored};
+use super::reason::{ConditionType, PluginReason};
+use super::status::{Condition, Status, Stored};
 
 /// How a revision stopped being the active one.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -50,9 +50,18 @@ impl Status {
         Some(if is_rolled_back { Ending::RolledBack } else { Ending::Replaced })
     }
 
+    /// Whether the revision that is asked for has been rolled back by the host.
+    pub fn is_rolled_back(&self) -> bool {
+        self.condition(ConditionType::UpToDate).and_then(Condition::known_reason) == Some(PluginReason::RolledBack)
+    }
+
     /// The revision that a plain `tenon rollback` pins. During a rollout in steps that is the active one. Otherwise it
-    /// is the latest before the active one that was not itself rolled back from.
+    /// is the latest before the active one that was not itself rolled back from. There is none once the host has
+    /// undone the rollout, since whoever asks then most likely wants just that.
     pub fn rollback_target(&self) -> Option<&Stored> {
+        if self.is_rolled_back() {
+            return None;
+        }
         let place = self.place_in_history(self.last_accepted()).unwrap_or(0);
         if self.rollout.is_some() {
             return self.history.get(place);

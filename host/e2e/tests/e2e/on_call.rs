@@ -37,7 +37,7 @@ fn status_lists_every_object_that_is_not_ready_by_its_status_or_its_events() {
         .map(|index| format!("bad{index} Bad true"))
         .chain(["paused Paused false".into(), "waits NoInput true".into()]);
     assert_eq!(items(&status["notReady"]).iter().map(describe).collect::<Vec<_>>(), expected.collect::<Vec<_>>());
-    assert_eq!((&status["total"], &status["unexplained"]), (&json!(12), &json!(1)));
+    assert_eq!(json!([status["total"], status["unexplained"], status["hasLeader"]]), json!([12, 1, true]));
     assert_eq!(
         status["notReady"][0]["since"],
         world.get("Puppet/bad0")["status"]["conditions"][0]["lastTransitionTime"]
@@ -52,7 +52,7 @@ fn status_lists_every_object_that_is_not_ready_by_its_status_or_its_events() {
         "Puppet/bad0",
         json!({"conditions": [{"type": "Ready", "status": "False", "message": "a\u{1b}[2Jb\nc"}]}),
     );
-    world.tenon(&["status", &world.name]).says(0, &["NotRunYet", "a [2Jb c"]);
+    world.tenon(&["status", &world.name]).says(0, &["No host holds", "NotRunYet", "a [2Jb c"]);
     let unrun = format!("{}-unrun", world.name);
     let rule = merged(&world.reconciles("PlainPuppet"), &json!({"status": false}));
     world.apply(world.plugin_manifest(&unrun, json!({"reconciles": [rule]})));
@@ -155,5 +155,5 @@ fn history_tells_how_each_revision_ended_and_a_rollback_never_returns_to_a_bad_o
     );
 
     world.tenon(&["rollback", &world.name, "--to", "0123"]).says(2, &["no stored revision \"0123\"", &bad]);
-    world.tenon(&["rollback", &world.name, "--to", &bad]).says(0, &[&bad]);
+    world.tenon(&["rollback", &world.name, "--to", &bad[..8]]).says(0, &[&bad]);
 }

@@ -160,6 +160,7 @@ fn edited_and_deleted_objects_are_replaced_and_a_newer_candidate_or_a_rollback_r
     wait_step(&world, 1, 1, "20000");
     set_ready(&world, "p0", "Stalled", "True");
     push(&world, 2).says(1, &["RolledBack", "has Stalled=True"]);
+    world.tenon(&["rollback", &world.name]).says(2, &["already undone", text(&active)]);
 }
 
 #[test]
@@ -201,7 +202,7 @@ fn a_reconciled_child_moves_with_its_parent_and_a_change_of_selection_waits_for_
 #[test]
 fn a_revision_that_changes_no_plan_takes_over_at_once_and_an_approval_does_not_waive_the_steps() {
     let world = World::shared();
-    let _host = world.run_puppet(json!({"rollout": {"steps": [1], "soak": "1h"}}));
+    let _host = world.run_puppet(json!({"rollout": {"steps": [1], "soak": "1h", "first": "env=stagin"}}));
     for name in ["a", "b"] {
         world.play(name, json!([["if", "$version", 2, [], [puppet::child(name)]]]), "Reconciled");
     }
@@ -211,6 +212,7 @@ fn a_revision_that_changes_no_plan_takes_over_at_once_and_an_approval_does_not_w
     world.tenon(&["approve", &world.name, text(&candidate), "--timeout=1s"]).says(2, &["no verdict after 1s"]);
     world.wait(&world.plugin(), json!({"status": {"rollout": {"moved": 1, "changed": 2}}}));
     eventually_equals(|| world.config_maps(), ["b"]);
+    world.tenon(&["status", &world.name]).says(0, &["The last step is 2. rollout.first selects none of them"]);
 }
 
 #[test]
@@ -234,6 +236,6 @@ fn the_plugins_own_patch_of_its_object_is_no_edit_and_bad_fields_are_refused() {
         assert!(refusal.to_string().contains("spec.rollout"), "{refusal}");
     }
     set_rollout(&world, json!({"first": "env in staging"}));
-    assert!(world.wait_condition(&world.plugin(), "UpToDate", "InvalidSpec").contains("spec.rollout.first"));
+    push(&world, 2).says(1, &["InvalidSpec: spec.rollout.first"]);
     world.play("a", json!([]), "Reconciled");
 }

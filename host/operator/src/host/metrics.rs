@@ -12,7 +12,6 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::metrics::{MetricType, TypedMetric};
 use prometheus_client::registry::{Registry, Unit};
-use tenon_core::spec::{Condition, ConditionType, PluginReason};
 use tenon_engine::Why;
 
 use crate::cache::{Health, Watches};
@@ -121,8 +120,7 @@ impl Metrics {
         for (name, metrics) in each() {
             let status = metrics.status.lock();
             steps.push((of(name, &[]), gauge(status.rollout.as_ref().map_or(0, |rollout| rollout.step.into()))));
-            let verdict = status.condition(ConditionType::UpToDate).and_then(Condition::known_reason);
-            rollbacks.push((of(name, &[]), gauge((verdict == Some(PluginReason::RolledBack)).into())));
+            rollbacks.push((of(name, &[]), gauge(status.is_rolled_back().into())));
             revisions
                 .extend(status.active.iter().map(|active| (of(name, &[("revision", &active.revision)]), gauge(1))));
             pins.push((of(name, &[]), gauge(status.hidden_by_pin.is_some().into())));

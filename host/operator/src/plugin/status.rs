@@ -198,12 +198,17 @@ fn pinned(rollout: &State) -> String {
 /// Says how far the rollout in steps has come, and what it waits for.
 fn rolling(state: &State, status: &Status) -> Option<String> {
     let Rolling { progress, problem, .. } = state.ongoing()?;
-    let mut message = progress_of(status.rollout.as_ref()?);
-    if state.request.as_ref().is_some_and(|request| request.plugin.spec.suspend) {
-        message += ". It goes on once spec.suspend is removed";
-    } else if let Some(obstacle) = problem.as_ref().map(|problem| &problem.message).or(progress.waiting_for.as_ref()) {
-        message += &format!(". Waiting: {obstacle}");
+    let (spec, mut message) = (&state.request.as_ref()?.plugin.spec, progress_of(status.rollout.as_ref()?));
+    let steps = spec.rollout.in_steps().ok()??;
+    message += &format!(". The last step is {}", steps.last().max(progress.roster.step));
+    if progress.is_first_unmatched && !spec.rollout.first.is_empty() {
+        message += ". rollout.first selects none of them";
     }
+    message += &match problem.as_ref().map(|problem| &problem.message).or(progress.waiting_for.as_ref()) {
+        _ if spec.suspend => ". It goes on once spec.suspend is removed".into(),
+        Some(obstacle) => format!(". Waiting: {obstacle}"),
+        None => format!(". They must stay healthy for {:?}", steps.soak),
+    };
     match progress.roster.count(MemberState::Failed) {
         0 => Some(message),
         failed => Some(format!("{message}. {failed} have failed, which rollout.maxFailures allows")),

@@ -65,6 +65,8 @@ pub struct StepProgress {
     pub stored_as: Option<String>,
     /// What keeps the step from soaking, in words.
     pub waiting_for: Option<String>,
+    /// Whether `rollout.first` selected none of the changed objects at the last look, and so may be misspelt.
+    pub is_first_unmatched: bool,
     /// The first few failures that this host has seen, in words.
     pub failures: BTreeMap<ObjectId, String>,
     timers: Option<Timers>,
@@ -105,7 +107,14 @@ impl Evidence<'_> {
 impl StepProgress {
     /// Goes on from this roster.
     pub fn new(roster: Roster, stored_as: Option<String>) -> Self {
-        Self { roster: roster.into(), stored_as, waiting_for: None, failures: BTreeMap::new(), timers: None }
+        Self {
+            roster: roster.into(),
+            stored_as,
+            waiting_for: None,
+            is_first_unmatched: false,
+            failures: BTreeMap::new(),
+            timers: None,
+        }
     }
 
     /// Has `soak` and `deadline` begin again at the next look.
@@ -136,6 +145,8 @@ impl StepProgress {
     fn decide(&mut self, evidence: &Evidence, timers: &mut Timers) -> Next {
         let Evidence { steps, now, .. } = *evidence;
         let has_unseen_members = self.excuse(evidence);
+        self.is_first_unmatched =
+            !evidence.check.objects.iter().any(|it| it.is_first && self.roster.state(it.id).is_some());
         let mut next = Roster::clone(&self.roster);
         let unhealthy = self.find_failures(evidence, timers, &mut next);
         let failures = next.count(MemberState::Failed);
@@ -241,7 +252,8 @@ impl StepProgress {
             }
             next.members.insert(it.id, Member { state: MemberState::Failed, stamp: it.stamp });
             if self.failures.len() < NAMED {
-                self.failures.insert(it.id, why);
+                let is_given_up = evidence.has_run(it) && matches!(it.health, Health::Failed(_));
+                self.failures.insert(it.id, if is_given_up { why } else { format!("after the deadline, {why}") });
             }
         }
         unhealthy

@@ -11,6 +11,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 use tenon_core::Target;
 use tenon_core::decide::parent::finalizer;
+use tenon_core::json::text;
 use tenon_core::spec::Limits;
 use tenon_engine::{Program, Survey, describe};
 use tenon_operator::kube::events::{EventRecorder, SentEvent};
@@ -18,7 +19,7 @@ use tenon_operator::runner::{Direct, is_verdict};
 
 use self::readiness::Unready;
 use crate::connection::{Connection, dns_label};
-use crate::installed::Installed;
+use crate::installed::{Installed, lease_of};
 use crate::output::{ERROR, Output, error_chain, one_line, print, print_json, print_table};
 
 #[derive(Args)]
@@ -45,15 +46,25 @@ impl Status {
     pub async fn run(self, connection: &Connection) -> Result<ExitCode> {
         let installed = Installed::find(&connection.sources().await?, &self.name).await?;
         let findings = examine(&installed).await?;
+        let has_leader = has_leader(&installed).await;
         if self.output.is_json() {
-            print_json(&report(&installed, &findings));
+            print_json(&report(&installed, &findings, has_leader));
         } else {
-            show_plugin(&installed);
+            show_plugin(&installed, has_leader);
             show_objects(&self.name, &findings);
         }
         findings.gaps.iter().for_each(|gap| eprintln!("error: the report is incomplete: {gap}"));
         Ok(ExitCode::from(if findings.gaps.is_empty() { 0 } else { ERROR }))
     }
+}
+
+/// Whether the Lease of the Plugin's shard is held and was renewed in time. It is `None` if that cannot be read.
+async fn has_leader(Installed { sources, object, .. }: &Installed) -> Option<bool> {
+    let lease = lease_of(&sources.api, &sources.host_namespace, object).await.ok()??.field("spec");
+    let renewed = text(&lease["renewTime"]).parse::<Timestamp>().map_or(0, Timestamp::as_second);
+    let is_current =
+        Timestamp::now().as_second() <= renewed + lease["leaseDurationSeconds"].as_i64().unwrap_or_default();
+    Some(is_current && !text(&lease["holderIdentity"]).is_empty())
 }
 
 async fn examine(installed: &Installed) -> Result<Findings> {
@@ -104,13 +115,18 @@ async fn verdicts_by_uid(Installed { sources, plugin, .. }: &Installed) -> Resul
     Ok(by_uid)
 }
 
-fn report(Installed { plugin, status, object, .. }: &Installed, findings: &Findings) -> Value {
+fn report(
+    Installed { plugin, status, object, .. }: &Installed,
+    findings: &Findings,
+    has_leader: Option<bool>,
+) -> Value {
     let describe = |(target, Unready { cause, since }): &(Target, Unready)| {
         let since = since.map(|since| format!("{since:.0}"));
         json!({"object": describe::target(target), "reason": cause.reason, "message": cause.message, "since": since})
     };
     json!({
         "plugin": plugin.name,
+        "hasLeader": has_leader,
         "observed": status.observed_generation == object.generation,
         "active": status.active,
         "conditions": status.conditions,
@@ -121,7 +137,10 @@ fn report(Installed { plugin, status, object, .. }: &Installed, findings: &Findi
     })
 }
 
-fn show_plugin(Installed { plugin, status, object, .. }: &Installed) {
+fn show_plugin(Installed { plugin, status, object, .. }: &Installed, has_leader: Option<bool>) {
+    if has_leader == Some(false) {
+        print("No host holds this Plugin's Lease, so nothing is run, and what follows may be out of date\n");
+    }
     match &status.active {
         Some(active) => {
             print(format!("Plugin {} runs revision {} from {:?}\n", plugin.name, active.revision, active.source))

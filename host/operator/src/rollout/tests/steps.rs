@@ -96,7 +96,7 @@ fn an_object_fails_at_its_deadline_or_when_it_is_given_up_and_a_relapse_begins_t
     scene.follows(&[(1, "Wait")]).objects[0].health = Health::Current;
     scene.follows(&[(1, "Wait"), (9, "Wait")]).objects[0].health = down();
     scene.follows(&[(20, "Wait"), (8, "Wait"), (1, "RollBack(1)")]);
-    assert_eq!(Vec::from_iter(scene.progress.failures.values()), ["ConfigMap n/o0: is down"]);
+    assert_eq!(Vec::from_iter(scene.progress.failures.values()), ["after the deadline, ConfigMap n/o0: is down"]);
 
     let mut scene = Scene::new(json!({"maxFailures": 1}));
     scene.follows(&[(0, "step 1 judges [0]")]).objects[0].health = Health::Failed("has given up".into());
