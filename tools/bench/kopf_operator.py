@@ -35,7 +35,7 @@ def login(**_: Any) -> Any:
 async def start(settings: Any, **_: Any) -> None:
     settings.posting.enabled = False
     secure = ssl.create_default_context(cafile=CLUSTER["certificate-authority"])
-    connector = aiohttp.TCPConnector(ssl=secure, limit=16)
+    connector = aiohttp.TCPConnector(ssl=secure, limit=24)
     session = aiohttp.ClientSession(
         CLUSTER["server"], connector=connector, headers={"Authorization": f"Bearer {TOKEN}"}
     )

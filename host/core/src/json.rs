@@ -120,6 +120,11 @@ pub fn text(value: &Value) -> &str {
 
 /// Returns the paths at which two trees differ, such as `spec.replicas`.
 pub fn differences(before: &Value, after: &Value) -> Vec<String> {
+    differences_below(String::new(), before, after)
+}
+
+/// The same for two parts of larger trees, which are found at `path`.
+pub fn differences_below(path: String, before: &Value, after: &Value) -> Vec<String> {
     fn walk(before: &Value, after: &Value, path: String, found: &mut Vec<String>) {
         match (before, after) {
             _ if before == after => {}
@@ -138,7 +143,7 @@ pub fn differences(before: &Value, after: &Value) -> Vec<String> {
         }
     }
     let mut found = Vec::new();
-    walk(before, after, String::new(), &mut found);
+    walk(before, after, path, &mut found);
     found
 }
 

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::k8s::shallow::{ShallowMap, Text};
 use crate::names::{PARENT_LABEL, PLUGIN_LABEL};
-use crate::{HOST_PREFIX, Resource};
+use crate::{HOST_PREFIX, Resource, json};
 
 /// The annotation in which kubectl keeps a copy of the whole object, including a Secret's values.
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
@@ -206,6 +206,24 @@ impl Object {
         serde_json::from_str::<ShallowMap>(&self.json).and_then(|root| root.read(key)).unwrap_or_default()
     }
 
+    /// The paths at which the status of `later` differs. It parses only the fields that both have, and that differ.
+    pub fn status_differences(&self, later: &Self) -> Vec<String> {
+        let [before, after] = [self, later].map(|object| -> ShallowMap {
+            serde_json::from_str::<ShallowMap>(&object.json).and_then(|root| root.read("status")).unwrap_or_default()
+        });
+        let mut paths = Vec::new();
+        for (key, _) in before.fields().chain(after.fields().filter(|(key, _)| before.get(key).is_none())) {
+            let path = format!("status.{key}");
+            if before.get(key).is_none() || after.get(key).is_none() {
+                paths.push(path);
+            } else if before.get(key) != after.get(key) {
+                let [old, new] = [&before, &after].map(|status| status.read(key).unwrap_or_default());
+                paths.extend(json::differences_below(path, &old, &new));
+            }
+        }
+        paths
+    }
+
     /// Parses the entries of `managedFields`. There are none if they were not kept.
     pub fn managed_fields(&self) -> Vec<Value> {
         serde_json::from_str(&self.managed_fields).unwrap_or_default()
@@ -290,6 +308,15 @@ mod tests {
         let deep = format!("{}{}", "[".repeat(5000), "]".repeat(5000));
         let json = format!(r#"{{"metadata":{{"name":"a"}},"spec":{deep},"status":{{"n":1}}}}"#);
         assert_eq!(Object::parse(&secrets(), &json).unwrap().field("status"), json!({"n": 1}));
+    }
+
+    #[test]
+    fn a_status_differs_in_the_fields_that_came_went_or_changed() {
+        let with = |status| live(&secrets(), json!({"metadata": {"name": "a"}, "status": status}));
+        let before = with(json!({"gone": 1, "list": [{"a": 1, "b": 1}], "same": {"a": 1}}));
+        let after = with(json!({"list": [{"a": 1, "b": 2}], "new": {"a": 1}, "same": {"a": 1}}));
+        assert_eq!(before.status_differences(&after), ["status.gone", "status.list[0].b", "status.new"]);
+        assert_eq!(with(Value::Null).status_differences(&after), ["status.list", "status.new", "status.same"]);
     }
 
     #[test]

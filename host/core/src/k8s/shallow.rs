@@ -23,9 +23,14 @@ impl<'a> ShallowMap<'a> {
         self.0.iter().map(|(key, json)| (&**key, *json))
     }
 
+    /// Returns the JSON of the value under `key`.
+    pub fn get(&self, key: &str) -> Option<&'a str> {
+        self.find(key).ok().map(|index| self.0[index].1)
+    }
+
     /// Parses the value under `key`. A missing or null value gives the type's default.
     pub fn read<T: Deserialize<'a> + Default>(&self, key: &str) -> serde_json::Result<T> {
-        let value = self.find(key).ok().map(|index| serde_json::from_str::<Option<T>>(self.0[index].1));
+        let value = self.get(key).map(serde_json::from_str::<Option<T>>);
         Ok(value.transpose()?.flatten().unwrap_or_default())
     }
 

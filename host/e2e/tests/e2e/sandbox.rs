@@ -66,7 +66,7 @@ fn spinning_guests_stall_neither_the_host_nor_another_plugin() {
     let world = World::shared();
     let mut host = world.run_puppet(json!({"limits": {"timeout": "60s"}}));
     (0..40).for_each(|index| drop(world.puppet(&format!("spin-{index}"), json!([["spin"]]))));
-    eventually_equals(|| host.metric("tenon_runs_under_way", &[]), 16.0);
+    eventually_equals(|| host.metric("tenon_runs_under_way", &[]), 24.0);
 
     world.add_puppet_plugin(
         &format!("{}-second", world.name),

@@ -2,7 +2,6 @@
 
 use std::fmt::Display;
 
-use serde_json::Value;
 use tenon_core::k8s::managed;
 use tenon_core::k8s::write::{Verb, Write};
 use tenon_core::message::clip;
@@ -105,7 +104,7 @@ pub fn written(
         (_, Some(before), Some(after)) => (before, after),
     };
     let paths = match &write.verb {
-        Verb::MergeStatus(_) => changed_status(before, after),
+        Verb::MergeStatus(_) => before.status_differences(after),
         _ => changed_content(before, after),
     };
     let manager = (why == Why::Drift).then(|| {
@@ -113,15 +112,6 @@ pub fn written(
         if names.is_empty() { "unknown".into() } else { clip(&names.join(", "), PATH_BYTES) }
     });
     WriteLine { fields: Some(name_fields(paths, proposal)), manager, ..line("update") }.log();
-}
-
-fn changed_status(before: &Object, after: &Object) -> Vec<String> {
-    let status = |object: &Object| {
-        let mut status = object.field("status");
-        json::object_mut(&mut status);
-        Value::from_iter([("status", status)])
-    };
-    json::differences(&status(before), &status(after))
 }
 
 /// The host's own annotations are named only if nothing else changed, since every new plan changes one.

@@ -198,9 +198,9 @@ impl Runner {
     /// Waits for a due object, a free slot, an assignment, and an API server that is up.
     async fn next_run(&self, slots: &RunSlots) -> Start {
         loop {
-            self.jobs.until_due().await;
+            let backlog = self.jobs.until_due().await;
             let under_way = self.under_way.clone().read_owned().await;
-            let slot = slots.take().await;
+            let slot = slots.take(backlog).await;
             self.access.api.until_up().await;
             let Some(assignment) = self.assignment() else {
                 drop(under_way);

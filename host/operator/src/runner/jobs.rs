@@ -207,15 +207,15 @@ impl Jobs {
         self.table.lock().jobs.get(target).map(|job| job.last_run.clone()).unwrap_or_default()
     }
 
-    /// Returns once an object is waiting in the queue.
-    pub async fn until_due(&self) {
+    /// Returns once an object is waiting in the queue, with the number that are.
+    pub async fn until_due(&self) -> usize {
         loop {
             let next_timer = {
                 let mut table = self.table.lock();
                 table.queue.fire_timers(Instant::now());
                 self.metrics.queue_depth.set(table.queue.depth() as i64);
                 if table.queue.depth() > 0 {
-                    return;
+                    return table.queue.depth();
                 }
                 table.queue.next_timer()
             };

@@ -96,10 +96,10 @@ async fn an_outage_pauses_all_runs_together_and_fails_none() {
 
 #[tokio::test(start_paused = true)]
 async fn runs_end_with_the_task_that_owns_them() {
-    let server = Scripted::new(cluster(20, Reply::RetryAfter(429, 1)));
+    let server = Scripted::new(cluster(30, Reply::RetryAfter(429, 1)));
     let (serving, _) = start(&server).await;
     sleep(Duration::from_millis(500)).await;
-    assert_eq!(writes(&server).len(), 16);
+    assert_eq!(writes(&server).len(), 24);
     serving.abort();
     sleep(Duration::from_secs(60)).await;
     assert_eq!(writes(&server).len(), 0);

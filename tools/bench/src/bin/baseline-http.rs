@@ -102,7 +102,7 @@ async fn main() -> anyhow::Result<()> {
     };
     Controller::for_stream_with(new_specs, objects, kind)
         .owns_stream(secret_changes.touched_objects())
-        .with_config(controller::Config::default().concurrency(16))
+        .with_config(controller::Config::default().concurrency(24))
         .run(once_synced, |_, _, _| Action::requeue(Duration::from_secs(1)), context)
         .for_each(async |_| ())
         .await;
