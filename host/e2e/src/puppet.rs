@@ -24,12 +24,12 @@ pub fn module(version: u32) -> Vec<u8> {
     module
 }
 
-/// Version 0, with a custom section of noise that makes it too large for a ConfigMap.
-pub fn too_large() -> Vec<u8> {
-    const SIZE: usize = 75 << 14;
-    let noise = std::iter::repeat_with(rand::random::<u8>);
-    let header = [0, 0x80, 0x80, (SIZE >> 14) as u8, 1, b'n'];
-    module(0).into_iter().chain(header).chain(noise.take(SIZE - 2)).collect()
+/// That version, with a custom section of noise that keeps it a little over `mebibytes` after compression.
+pub fn large(version: u32, mebibytes: usize) -> Vec<u8> {
+    let size = mebibytes << 20;
+    let noise = std::iter::repeat_with(rand::random::<[u8; 32]>).flatten();
+    let header = [0, 0x80, 0x80, (size >> 14) as u8 | 0x80, (size >> 21) as u8, 1, b'n'];
+    module(version).into_iter().chain(header).chain(noise.take(size - 2)).collect()
 }
 
 /// A grant to write one kind.

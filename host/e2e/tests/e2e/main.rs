@@ -24,6 +24,7 @@ mod git;
 mod ingress_tcp;
 mod install;
 mod laptop;
+mod large_modules;
 mod monitoring;
 mod namespaced;
 mod on_call;

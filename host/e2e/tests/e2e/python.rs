@@ -3,33 +3,20 @@
 use tempfile::TempDir;
 use tenon_e2e::{Ran, World, eventually, json, repository, shell};
 
-use crate::registry::Registry;
-
 /// Installs pytest beside the tools that built the plugin, and runs it.
 const PYTEST: &str = "target/venv/bin/pip install --quiet pytest==8.4.2; target/venv/bin/pytest";
 
 #[test]
-fn the_commands_that_new_prints_test_the_plugin_and_run_it_from_a_registry() {
+fn the_commands_that_new_prints_test_the_plugin_and_run_it_from_config_maps() {
     let world = World::alone(&[]);
-    let registry = Registry::start(&world);
-    let plain = format!("--plain-http={}", registry.address);
     world.tenon(&["install"]).ok();
     // The host starts with an empty cache and compiles this module alone, which is slow in a debug build.
     world.kubectl(&["delete", "plugins", "--all"]).ok();
     let cache = format!("--cache-dir={}", world.folder.path().display());
-    let host = world.start_host_with(&[&plain, &cache, "--compile-timeout=5m"]);
+    let host = world.start_host_with(&[&cache, "--compile-timeout=5m"]);
 
     let printed = Ran::of(&mut world.shell("tenon new snake --lang python")).ok();
-    let commands = printed.split_once("Next:").unwrap().1.replace("REGISTRY", &registry.address);
-    // This registry has no TLS, and wants a password.
-    let script = format!(
-        r#"export DOCKER_CONFIG=$PWD
-        kubectl -n tenon-system create secret docker-registry pull --from-file=.dockerconfigjson=config.json
-        echo '  imagePullSecret: pull' >> snake/plugin.yaml
-        tenon() {{ command tenon {plain} "$@"; }}
-        {commands}"#
-    );
-    let ran = Ran::of(&mut world.shell(&script));
+    let ran = Ran::of(&mut world.shell(printed.split_once("Next:").unwrap().1));
     assert_eq!(ran.stderr.matches("Building").count(), 1, "`render` built it again:\n{}", ran.stderr);
     ran.says(0, &["2 passed, 0 failed", "Hello, world"]);
     let ran = Ran::of(&mut world.shell(&format!("cd snake; {PYTEST} --capture=no")));
@@ -37,7 +24,7 @@ fn the_commands_that_new_prints_test_the_plugin_and_run_it_from_a_registry() {
     ran.says(0, &["2 passed, 0 failed", "4 passed"]);
 
     world.kubectl(&["wait", "--for=condition=Ready", "--timeout=5m", "plugin/snake"]).ok();
-    world.wait("Plugin/snake", json!({"status": {"active": {"source": "Image"}}}));
+    world.wait("Plugin/snake", json!({"status": {"active": {"source": "ConfigMap"}}}));
     world.wait("ConfigMap/first", json!({"data": {"text": "Hello, world"}}));
     for (who, reason) in [("Zoë", "Reconciled"), (" ", "NobodyToGreet")] {
         let patch = json!({"spec": {"who": who}}).to_string();

@@ -83,7 +83,7 @@ fn modules_travel_through_a_registry_and_keep_running_when_it_is_down() {
                 .env("DOCKER_CONFIG", world.folder.path()),
         )
     };
-    let large = puppet::too_large();
+    let large = puppet::large(0, 1);
     publish("large", &large, &[]).says(2, &["--plain-http"]);
     let by_digest = publish("large", &large, &[&plain]).says(0, &["@sha256:"]);
     oras(&world, &["pull", by_digest.trim(), "--output=pulled"]);

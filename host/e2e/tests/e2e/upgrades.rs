@@ -371,7 +371,7 @@ fn push_refuses_before_any_write_what_could_never_run() {
     };
     push(&world.name, b"garbage").says(2, &["not WebAssembly"]);
     push("absent", &puppet::module(0)).says(2, &["no Plugin absent"]);
-    push(&world.name, &puppet::too_large()).says(2, &["is 1.", "ConfigMap holds 1 MiB", "tenon push --image"]);
+    push(&world.name, &puppet::large(0, 15)).says(2, &["is 15.", "the limit is 15", "--release"]);
     assert_eq!(world.list("ConfigMap", &world.host_namespace), Vec::<Value>::new());
     push(&world.name, &puppet::module(0)).says(2, &["no verdict", "host is running"]);
 }

@@ -2,6 +2,7 @@
 
 pub mod bundle;
 mod packed;
+pub mod parts;
 pub mod registry;
 mod source;
 mod stored;

@@ -9,6 +9,7 @@ use tenon_sandbox::Wasm;
 
 use super::bundle::Bundle;
 use super::packed::{Packed, invalid, unreadable};
+use super::parts::{Index, PART_KEY};
 use super::registry::{Registry, RegistryError};
 use crate::kube::{Api, resources};
 
@@ -70,7 +71,10 @@ impl Sources {
         let config_map = self.api.get(&target).await.map_err(|error| unreadable(&target, error))?;
         match (config_map, self.bundle.module(&plugin.name)) {
             (Some(object), _) => {
-                let bytes = module_in(&object).map_err(|problem| invalid(&target, problem))?;
+                let mut bytes = module_in(&object).map_err(|problem| invalid(&target, problem))?;
+                if let Some(index) = Index::parse(&bytes) {
+                    bytes = self.join(&target, &index).await?;
+                }
                 Ok(Packed { bytes: bytes.into(), source: Source::ConfigMap, subject: target.to_string() })
             }
             (None, _) if plugin.spec.module.config_map.is_some() => Err(PluginReason::AwaitingModule
@@ -86,6 +90,24 @@ impl Sources {
                 Err(PluginReason::NoModule.lasting(message))
             }
         }
+    }
+
+    /// Gives all of the module that the index in `home` names, or nothing of it.
+    async fn join(&self, home: &Target, index: &Index) -> Result<Vec<u8>, Problem> {
+        index.check().map_err(|problem| invalid(home, problem))?;
+        // Git tools apply the parts in any order, and a part can be mended with no change to the index.
+        let incomplete = |problem: &str| {
+            PluginReason::AwaitingModule
+                .transient(format!("{home} holds a module in parts, but {problem}: apply them, or push it again"))
+        };
+        let mut whole = Vec::new();
+        for name in &index.parts {
+            let target = resources::config_maps().target(&self.host_namespace, name);
+            let part = self.api.get(&target).await.map_err(|error| unreadable(&target, error))?;
+            let part = part.ok_or_else(|| incomplete(&format!("{target} does not exist")))?;
+            whole.extend(BASE64_STANDARD.decode(text(&part.field("binaryData")[PART_KEY])).unwrap_or_default());
+        }
+        if hash::digest(&whole) == index.digest { Ok(whole) } else { Err(incomplete("they have been altered")) }
     }
 
     async fn pull(&self, image: &str, secret: Option<&str>) -> Result<Packed, Problem> {

@@ -63,13 +63,7 @@ impl New {
 
 /// The commands that test and deploy the new plugin. They also go into its README.
 fn next_commands(language: Language, name: &str, component: &str) -> Vec<String> {
-    let push = match language {
-        Language::Rust => format!("tenon push {name} {component}"),
-        Language::Python => format!(
-            "tenon push --image REGISTRY/{name}:v1 {component}\n\
-             kubectl patch plugin {name} --type=merge -p '{{\"spec\": {{\"image\": \"REGISTRY/{name}:v1\"}}}}'"
-        ),
-    };
+    let push = format!("tenon push {name} {component}");
     let unit_tests = match language {
         Language::Rust => "# `cargo test` runs those cases too, and the unit tests in src/tests.rs.",
         Language::Python => "# `pytest` runs those cases too, and the unit tests in tests/test_app.py.",
@@ -82,7 +76,7 @@ fn next_commands(language: Language, name: &str, component: &str) -> Vec<String>
         "tenon rbac plugin.yaml | kubectl apply -f -",
         "kubectl apply -f crds -f plugin.yaml",
     ];
-    before.into_iter().chain(push.lines()).chain(["kubectl apply -f examples"]).map(String::from).collect()
+    before.into_iter().chain([&push, "kubectl apply -f examples"]).map(String::from).collect()
 }
 
 /// Makes a Plugin's name from a folder's: `My_Plugin` gives `my-plugin`.

@@ -1,20 +1,21 @@
-//! `tenon push`: stores a module in a Plugin's ConfigMap and waits for the verdict, or publishes it to a registry.
+//! `tenon push`: stores a module in a Plugin's ConfigMaps and waits for the verdict, or publishes it to a registry.
 
+mod config_maps;
 mod dry_run;
 mod image;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, bail, ensure};
-use base64::prelude::{BASE64_STANDARD, Engine};
+use anyhow::{Result, bail, ensure};
 use clap::Args;
 use serde_json::{Value, json};
-use tenon_core::k8s::write::{Verb, with_preconditions};
+use tenon_core::Plugin;
 use tenon_core::units::show_bytes;
-use tenon_core::{Plugin, Target, json};
-use tenon_operator::modules::{self, CONFIG_MAP_BYTES, MODULE_KEY, Sources};
+use tenon_operator::modules::config_map_of;
+use tenon_operator::modules::parts::SPLIT_BYTES;
 
+use self::config_maps::ConfigMaps;
 use crate::connection::{Connection, dns_label};
 use crate::installed::Installed;
 use crate::output::{print, print_json};
@@ -35,7 +36,7 @@ pub struct Push {
     /// Publish to this OCI reference instead, with the credentials in Docker's config.json
     #[arg(long, value_name = "REF")]
     image: Option<String>,
-    /// Change nothing, and print the ConfigMap and the Plugin as they would be, to commit them to Git
+    /// Change nothing, and print the ConfigMaps and the Plugin as they would be, to commit them to Git
     #[arg(long, conflicts_with = "image")]
     dry_run: bool,
     #[command(flatten)]
@@ -63,10 +64,11 @@ impl Push {
         };
         let packed = wasm.compress()?;
         ensure!(
-            packed.len() <= CONFIG_MAP_BYTES,
-            "compressed, {} is {}, and a ConfigMap holds 1 MiB: build it with --release, or publish it with `tenon push --image REF FILE`, and set the Plugin's spec.image",
+            packed.len() <= SPLIT_BYTES,
+            "compressed, {} is {}, and the limit is {}: build it with --release, or leave out what it does not need",
             self.file.display(),
-            show_bytes(packed.len())
+            show_bytes(packed.len()),
+            show_bytes(SPLIT_BYTES)
         );
         let sources = connection.sources().await?;
         let installed = Installed::find(&sources, name).await?.check_host_namespace().await?;
@@ -75,24 +77,18 @@ impl Push {
                 "{name} runs the image {image}, so its ConfigMap is ignored: use `tenon push --image`, or remove spec.image"
             );
         }
-        let target = modules::config_map_of(&sources.host_namespace, &installed.plugin);
-        let (config_map, patch) = (config_map(&target, &packed), spec_patch(&installed.plugin, &wasm.digest));
+        let config_maps = ConfigMaps::new(name, config_map_of(&sources.host_namespace, &installed.plugin), &packed);
+        let patch = spec_patch(&installed.plugin, &wasm.digest);
         if self.dry_run {
-            dry_run::show(&installed, config_map, &patch, &wasm.digest, &self.wait.output);
+            dry_run::show(&installed, config_maps, &patch, &wasm.digest, &self.wait.output);
             return Ok(ExitCode::SUCCESS);
         }
-        store(&sources, &target, config_map).await?;
+        config_maps.store(&sources.api).await?;
         if patch != json!({}) {
             installed.patch_spec(patch).await?;
         }
         self.wait.verdict(&sources, name, |revision| revision.digest == wasm.digest).await
     }
-}
-
-fn config_map(target: &Target, packed: &[u8]) -> Value {
-    let metadata = json!({"name": target.name, "namespace": target.namespace});
-    let data = json!({MODULE_KEY: BASE64_STANDARD.encode(packed)});
-    json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "binaryData": data})
 }
 
 /// The merge patch to the spec without which the module with this digest would not become the candidate.
@@ -105,20 +101,4 @@ fn spec_patch(plugin: &Plugin, digest: &str) -> Value {
         patch["rollout"] = json!({"pin": null});
     }
     patch
-}
-
-/// Creates the ConfigMap, or replaces all the data of the one that exists.
-async fn store(sources: &Sources, target: &Target, config_map: Value) -> Result<()> {
-    let stored = async {
-        let verb = match sources.api.get(target).await? {
-            Some(live) => Verb::Merge(with_preconditions(
-                json!({"data": null, "binaryData": json::patch_between(&live.field("binaryData"), &config_map["binaryData"])}),
-                &live,
-                true,
-            )),
-            None => Verb::Create(config_map),
-        };
-        sources.api.send(target, verb).await
-    };
-    stored.await.map(drop).with_context(|| format!("cannot write {target}"))
 }
