@@ -7,8 +7,8 @@ KOPF := kopf==1.45.2
 PYTHON := PYTHONPATH=$(CURDIR)/tools/cluster python3
 BUILD_PUPPET := cargo build --locked --package puppet --target wasm32-wasip2 --profile plugin
 
-.PHONY: build debug demo test test-fast test-tools soak generate bench bench-http bench-namespaces bench-rollouts bench-testing lint static \
-	image debug-image test-image test-node test-upgrade dist
+.PHONY: build debug demo test test-fast test-tools soak generate bench bench-http bench-namespaces bench-rollouts bench-testing bench-dev lint static \
+	image debug-image test-image test-node test-upgrade packages dist
 
 # target/release/tenon and target/plugins/NAME.wasm
 build:
@@ -81,7 +81,7 @@ bench: $(TARGET)/kopf/bin/kopf
 	$(BUILD_PUPPET)
 	$(PYTHON) tools/bench/bench.py $(TARGET)/release --kopf $< $(BENCH_FLAGS)
 
-# About ten minutes.
+# About twenty minutes.
 bench-http:
 	cargo build --locked --release --package tenon --package tenon-bench
 	$(BUILD_PUPPET) --package vault
@@ -103,6 +103,10 @@ bench-rollouts:
 bench-testing: debug $(OLD)/source $(TENON_OLD_BINARY)
 	python3 tools/bench/testing.py $(TENON) $(TENON_OLD_BINARY) --source $(OLD)/source \
 		--module $(TARGET)/plugins/auth-module.wasm
+
+# About three minutes.
+bench-dev: debug
+	$(PYTHON) tools/bench/dev.py $(TENON)
 
 $(TARGET)/kopf/bin/kopf:
 	python3 -m venv $(TARGET)/kopf
@@ -154,9 +158,18 @@ test-node: debug-image
 	$(BUILD_PUPPET)
 	$(PYTHON) tools/node_tests/run.py $(DEBUG_IMAGE) $(TARGET)/wasm32-wasip2/plugin/puppet.wasm $(ONLY)
 
+# Packages the bundled plugins' modules, which any build of `tenon` leaves behind. `make dist` runs this.
+BUNDLED := $(patsubst plugins/%/plugin.yaml,%,$(wildcard plugins/*/plugin.yaml))
+PACKAGER ?= $(STATIC)/tenon
+MODULES ?= $(TARGET)/plugins
+DIST ?= $(TARGET)/dist
+packages:
+	for name in $(BUNDLED); do \
+		$(PACKAGER) build plugins/$$name --module $(MODULES)/$$name.wasm --out $(DIST)/$$name-$(VERSION).wasm || exit; done
+
 # target/dist/
 dist: static
-	mkdir -p $(TARGET)/dist
+	$(MAKE) packages
 	tar -czf $(TARGET)/dist/tenon-$(VERSION)-linux-$$(uname -m).tar.gz --owner=0 --group=0 LICENSE README.md -C $(STATIC) tenon
 	$$(python3 tools/cluster/tools.py helm)/helm package deploy/chart --destination $(TARGET)/dist
-	cd $(TARGET)/dist && sha256sum tenon-$(VERSION)-linux-*.tar.gz tenon-$(VERSION).tgz > SHA256SUMS
+	cd $(TARGET)/dist && sha256sum tenon-$(VERSION)-linux-*.tar.gz tenon-$(VERSION).tgz *-$(VERSION).wasm > SHA256SUMS

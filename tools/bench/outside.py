@@ -193,7 +193,7 @@ def table(runs: dict[str, list[Figures]]) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("release", type=Path, help="the folder with the release binaries")
-    parser.add_argument("--rounds", type=int, default=3, help="interleaved runs of each controller")
+    parser.add_argument("--rounds", type=int, default=5, help="interleaved runs of each controller")
     parser.add_argument("--only", choices=["peers", "alone", "other"], help="one part of the benchmark")
     parser.add_argument("--other", type=Path, help="another build's tenon, to compare a Plugin with no endpoints")
     arguments = parser.parse_args()

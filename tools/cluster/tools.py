@@ -18,6 +18,8 @@ KUBERNETES = os.environ.get("TENON_KUBERNETES") or "1.34.3"
 HELM = os.environ.get("TENON_HELM") or "4.2"
 
 TOOL_SETS = {
+    "cosign-2": ["cosign=2.6.0"],
+    "cosign-3": ["cosign=3.0.4"],
     "docker-registry": ["docker-registry"],
     "gitea": ["gitea=1.25.5"],
     "helm": [f"kubernetes-helm={HELM}"],

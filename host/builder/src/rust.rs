@@ -27,6 +27,39 @@ pub(crate) fn build_for_debugging(folder: &Path) -> anyhow::Result<PathBuf> {
     last_component(build_with_profile(folder, "plugin-debug", &arguments))
 }
 
+/// The kinds that the crate states with the SDK's `crds!`, with the schemas of their types.
+pub fn typed_kinds(folder: &Path) -> anyhow::Result<Vec<Value>> {
+    // This takes a second, native build, which a crate that cannot use the macro is spared.
+    if !std::fs::read_to_string(folder.join("Cargo.toml")).is_ok_and(|manifest| manifest.contains("schemars")) {
+        return Ok(Vec::new());
+    }
+    let arguments = ["test", "--lib", "tenon_crds", "--", "--ignored", "--nocapture"];
+    let output = cargo(folder).args(arguments).output().context("cannot run cargo: install Rust with rustup")?;
+    anyhow::ensure!(
+        output.status.success(),
+        "the CRDs come from a build with the unit tests, and that has failed: see cargo's errors above"
+    );
+    let printed = String::from_utf8_lossy(&output.stdout);
+    Ok(printed
+        .lines()
+        .filter_map(|line| line.strip_prefix("tenon-kind: "))
+        .map(serde_json::from_str)
+        .collect::<Result<_, _>>()?)
+}
+
+/// The version of the crate in `folder`, if there is one and it has been built.
+pub fn version(folder: &Path) -> Option<String> {
+    let output = is_plugin(folder).then(|| cargo(folder).arg("pkgid").output().ok())??;
+    let id = String::from_utf8_lossy(&output.stdout);
+    Some(id.trim().rsplit_once(['#', '@'])?.1.into())
+}
+
+fn cargo(folder: &Path) -> Command {
+    let mut cargo = Command::new(std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
+    cargo.current_dir(folder).stderr(Stdio::inherit());
+    cargo
+}
+
 /// Lists the source files that cargo built a component from, including those of dependencies by path.
 pub fn sources_of(component: &Path) -> Vec<PathBuf> {
     let rule = std::fs::read_to_string(component.with_extension("d")).unwrap_or_default();
@@ -48,7 +81,7 @@ pub fn cargo_build(folder: &Path, arguments: &[&str]) -> Result<Vec<PathBuf>, St
 
 fn build_with_profile(folder: &Path, profile: &str, arguments: &[&str]) -> Result<Vec<PathBuf>, String> {
     install_target(folder)?;
-    let mut cargo = Command::new(std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
+    let mut cargo = cargo(folder);
     cargo.args([
         "build",
         "--lib",
@@ -59,7 +92,7 @@ fn build_with_profile(folder: &Path, profile: &str, arguments: &[&str]) -> Resul
         "--config",
         "profile.plugin.inherits='release'",
     ]);
-    cargo.arg("--message-format=json-render-diagnostics").args(arguments).current_dir(folder).stderr(Stdio::inherit());
+    cargo.arg("--message-format=json-render-diagnostics").args(arguments);
     // These are meant for the host's build, which may be the one that runs this.
     for variable in ["RUSTFLAGS", "CARGO_ENCODED_RUSTFLAGS", "RUSTC_WORKSPACE_WRAPPER", "CLIPPY_ARGS"] {
         cargo.env_remove(variable);

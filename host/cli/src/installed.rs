@@ -49,17 +49,15 @@ impl Installed {
 
     /// Reads the Plugin with this name.
     pub async fn find(sources: &Sources, name: &str) -> Result<Self> {
-        let found = sources
-            .api
-            .get(&resources::plugins().target("", name))
-            .await
-            .with_context(|| format!("cannot read the Plugin {name}"))?;
-        Self::of(
-            sources,
-            found.with_context(|| {
-                format!("there is no Plugin {name}: see `kubectl get plugins`, or apply its plugin.yaml first")
-            })?,
-        )
+        Self::find_if_there(sources, name).await?.with_context(|| {
+            format!("there is no Plugin {name}: see `kubectl get plugins`, or apply its plugin.yaml first")
+        })
+    }
+
+    /// The same, with `None` for a Plugin that does not exist.
+    pub async fn find_if_there(sources: &Sources, name: &str) -> Result<Option<Self>> {
+        let found = sources.api.get(&resources::plugins().target("", name)).await;
+        found.with_context(|| format!("cannot read the Plugin {name}"))?.map(|it| Self::of(sources, it)).transpose()
     }
 
     /// Reads the Plugin after this pause, for a command that waits. It outwaits an API server that does not answer.

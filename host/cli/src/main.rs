@@ -4,12 +4,15 @@
 
 mod bundle;
 mod commands;
+mod config_maps;
 mod connection;
 mod endpoints;
+mod image;
 mod installed;
 mod live_run;
 mod locate;
 mod output;
+mod package;
 mod plan_yaml;
 mod plugin_folder;
 mod real;

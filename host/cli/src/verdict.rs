@@ -17,6 +17,7 @@ use crate::output::{Output, one_line, print, print_json};
 /// How often a command that waits reads the Plugin.
 pub const POLL_INTERVAL: Duration = Duration::from_millis(100);
 const ROLLOUT_POLL_INTERVAL: Duration = Duration::from_millis(500);
+const READY_WITHIN: Duration = Duration::from_secs(30);
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 
 /// The flags of the commands that wait for a verdict.
@@ -52,6 +53,23 @@ impl Wait {
             print(format!("{}: {}\n", verdict.reason, one_line(&verdict.message)));
         }
         Ok(ExitCode::from(u8::from(!is_active)))
+    }
+
+    /// For a Plugin whose revision is active. The exit status is 0 once it is Ready, and 1 if something stays in the way.
+    pub async fn readiness(&self, sources: &Sources, name: &str) -> Result<ExitCode> {
+        let deadline = Instant::now() + self.timeout.unwrap_or(READY_WITHIN).min(READY_WITHIN);
+        loop {
+            let status = Installed::find(sources, name).await?.status;
+            match status.condition(ConditionType::Ready) {
+                Some(ready) if ready.is_true() == Some(true) => return Ok(ExitCode::SUCCESS),
+                ready if Instant::now() >= deadline => {
+                    let cause = ready.map(|it| format!("{}: {}", it.reason, one_line(&it.message))).unwrap_or_default();
+                    eprintln!("{name} is not Ready. {cause}");
+                    return Ok(ExitCode::FAILURE);
+                }
+                _ => tokio::time::sleep(POLL_INTERVAL).await,
+            }
+        }
     }
 
     /// Gives the condition `UpToDate`, and the revision that it is about. Meanwhile it prints a rollout's progress.

@@ -24,6 +24,7 @@ pub mod k8s;
 pub mod manifest;
 pub mod message;
 pub mod names;
+pub mod package;
 pub mod plan;
 pub mod redact;
 pub mod spec;

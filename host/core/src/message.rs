@@ -13,6 +13,15 @@ pub fn quote(text: &str) -> String {
     format!("{:?}", clip(text, 80))
 }
 
+/// Spells out control and invisible characters, so that a stranger's text cannot move the cursor or reorder a line.
+pub fn printable(text: &str) -> String {
+    let spell = |character: char| match character {
+        '"' | '\'' | '\\' => character.to_string(),
+        _ => character.escape_debug().to_string(),
+    };
+    text.chars().map(spell).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -5,6 +5,8 @@ use std::io::{Read, Write};
 use tenon_core::hash;
 use tenon_core::message::clip;
 use tenon_core::units::show_bytes;
+use wasm_encoder::{CustomSection, Section};
+use wasmparser::{Parser, Payload};
 
 use crate::limits::MODULE_BYTES;
 
@@ -64,6 +66,26 @@ impl Wasm {
         let opened = std::fs::File::open(file).map_err(|error| InvalidModule::new(error.to_string()));
         let unpacked = opened.and_then(|opened| read_limited(opened, "plain")).and_then(|packed| Self::unpack(&packed));
         unpacked.map_err(|cause| InvalidModule::new(format!("{} cannot be run: {cause}", file.display())))
+    }
+
+    /// The content of each custom section of this name, leaving out those of the modules inside the component.
+    pub fn custom_sections(&self, name: &str) -> Result<Vec<&[u8]>, InvalidModule> {
+        let (mut found, mut depth) = (Vec::new(), 0);
+        for payload in Parser::new(0).parse_all(&self.bytes) {
+            match payload.map_err(|error| InvalidModule::new(format!("it is damaged ({error}): get it again")))? {
+                Payload::Version { .. } => depth += 1,
+                Payload::End(_) => depth -= 1,
+                Payload::CustomSection(section) if depth == 1 && section.name() == name => found.push(section.data()),
+                _ => {}
+            }
+        }
+        Ok(found)
+    }
+
+    /// The same component with one more custom section, and so with another digest.
+    pub fn with_custom_section(mut self, name: &str, content: &[u8]) -> Self {
+        CustomSection { name: name.into(), data: content.into() }.append_to(&mut self.bytes);
+        Self { digest: hash::digest(&self.bytes), ..self }
     }
 
     /// As small as it gets, for a ConfigMap.

@@ -31,7 +31,7 @@ mod unexpected;
 
 use std::path::Path;
 
-pub use project::{Project, read_crds};
+pub use project::{Project, read_crds, read_shipped_crds};
 
 /// Builds the plugin in `folder` if it must, and runs its YAML cases as `tenon test` does, in this process. Outside
 /// Tenon's own repository, `tenon_sdk::testing::assert_cases` does the same with no build of wasmtime.

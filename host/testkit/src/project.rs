@@ -43,9 +43,17 @@ fn nearest_crds(folder: &Path) -> Result<Option<PathBuf>> {
 
 /// Reads the CRDs of the nearest `crds/` in or above the folder, and then those of `tests/crds/`.
 pub fn read_crds(folder: &Path) -> Result<Vec<Value>> {
-    let nearest = nearest_crds(folder)?;
+    Ok([read_shipped_crds(folder)?, crds_in(&folder.join("tests/crds"))?].concat())
+}
+
+/// Reads the CRDs of the nearest `crds/` in or above the folder, without the stand-ins that only cases use.
+pub fn read_shipped_crds(folder: &Path) -> Result<Vec<Value>> {
+    nearest_crds(folder)?.map_or(Ok(Vec::new()), |crds| crds_in(&crds))
+}
+
+fn crds_in(folder: &Path) -> Result<Vec<Value>> {
     let mut crds = Vec::new();
-    for file in nearest.into_iter().chain([folder.join("tests/crds")]).flat_map(|folder| data_files(&folder)) {
+    for file in data_files(folder) {
         if file.file_stem().is_none_or(|stem| stem != "kustomization") {
             crds.extend(read_objects(&file)?.into_iter().filter(is_crd));
         }

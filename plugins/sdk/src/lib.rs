@@ -47,6 +47,7 @@
 #![warn(missing_docs)]
 
 pub mod cluster;
+mod crds;
 mod decode;
 pub mod duration;
 #[doc(hidden)]

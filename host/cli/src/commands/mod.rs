@@ -2,12 +2,16 @@
 //!
 //! The doc comments on the commands and on their arguments are the text of `--help` and of `docs/commands.md`.
 
+mod add;
 mod approve;
+mod build;
 mod completions;
 mod crd;
+mod dev;
 mod diff;
 mod explain;
 mod history;
+mod inspect;
 mod install;
 mod new;
 mod push;
@@ -16,6 +20,7 @@ mod reconcile;
 mod record;
 mod reference;
 mod release;
+mod remove;
 mod render;
 mod rollback;
 mod run;
@@ -50,6 +55,14 @@ enum Command {
     Install(install::Install),
     /// Run the host
     Run(run::Run),
+    /// Show a package's rights, ask, and then create or update its CRDs, role, Plugin and module
+    ///
+    /// Exits with 0 once the Plugin is Ready, and with 1 if you or the host refuse it.
+    Add(add::Add),
+    /// Delete a Plugin, its module and its role. Objects, children and CRDs stay
+    Remove(remove::Remove),
+    /// Show a package's version, digest, kinds and CRDs, and the rights that it asks for
+    Inspect(inspect::Inspect),
     /// Store a module in a Plugin's ConfigMap, lift any pin, and wait for the verdict
     ///
     /// Exits with 0 once the module is active, and with 1 if the host refuses it, rolls it back or needs approval.
@@ -80,6 +93,10 @@ enum Command {
     Sdk(sdk::Sdk),
     /// Run a plugin's YAML cases, with no cluster of yours
     Test(test::Test),
+    /// Build a package: one file with a plugin's module, its Plugin object and its CRDs. Prints its path
+    Build(build::Build),
+    /// On each saved change: build, test, and add the plugin to the current cluster
+    Dev(dev::Dev),
     /// Print a plugin's plan for some objects, with no cluster
     Render(render::Render),
     /// Show what a run of one live object reads, plans and would write now
@@ -115,6 +132,11 @@ impl Cli {
         match command {
             Command::Install(command) => command.run(&connection).await,
             Command::Run(command) => command.run(&connection).await,
+            Command::Add(command) => command.run(&connection).await,
+            Command::Remove(command) => command.run(&connection).await,
+            Command::Inspect(command) => command.run(&connection).await,
+            Command::Build(command) => command.run().await,
+            Command::Dev(command) => command.run(&connection).await,
             Command::Push(command) => command.run(&connection).await,
             Command::Diff(command) => command.run(&connection).await,
             Command::Approve(command) => command.run(&connection).await,

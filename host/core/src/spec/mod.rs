@@ -18,6 +18,7 @@ mod roster;
 pub mod skew;
 mod status;
 mod tried;
+mod verify;
 
 pub use self::endpoint::{Auth, AuthType, Endpoint, LONGEST_INTERVAL};
 pub use self::history::Ending;
@@ -33,3 +34,4 @@ pub use self::status::{
     Condition, Failing, Objects, Reconciled, Refused, Revision, RolloutStatus, Source, Status, Stored,
 };
 pub use self::tried::Tried;
+pub use self::verify::Verify;

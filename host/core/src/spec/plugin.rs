@@ -17,6 +17,7 @@ use crate::spec::namespaces::Scope;
 use crate::spec::protected::{DELEGABLE_NEEDS, is_delegable, is_protected};
 use crate::spec::reconciles::Reconciles;
 use crate::spec::rollout::RolloutSpec;
+use crate::spec::verify::Verify;
 use crate::{Kind, Object, Resource, units};
 
 /// The `apiVersion` of a Plugin object.
@@ -71,6 +72,9 @@ pub struct Spec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 253), pattern("^[a-z0-9][a-z0-9.-]*$"))]
     pub image_pull_secret: Option<String>,
+    /// If set, a module is accepted only from image, and only with a signature.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub verify: Option<Verify>,
     /// How a new revision takes over.
     #[serde(default, deserialize_with = "null_as_empty")]
     pub rollout: RolloutSpec,
@@ -214,6 +218,7 @@ impl Spec {
         self.delegates.iter().try_for_each(Delegates::validate)?;
         Endpoint::validate_all(&self.endpoints)?;
         self.module.validate(self.image.is_some())?;
+        self.verify.iter().try_for_each(Verify::validate)?;
         self.limits.parse().map(drop)
     }
 

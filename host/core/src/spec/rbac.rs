@@ -138,7 +138,7 @@ pub fn namespaced_roles(
         ));
     }
     let manifests = roles.iter().flat_map(|(place, rules)| match place {
-        Some(namespace) => bound_role(&role_name(plugin), namespace, rules.to_json(), account).into(),
+        Some(namespace) => bound_role(&role_name(&plugin.name), namespace, rules.to_json(), account).into(),
         None => vec![aggregated(plugin, rules)],
     });
     Ok(manifests.collect())
@@ -152,18 +152,24 @@ pub fn endpoint_roles(plugin: &Plugin, account: Account) -> Vec<Value> {
         return Vec::new();
     }
     let rule = json!({"apiGroups": [""], "resources": ["secrets"], "resourceNames": secrets, "verbs": ["get"]});
-    bound_role(&format!("tenon-endpoints-{}", plugin.name), account.namespace, vec![rule], account).into()
+    bound_role(&endpoint_role_name(&plugin.name), account.namespace, vec![rule], account).into()
 }
 
-fn role_name(plugin: &Plugin) -> String {
-    format!("tenon-plugin-{}", plugin.name)
+/// The name of the roles for the kinds of the Plugin with this name.
+pub fn role_name(plugin: &str) -> String {
+    format!("tenon-plugin-{plugin}")
+}
+
+/// The name of its Role and RoleBinding for the Secrets of endpoints.
+pub fn endpoint_role_name(plugin: &str) -> String {
+    format!("tenon-endpoints-{plugin}")
 }
 
 fn aggregated(plugin: &Plugin, rules: &Rules) -> Value {
     json!({
         "apiVersion": API_VERSION,
         "kind": "ClusterRole",
-        "metadata": {"name": role_name(plugin), "labels": {AGGREGATE_LABEL: "true"}},
+        "metadata": {"name": role_name(&plugin.name), "labels": {AGGREGATE_LABEL: "true"}},
         "rules": rules.to_json(),
     })
 }

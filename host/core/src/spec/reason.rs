@@ -53,6 +53,8 @@ pub enum PluginReason {
     NoModule,
     /// The image cannot be pulled.
     PullFailed,
+    /// `spec.verify` is set, and none of its keys has signed the image.
+    Unverified,
     /// The module cannot be compiled or linked, or a stored revision is gone.
     InvalidModule,
     /// The new revision fails on objects where the active one does not.

@@ -32,6 +32,7 @@ mod opting;
 mod outages;
 mod outside;
 mod ownership;
+mod packages;
 mod plans;
 mod plugins;
 mod python;

@@ -6,7 +6,7 @@ use std::process::{Child, Command, Stdio};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use tenon_core::hash;
-use tenon_core::json::text;
+use tenon_core::json::{merged, text};
 use tenon_e2e::{Host, Ran, Value, World, eventually, json, puppet, tenon_binary, tools};
 
 use crate::chart::{of_kind, template};
@@ -22,14 +22,24 @@ pub struct Registry {
 impl Registry {
     /// Its credentials are in the world's `config.json`.
     pub fn start(world: &World) -> Self {
-        Self::start_with_tls(world, json!({}))
+        Self::start_with(world, json!({}))
+    }
+
+    /// One that asks for no login.
+    pub fn start_open(world: &World) -> Self {
+        Self::start_with(world, json!({"auth": null}))
     }
 
     fn start_with_tls(world: &World, tls: Value) -> Self {
+        Self::start_with(world, json!({"http": {"tls": tls}}))
+    }
+
+    /// `settings` is a merge patch to its configuration.
+    fn start_with(world: &World, settings: Value) -> Self {
         let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
         let config = json!({
             "version": "0.1",
-            "http": {"addr": address, "tls": tls},
+            "http": {"addr": address},
             "storage": {"filesystem": {"rootdirectory": world.folder.path().join("registry")}},
             "auth": {"htpasswd": {"realm": "test", "path": world.file("htpasswd", HTPASSWD)}},
         });
@@ -40,7 +50,7 @@ impl Registry {
         let mut command = Command::new(tools("docker-registry").join("docker-registry"));
         command
             .arg("serve")
-            .arg(world.file("registry.yaml", config.to_string()))
+            .arg(world.file("registry.yaml", merged(&config, &settings).to_string()))
             .stdout(Stdio::null())
             .stderr(Stdio::null());
         let registry = Self { address, process: command.spawn().unwrap() };
@@ -209,7 +219,7 @@ fn the_chart_mounts_a_private_ca_and_a_pull_secret_may_have_a_login_for_each_pat
 }
 
 #[test]
-fn push_asks_dockers_credential_helpers_and_draws_a_bar_only_on_a_terminal() {
+fn log_in_asks_dockers_credential_helpers_and_draws_a_bar_only_on_a_terminal() {
     let world = World::shared();
     let registry = Registry::start(&world);
     let (address, folder) = (&registry.address, world.folder.path());

@@ -1,16 +1,17 @@
 //! Finds the module that a Plugin asks for: its image, else its ConfigMap, else the bundle.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use futures::future::OptionFuture;
 use serde_json::Value;
 use tenon_core::json::{self, text};
-use tenon_core::spec::{PluginReason, Problem, Source};
+use tenon_core::spec::{PluginReason, Problem, Source, Spec};
 use tenon_core::{Object, Plugin, Target, hash};
 use tenon_sandbox::Wasm;
 
 use super::bundle::Bundle;
 use super::packed::{Packed, invalid, unreadable};
 use super::parts::{Index, PART_KEY};
-use super::registry::{Registry, RegistryError};
+use super::registry::{Keys, Registry, RegistryError};
 use crate::kube::{Api, resources};
 
 /// The key of the module in its ConfigMap.
@@ -18,8 +19,15 @@ pub const MODULE_KEY: &str = "plugin.wasm";
 
 /// The ConfigMap through which a plugin's module is swapped.
 pub fn config_map_of(host_namespace: &str, plugin: &Plugin) -> Target {
-    let name = plugin.spec.module.config_map.clone().unwrap_or_else(|| format!("plugin-{}", plugin.name));
-    resources::config_maps().target(host_namespace, &name)
+    match &plugin.spec.module.config_map {
+        Some(name) => resources::config_maps().target(host_namespace, name),
+        None => default_config_map(host_namespace, &plugin.name),
+    }
+}
+
+/// The same for a Plugin of this name whose spec names no ConfigMap.
+pub fn default_config_map(host_namespace: &str, plugin: &str) -> Target {
+    resources::config_maps().target(host_namespace, &format!("plugin-{plugin}"))
 }
 
 /// The places where modules are looked for.
@@ -64,7 +72,10 @@ impl Sources {
     /// Gives what the Plugin's source holds now, whatever its digest.
     async fn read(&self, plugin: &Plugin) -> Result<Packed, Problem> {
         if let Some(image) = &plugin.spec.image {
-            return self.pull(image, plugin.spec.image_pull_secret.as_deref()).await;
+            return self.pull(image, &plugin.spec).await;
+        }
+        if plugin.spec.verify.is_some() {
+            return Err(unverified("with spec.verify, a module must come from a registry: set spec.image".into()));
         }
         // Never from a cache: `tenon push` stores a module and then lifts a pin, and the old module must not run between.
         let target = config_map_of(&self.host_namespace, plugin);
@@ -110,27 +121,50 @@ impl Sources {
         if hash::digest(&whole) == index.digest { Ok(whole) } else { Err(incomplete("they have been altered")) }
     }
 
-    async fn pull(&self, image: &str, secret: Option<&str>) -> Result<Packed, Problem> {
+    /// A Secret in the host's namespace.
+    pub(crate) fn secret(&self, name: &str) -> Target {
+        resources::built_in("v1", "Secret", "secrets", true).target(&self.host_namespace, name)
+    }
+
+    async fn keys(&self, name: &str) -> Result<Keys, Problem> {
+        let target = self.secret(name);
+        let secret = self.api.get(&target).await.map_err(|error| unreadable(&target, error))?;
+        let keys = secret.ok_or_else(|| "does not exist: make it with --from-file=cosign.pub".to_owned());
+        keys.and_then(|secret| Keys::in_secret(&secret.field("data")))
+            .map_err(|problem| unverified(format!("{target}, which spec.verify names, {problem}")))
+    }
+
+    async fn pull(&self, image: &str, spec: &Spec) -> Result<Packed, Problem> {
         let subject = format!("the image {image}");
         let not_pulled =
             |problem: String| PluginReason::PullFailed.transient(format!("cannot pull {subject}: {problem}"));
         let mut docker_config = Value::Null;
-        if let Some(target) =
-            secret.map(|name| resources::built_in("v1", "Secret", "secrets", true).target(&self.host_namespace, name))
-        {
+        if let Some(target) = spec.image_pull_secret.as_deref().map(|name| self.secret(name)) {
             let secret = self.api.get(&target).await.map_err(|error| unreadable(&target, error))?;
             let encoded = secret.map(|secret| secret.field("data")[".dockerconfigjson"].clone()).unwrap_or_default();
             let parsed =
                 BASE64_STANDARD.decode(text(&encoded)).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
             docker_config = parsed.ok_or_else(|| not_pulled(format!("{target} is missing or has no .dockerconfigjson: make it with kubectl create secret docker-registry")))?;
         }
-        let pulled = async { Registry::open(image, &docker_config, &self.plain_http)?.pull().await };
+        let keys_secret = spec.verify.as_ref().map(|verify| verify.keys_secret.as_str());
+        let keys = OptionFuture::from(keys_secret.map(|name| self.keys(name))).await.transpose()?;
+        let pulled =
+            async { Registry::open(image, &docker_config, &self.plain_http)?.resolve_and_pull(keys.as_ref()).await };
         match pulled.await {
-            Ok(bytes) => Ok(Packed { bytes: bytes.into(), source: Source::Image, subject }),
+            Ok((_, bytes)) => Ok(Packed { bytes: bytes.into(), source: Source::Image, subject }),
+            Err(RegistryError::Unsigned(digest)) => Err(unverified(format!(
+                "no key in the Secret {} has signed {subject}, whose digest is {digest}: sign it with cosign, or add its signer's public key",
+                keys_secret.unwrap_or_default()
+            ))),
             Err(RegistryError::Unavailable(problem)) => Err(not_pulled(problem)),
             Err(RegistryError::Invalid(problem)) => Err(invalid(subject, problem)),
         }
     }
+}
+
+/// It counts as transient because a registry tells nobody when a signature arrives.
+fn unverified(message: String) -> Problem {
+    PluginReason::Unverified.transient(message)
 }
 
 /// It counts as transient because a registry tells nobody when a tag moves.

@@ -23,7 +23,7 @@ use super::state::{Request, Runnable, Stage, State, Storage};
 use super::trial;
 use super::verdict::{Terms, Verdict};
 use crate::cache::{CacheEvent, Interest, Key, Listener, Subscription, Watch};
-use crate::modules::{Packed, RevisionStore, Sources, config_map_of, unloadable};
+use crate::modules::{KeysWatch, Packed, RevisionStore, Sources, config_map_of, unloadable};
 use crate::panics::Panicked;
 use crate::runner::{Access, Lanes, Runner, check_health};
 
@@ -99,7 +99,8 @@ pub struct Rollout {
     /// The modules that are in use and not stored yet, by digest.
     unstored: HashMap<String, Packed>,
     /// The last image that was pulled, so that a tag is resolved once and not at every edit of the Plugin.
-    pulled: Option<(String, Packed)>,
+    pulled: Option<(Request, Packed)>,
+    keys: Option<KeysWatch>,
     /// To what the objects that stood in the candidate's way have read.
     dependencies: Vec<Subscription>,
     config_maps: Arc<ConfigMapListener>,
@@ -111,7 +112,7 @@ struct ConfigMapListener {
     /// The ConfigMap that the Plugin names as its module's.
     module: Mutex<Option<Key>>,
     store: RevisionStore,
-    module_changed: Notify,
+    module_changed: Arc<Notify>,
     dependency_changed: Arc<Notify>,
 }
 
@@ -138,7 +139,7 @@ impl Rollout {
         let config_maps = Arc::new(ConfigMapListener {
             module: Mutex::default(),
             store: store.clone(),
-            module_changed: Notify::new(),
+            module_changed: Arc::default(),
             dependency_changed: Arc::default(),
         });
         let mut rollout = Self {
@@ -156,6 +157,7 @@ impl Rollout {
             modules: HashMap::new(),
             unstored: HashMap::new(),
             pulled: None,
+            keys: None,
             dependencies: Vec::new(),
             config_maps,
         };
@@ -194,14 +196,20 @@ impl Rollout {
         Ok(program.map_err(|message| PluginReason::InvalidSpec.lasting(message))?.with_slots(self.call_slots.clone()))
     }
 
-    /// Says what the Plugin asks for now. If that or its ConfigMap has changed, any earlier candidate is cancelled.
+    /// Says what the Plugin asks for now. If that, its ConfigMap or its keys have changed, any earlier candidate is cancelled.
     pub async fn request(&mut self, plugin: Arc<Plugin>, generation: Option<i64>) {
         let target = config_map_of(&self.tools.sources.host_namespace, &plugin);
         let key = Key::new(&target.namespace, &target.name);
         // The listener learns the name before the cache is read, so that no change falls between the two.
         *self.config_maps.module.lock() = Some(key.clone());
         let config_map = self.tools.config_maps.peek(|store| store.get(&key));
-        let request = Request { plugin, generation, config_map: config_map.map(|object| object.version.clone()) };
+        let secret = plugin.spec.verify.as_ref().map(|verify| &verify.keys_secret);
+        if self.keys.as_ref().map(|keys| &keys.secret) != secret {
+            let changed = self.config_maps.module_changed.clone();
+            self.keys = secret.map(|secret| KeysWatch::start(&self.tools.sources, secret, changed));
+        }
+        let keys = self.keys.as_ref().and_then(KeysWatch::fingerprint);
+        let request = Request { plugin, generation, config_map: config_map.map(|object| object.version.clone()), keys };
         self.feed(Input::Requested(request)).await;
     }
 
@@ -237,8 +245,8 @@ impl Rollout {
             Product::None => {}
             Product::Found(wasm, packed) => {
                 if let Some(packed) = packed {
-                    let image = self.plugin().and_then(|plugin| plugin.spec.image.clone());
-                    self.pulled = image.map(|image| (image, packed.clone()));
+                    let request = self.state.request.clone().filter(|_| packed.source == Source::Image);
+                    self.pulled = request.map(|request| (request, packed.clone()));
                     self.unstored.insert(wasm.digest.clone(), packed);
                 }
                 self.found = Some(wasm);
@@ -304,10 +312,10 @@ impl Rollout {
                 Progress::with(Input::RolloutRestored, restoring.await)
             }),
             Effect::Find => {
-                let Some(plugin) = self.plugin().cloned() else { return };
-                self.pulled.take_if(|(image, _)| Some(&*image) != plugin.spec.image.as_ref());
+                let Some(request) = self.state.request.clone() else { return };
+                self.pulled.take_if(|(earlier, _)| !earlier.has_same_image(&request));
                 let earlier = self.pulled.as_ref().map(|(_, packed)| packed.clone());
-                self.spawn(find(self.tools.sources.clone(), plugin, earlier));
+                self.spawn(find(self.tools.sources.clone(), request.plugin, earlier));
             }
             Effect::FindStored(entry) => self.spawn(async move {
                 let found = store.restore(&entry).await;

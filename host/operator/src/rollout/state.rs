@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use tenon_core::spec::{Behaviour, ObjectId, Problem, Revision, RolloutStatus, Roster, Status, Stored, Tried};
+use tenon_core::spec::{
+    Behaviour, ObjectId, PluginReason, Problem, Revision, RolloutStatus, Roster, Status, Stored, Tried,
+};
 use tenon_core::{Plugin, Version};
 use tokio::time::Instant;
 
@@ -18,6 +20,16 @@ pub struct Request {
     pub generation: Option<i64>,
     /// The version of the ConfigMap that holds its module, if there is one.
     pub config_map: Option<Version>,
+    /// A fingerprint of the keys of `spec.verify`, once they have been read.
+    pub keys: Option<String>,
+}
+
+impl Request {
+    /// Whether an image that was pulled and checked for the one request will do for the other.
+    pub fn has_same_image(&self, other: &Self) -> bool {
+        let (ours, theirs) = (&self.plugin.spec, &other.plugin.spec);
+        (&ours.image, &ours.verify, &self.keys) == (&theirs.image, &theirs.verify, &other.keys)
+    }
 }
 
 /// A revision with all that it takes to run it, but for the compiled module.
@@ -152,7 +164,7 @@ pub struct Refusal {
 impl Refusal {
     /// Whether nothing will improve until a person acts.
     pub fn needs_person(&self) -> bool {
-        self.is_objection || !self.problem.is_transient
+        self.is_objection || !self.problem.is_transient || self.problem.reason == PluginReason::Unverified
     }
 }
 

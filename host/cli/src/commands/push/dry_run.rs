@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use tenon_core::spec::API_VERSION;
 use tenon_core::{json, manifest};
 
-use super::config_maps::ConfigMaps;
+use crate::config_maps::ConfigMaps;
 use crate::installed::Installed;
 use crate::output::{Output, print, print_json};
 

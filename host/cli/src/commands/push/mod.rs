@@ -1,8 +1,6 @@
 //! `tenon push`: stores a module in a Plugin's ConfigMaps and waits for the verdict, or publishes it to a registry.
 
-mod config_maps;
 mod dry_run;
-mod image;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -11,12 +9,11 @@ use anyhow::{Result, bail, ensure};
 use clap::Args;
 use serde_json::{Value, json};
 use tenon_core::Plugin;
-use tenon_core::units::show_bytes;
 use tenon_operator::modules::config_map_of;
-use tenon_operator::modules::parts::SPLIT_BYTES;
 
-use self::config_maps::ConfigMaps;
+use crate::config_maps::ConfigMaps;
 use crate::connection::{Connection, dns_label};
+use crate::image;
 use crate::installed::Installed;
 use crate::output::{print, print_json};
 use crate::sandbox::{check_module, local_sandbox};
@@ -62,14 +59,7 @@ impl Push {
             }
             return Ok(ExitCode::SUCCESS);
         };
-        let packed = wasm.compress()?;
-        ensure!(
-            packed.len() <= SPLIT_BYTES,
-            "compressed, {} is {}, and the limit is {}: build it with --release, or leave out what it does not need",
-            self.file.display(),
-            show_bytes(packed.len()),
-            show_bytes(SPLIT_BYTES)
-        );
+        let packed = ConfigMaps::pack(&wasm)?;
         let sources = connection.sources().await?;
         let installed = Installed::find(&sources, name).await?.check_host_namespace().await?;
         if let Some(image) = &installed.plugin.spec.image {
@@ -77,6 +67,10 @@ impl Push {
                 "{name} runs the image {image}, so its ConfigMap is ignored: use `tenon push --image`, or remove spec.image"
             );
         }
+        ensure!(
+            installed.plugin.spec.verify.is_none(),
+            "{name} accepts only signed images: use `tenon push --image` and sign that, or remove spec.verify"
+        );
         let config_maps = ConfigMaps::new(name, config_map_of(&sources.host_namespace, &installed.plugin), &packed);
         let patch = spec_patch(&installed.plugin, &wasm.digest);
         if self.dry_run {

@@ -73,6 +73,16 @@ impl<'a> Downloader<'a> {
         }
     }
 
+    /// For a repository that has already answered. Gives nothing for what it lacks, or for what passes `limit` bytes.
+    pub async fn get_if_there(&mut self, path: &str, accept: &str, limit: usize) -> Result<Vec<u8>, RegistryError> {
+        let response = self.authorized_get(path, accept).await?;
+        match response.status().as_u16() {
+            200 => Ok(body_within(limit, response).await?.unwrap_or_default()),
+            404 => Ok(Vec::new()),
+            _ => Err(refusal(response).await),
+        }
+    }
+
     /// Meets the registry's challenge, if it makes one. If the token service refuses, its answer is the result.
     async fn authorized_get(&mut self, path: &str, accept: &str) -> Result<Response, RegistryError> {
         let response = send(self.request(path, accept)).await?;

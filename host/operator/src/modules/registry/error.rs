@@ -13,6 +13,9 @@ pub enum RegistryError {
     /// The reference or the image itself is unusable.
     #[error("{0}")]
     Invalid(String),
+    /// The registry answered every question, and has no valid signature of the image with this digest.
+    #[error("none of the keys has signed {0}")]
+    Unsigned(String),
 }
 
 impl RegistryError {

@@ -1,8 +1,10 @@
 //! Components in OCI registries, in the CNCF Wasm layout.
 
+mod cosign;
 mod download;
 mod error;
 mod logins;
+mod signature;
 #[cfg(test)]
 mod tests;
 mod upload;
@@ -20,6 +22,7 @@ use tenon_sandbox::limits::MODULE_BYTES;
 use self::download::Downloader;
 pub use self::error::RegistryError;
 pub use self::logins::Login;
+pub use self::signature::Keys;
 use self::upload::Uploader;
 
 const MANIFEST: &str = "application/vnd.oci.image.manifest.v1+json";
@@ -31,6 +34,7 @@ const OTHER_MANIFESTS: [&str; 2] =
 /// The OCI distribution specification asks every client to accept this much.
 const MANIFEST_BYTES: usize = 4 << 20;
 const MANIFEST_TIMEOUT: Duration = Duration::from_secs(20);
+const SIGNATURE_TIMEOUT: Duration = Duration::from_secs(60);
 const LAYER_TIMEOUT: Duration = Duration::from_secs(300);
 
 /// A client for one image.
@@ -67,15 +71,34 @@ impl Registry {
         self.image.registry()
     }
 
-    /// Pushes with this login instead of one from the `config.json`.
-    pub fn push_as(&mut self, login: Login) {
+    /// Uses this login before any from the `config.json`.
+    pub fn log_in_as(&mut self, login: Login) {
+        self.logins.insert(0, login.clone());
         self.push_login = Some(login);
     }
 
     /// Gives the component, once it is seen to match its digest.
     pub async fn pull(&self) -> Result<Vec<u8>, RegistryError> {
+        self.resolve_and_pull(None).await.map(|(_, component)| component)
+    }
+
+    /// Gives the image's reference by digest, and its component. With `keys`, one of them must have signed it.
+    pub async fn resolve_and_pull(&self, keys: Option<&Keys>) -> Result<(String, Vec<u8>), RegistryError> {
         let mut downloader = Downloader::new(&self.image, self.is_plain_http, &self.logins)?;
+        // The manifest is read once, so a tag that moves after the check cannot bring in another layer.
         let manifest = within(MANIFEST_TIMEOUT, self.pull_manifest(&mut downloader)).await?;
+        let digest = hash::digest(&manifest);
+        if let Some(keys) = keys
+            && !within(SIGNATURE_TIMEOUT, cosign::is_signed(&mut downloader, &digest, keys)).await?
+        {
+            return Err(RegistryError::Unsigned(digest));
+        }
+        let component =
+            Self::pull_layer(&mut downloader, &serde_json::from_slice(&manifest).unwrap_or_default()).await?;
+        Ok((self.image.clone_with_digest(digest).whole(), component))
+    }
+
+    async fn pull_layer(downloader: &mut Downloader<'_>, manifest: &Value) -> Result<Vec<u8>, RegistryError> {
         let layer = match json::items(&manifest["layers"]) {
             [layer] if layer["mediaType"] == LAYER => layer,
             _ => {
@@ -107,7 +130,7 @@ impl Registry {
         })
     }
 
-    async fn pull_manifest(&self, downloader: &mut Downloader<'_>) -> Result<Value, RegistryError> {
+    async fn pull_manifest(&self, downloader: &mut Downloader<'_>) -> Result<Vec<u8>, RegistryError> {
         let path = format!("manifests/{}", self.image.digest().or(self.image.tag()).unwrap_or("latest"));
         let accepted = [MANIFEST, OTHER_MANIFESTS[0], OTHER_MANIFESTS[1]].join(", ");
         let bytes = downloader.get(&path, &accepted, MANIFEST_BYTES).await?.ok_or_else(|| {
@@ -121,7 +144,7 @@ impl Registry {
                 "the manifest that the registry sent does not have the image's digest: publish it again".into(),
             ));
         }
-        Ok(serde_json::from_slice(&bytes).unwrap_or_default())
+        Ok(bytes)
     }
 
     /// Gives the reference by digest. `interfaces` are the component's imports and exports, and `progress` hears how

@@ -67,8 +67,10 @@ impl Transition {
                 candidate.revision.source = source;
                 self.continue_steps(Duration::ZERO);
             }
-            // A module that is malformed is a newer candidate all the same.
-            Err(problem) if problem.reason != PluginReason::InvalidModule => self.pause_steps(problem),
+            // A module that is malformed is a newer candidate all the same, and one that is not signed may not stay.
+            Err(problem) if !matches!(problem.reason, PluginReason::InvalidModule | PluginReason::Unverified) => {
+                self.pause_steps(problem)
+            }
             Ok(_) | Err(_) => self.state.stage = Stage::Returning,
         }
     }

@@ -20,6 +20,7 @@ pub fn plugin(spec: Value) -> Plugin {
 /// The Plugin has this spec, and its ConfigMap this module.
 pub fn request(module: &str, spec: Value) -> Input {
     Input::Requested(Request {
+        keys: None,
         plugin: plugin(spec).into(),
         generation: None,
         config_map: Some(Version(module.into())),

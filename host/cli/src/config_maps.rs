@@ -1,15 +1,17 @@
 //! The ConfigMaps that deliver one module, and the order of writes that keeps a host from seeing half of it.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 use tenon_core::json::{self, text};
 use tenon_core::k8s::write::{Verb, with_preconditions};
+use tenon_core::units::show_bytes;
 use tenon_core::{ApiError, ErrorKind, Object, Target, hash};
 use tenon_operator::Api;
 use tenon_operator::kube::{Collection, resources};
-use tenon_operator::modules::parts::{Index, PART_KEY};
+use tenon_operator::modules::parts::{Index, PART_KEY, SPLIT_BYTES};
 use tenon_operator::modules::{CONFIG_MAP_BYTES, MODULE_KEY};
+use tenon_sandbox::Wasm;
 
 /// Marks a part with a hash of its home's name, since the name itself may be too long for a label.
 const PART_LABEL: &str = "tenon.dev/part-of";
@@ -31,6 +33,18 @@ fn manifest(target: &Target, key: &str, bytes: &[u8]) -> Value {
 }
 
 impl ConfigMaps {
+    /// Compresses a module, and makes sure that it then fits.
+    pub fn pack(wasm: &Wasm) -> Result<Vec<u8>> {
+        let packed = wasm.compress()?;
+        ensure!(
+            packed.len() <= SPLIT_BYTES,
+            "compressed, the module is {}, and the limit is {}: build it with --release, or leave out what it does not need",
+            show_bytes(packed.len()),
+            show_bytes(SPLIT_BYTES)
+        );
+        Ok(packed)
+    }
+
     /// Splits the module only if it must, because a 0.1.0 host cannot join parts.
     pub fn new(plugin: &str, home: Target, packed: &[u8]) -> Self {
         if packed.len() <= CONFIG_MAP_BYTES {

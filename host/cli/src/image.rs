@@ -1,4 +1,4 @@
-//! Publishes a module to an OCI registry.
+//! Pushes and pulls modules with the user's own registry credentials.
 
 use std::path::PathBuf;
 use std::process::Stdio;
@@ -15,16 +15,31 @@ use tokio::process::Command;
 
 use crate::connection::Connection;
 
-/// Pushes the module to `image`, and returns a reference to it by digest.
-pub async fn publish(connection: &Connection, image: &str, wasm: Wasm, module: &Module) -> Result<String> {
-    let (config, failed) = (docker_config(), || format!("cannot push {image}"));
-    let mut registry = Registry::open(image, &config, &connection.plain_http).with_context(failed)?;
+async fn open(connection: &Connection, image: &str) -> Result<Registry> {
+    let config = docker_config();
+    let mut registry = Registry::open(image, &config, &connection.plain_http)?;
     match helpers_login(&config, registry.address()).await {
-        Ok(Some(login)) => registry.push_as(login),
+        Ok(Some(login)) => registry.log_in_as(login),
         Ok(None) => {}
         // The registry may need no login, or `auths` may have one.
         Err(error) => eprintln!("warning: {error:#}. Check credHelpers and credsStore in Docker's config.json"),
     }
+    Ok(registry)
+}
+
+/// Returns a reference to `image` by digest, and its module.
+pub async fn pull(connection: &Connection, image: &str) -> Result<(String, Wasm)> {
+    let pulling = async {
+        let (reference, bytes) = open(connection, image).await?.resolve_and_pull(None).await?;
+        anyhow::Ok((reference, Wasm::unpack(&bytes)?))
+    };
+    pulling.await.with_context(|| format!("cannot pull {image}"))
+}
+
+/// Pushes the module to `image`, and returns a reference to it by digest.
+pub async fn publish(connection: &Connection, image: &str, wasm: Wasm, module: &Module) -> Result<String> {
+    let failed = || format!("cannot push {image}");
+    let registry = open(connection, image).await.with_context(failed)?;
     // The bar is drawn only if standard error is a terminal.
     let style = ProgressStyle::with_template("{wide_bar} {bytes} of {total_bytes}, {eta} left")?;
     let bar = ProgressBar::new(wasm.bytes.len() as u64).with_style(style).with_finish(ProgressFinish::AndClear);

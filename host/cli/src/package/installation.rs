@@ -1,0 +1,255 @@
+//! Installs a package: first works out and checks every write, and then makes them.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use clap::Args;
+use serde_json::{Value, json};
+use tenon_core::json::{self, text};
+use tenon_core::k8s::write::{Verb, Write, only_if_absent, with_preconditions};
+use tenon_core::package::rights::{self, Right};
+use tenon_core::package::spec::{Delivery, combine};
+use tenon_core::package::{Description, crd};
+use tenon_core::spec::API_VERSION;
+use tenon_core::spec::rbac::Account;
+use tenon_core::{Object, Plugin, Target, manifest};
+use tenon_operator::Api;
+use tenon_operator::host::install::{ESTABLISHED_WITHIN, established};
+use tenon_operator::kube::{HOST_MANAGER, resources};
+use tenon_operator::modules::{Sources, config_map_of};
+use tenon_testkit::case::read_text;
+
+use super::{Fetched, consent, roles};
+use crate::config_maps::ConfigMaps;
+use crate::connection::dns_label;
+use crate::installed::Installed;
+use crate::verdict::Wait;
+
+/// On a CRD that `tenon add` made, with the name of the Plugin whose packages may update it.
+const ADDED_FOR: &str = "tenon.dev/added-for";
+
+/// What the user says about an installation.
+#[derive(Args)]
+pub struct Choices {
+    /// The Plugin's name [default: the package's]
+    #[arg(long, value_parser = dns_label)]
+    name: Option<String>,
+    /// A merge patch to the Plugin's spec, with what a package may not choose: verify, rollout, endpoints' addresses
+    #[arg(long, value_name = "FILE")]
+    pub spec: Option<PathBuf>,
+    /// Give the rights without asking
+    #[arg(long)]
+    pub yes: bool,
+    /// The host's service account, in --host-namespace. It is needed only for the Secrets of endpoints
+    #[arg(long, value_name = "NAME", default_value = "tenon")]
+    service_account: String,
+}
+
+impl Choices {
+    /// The name that the package's Plugin gets.
+    pub fn name_for<'a>(&'a self, description: &'a Description) -> &'a str {
+        self.name.as_ref().unwrap_or(&description.plugin.name)
+    }
+
+    /// Reads `--spec`, which may also be a whole Plugin, or have `spec:` at its top.
+    pub fn patch(&self) -> Result<Value> {
+        let Some(file) = &self.spec else { return Ok(json!({})) };
+        let documents =
+            manifest::documents::<Value>(&read_text(file)?).map_err(|cause| anyhow!("{}: {cause}", file.display()))?;
+        match &documents[..] {
+            [] => Ok(json!({})),
+            [only] if only.get("spec").unwrap_or(only).is_object() => Ok(only.get("spec").unwrap_or(only).clone()),
+            _ => bail!("{} must hold one map of a Plugin's fields, such as `config: {{size: 1}}`", file.display()),
+        }
+    }
+}
+
+/// What an installation does with one of the package's CRDs.
+enum CrdStep {
+    Create,
+    Update,
+    /// Someone else installed it.
+    Leave,
+}
+
+/// All that one `tenon add` would write.
+pub struct Installation {
+    sources: Sources,
+    existing: Option<Installed>,
+    plugin: Plugin,
+    manifest: Value,
+    digest: String,
+    crds: Vec<(Target, Value, CrdStep)>,
+    roles: Vec<(Target, Value)>,
+    /// `None` if the host takes the module from a registry.
+    module: Option<ConfigMaps>,
+}
+
+impl Installation {
+    /// Reads the cluster, checks any signature, and writes nothing. `patch` is merged into the spec last.
+    pub async fn prepare(
+        sources: Sources,
+        package: &Fetched,
+        description: &Description,
+        choices: &Choices,
+        patch: &Value,
+    ) -> Result<Self> {
+        let (name, digest) = (choices.name_for(description), &package.wasm.digest);
+        let existing = match Installed::find_if_there(&sources, name).await? {
+            Some(existing) => Some(existing.check_host_namespace().await?),
+            None => None,
+        };
+        let delivery = package.image.as_deref().map_or(Delivery::File(digest), Delivery::Image);
+        let kept = existing.as_ref().map(|existing| existing.object.field("spec"));
+        let spec = combine(&description.spec, kept.as_ref(), patch, delivery).map_err(anyhow::Error::msg)?;
+        let manifest = json!({"apiVersion": API_VERSION, "kind": "Plugin", "metadata": {"name": name}, "spec": spec});
+        let plugin =
+            Plugin::from_manifest(&manifest).map_err(|cause| anyhow!("the Plugin would be invalid: {cause}"))?;
+        ensure!(
+            plugin.spec.rollout.pin.is_none(),
+            "{name} is pinned, so it would not run this module: pass --spec with `rollout: {{pin: null}}`"
+        );
+        let module = match (&plugin.spec.image, &plugin.spec.verify) {
+            (None, None) => Some(ConfigMaps::new(
+                name,
+                config_map_of(&sources.host_namespace, &plugin),
+                &ConfigMaps::pack(&package.wasm)?,
+            )),
+            (None, Some(_)) => bail!("{name} accepts only signed images: add it from a registry, and not from a file"),
+            (Some(_), _) => {
+                // This is the host's own way to the module, with its pull Secret and its keys.
+                let found = sources.find(&plugin, None).await;
+                found.context(match package.image {
+                    Some(_) => "the host would not accept the image",
+                    None => "the Plugin runs an image, so add that, or pass --spec with `image: null`",
+                })?;
+                None
+            }
+        };
+        let mut crds = Vec::new();
+        for crd in &description.crds {
+            crds.push(crd_step(&sources.api, name, crd).await?);
+        }
+        let account = Account { namespace: &sources.host_namespace, name: &choices.service_account };
+        let roles = roles::needed(&sources.api, &plugin, &description.crds, account).await?;
+        Ok(Self { sources, existing, plugin, manifest, digest: digest.clone(), crds, roles, module })
+    }
+
+    fn rights_before(&self) -> Option<Vec<Right>> {
+        self.existing.as_ref().map(|existing| rights::of(&existing.plugin.spec))
+    }
+
+    /// Whether the Plugin exists, and would gain no right.
+    pub fn gains_no_right(&self) -> bool {
+        self.rights_before().is_some_and(|before| rights::of(&self.plugin.spec).iter().all(|it| before.contains(it)))
+    }
+
+    /// The cluster, the CRDs and the rights, for the person who is asked.
+    pub fn summary(&self) -> String {
+        let mut summary = format!("The cluster is {}\n", self.sources.api.server);
+        for (target, _, step) in &self.crds {
+            let fate = match step {
+                CrdStep::Create => "is created",
+                CrdStep::Update => "is kept up to date",
+                CrdStep::Leave => "is left as it is, since it was not added for this Plugin",
+            };
+            summary += &format!("The CRD {} {fate}\n", target.name);
+        }
+        summary + &consent::summary(&self.plugin.name, self.rights_before().as_deref(), &rights::of(&self.plugin.spec))
+    }
+
+    /// Every object, in the order in which to apply them.
+    pub fn into_manifests(self) -> Vec<Value> {
+        let crds = self.crds.into_iter().filter(|(.., step)| !matches!(step, CrdStep::Leave)).map(|(_, crd, _)| crd);
+        let roles = self.roles.into_iter().map(|(_, role)| role);
+        let module = self.module.into_iter().flat_map(ConfigMaps::into_manifests);
+        crds.chain(roles).chain([self.manifest]).chain(module).collect()
+    }
+
+    fn plugin_write(&self) -> (Target, Verb) {
+        let verb = match &self.existing {
+            Some(Installed { object, .. }) => {
+                // The host writes the status all the time, so the version cannot be a precondition.
+                let patch = json!({"spec": json::patch_between(&object.field("spec"), &self.manifest["spec"])});
+                Verb::Merge(with_preconditions(patch, object, false))
+            }
+            None => Verb::Create(self.manifest.clone()),
+        };
+        (resources::plugins().target("", &self.plugin.name), verb)
+    }
+
+    /// Makes the writes, and waits until the Plugin is ready. Each write can be repeated, so a second try finishes the
+    /// job of one that was cut off.
+    pub async fn carry_out(&self, wait: &Wait) -> Result<ExitCode> {
+        let api = &self.sources.api;
+        let mut groundwork = Vec::new();
+        for (target, crd, step) in &self.crds {
+            match step {
+                CrdStep::Create => groundwork.push((target.clone(), Verb::Apply(only_if_absent(crd.clone())))),
+                CrdStep::Update => groundwork.push((target.clone(), Verb::Apply(crd.clone()))),
+                CrdStep::Leave => {}
+            }
+        }
+        for (target, role) in &self.roles {
+            groundwork.push((target.clone(), Verb::Apply(roles::with_present_rules(api, target, role).await?)));
+        }
+        for (target, verb) in groundwork.iter().cloned().chain([self.plugin_write()]) {
+            let write = Write { target, verb, dry_run: true };
+            let tried = api.write(HOST_MANAGER, &write).await;
+            tried.with_context(|| format!("nothing was written, since the cluster refuses {}", write.target))?;
+        }
+
+        send_all(api, groundwork).await?;
+        for (target, ..) in &self.crds {
+            let waited = tokio::time::timeout(ESTABLISHED_WITHIN, established(api, target)).await;
+            waited
+                .with_context(|| format!("{target} is not established: see its conditions with kubectl describe"))??;
+        }
+        if let Some((_, cluster_role)) = self.roles.first() {
+            roles::until_aggregated(api, cluster_role).await;
+        }
+        send_all(api, [self.plugin_write()]).await?;
+        if let Some(module) = &self.module {
+            module.store(api).await?;
+        }
+        let name = &self.plugin.name;
+        if self.plugin.spec.suspend {
+            eprintln!("{name} is suspended, so the module is tried only once you remove spec.suspend");
+            return Ok(ExitCode::SUCCESS);
+        }
+        let verdict = wait.verdict(&self.sources, name, |revision| revision.digest == self.digest).await?;
+        if verdict != ExitCode::SUCCESS {
+            return Ok(verdict);
+        }
+        send_all(api, self.roles.iter().map(|(target, role)| (target.clone(), Verb::Apply(role.clone())))).await?;
+        wait.readiness(&self.sources, name).await
+    }
+}
+
+async fn send_all(api: &Api, writes: impl IntoIterator<Item = (Target, Verb)>) -> Result<()> {
+    for (target, verb) in writes {
+        api.send(&target, verb).await.with_context(|| format!("cannot write {target}"))?;
+    }
+    Ok(())
+}
+
+async fn crd_step(api: &Api, plugin: &str, crd: &Value) -> Result<(Target, Value, CrdStep)> {
+    let target = resources::crds().target("", text(&crd["metadata"]["name"]));
+    let is_ours = |live: &Object| live.annotations.get(ADDED_FOR) == Some(plugin);
+    let step = match api.get(&target).await.with_context(|| format!("cannot read {target}"))? {
+        None => CrdStep::Create,
+        Some(live) if is_ours(&live) => {
+            if let [first, rest @ ..] = &crd::dropped(&live.value(), crd)[..] {
+                let more = if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) };
+                bail!(
+                    "the package's CRD {} drops {first}{more}, which stored objects may use: keep that in the package, or first take it out of the live CRD yourself",
+                    target.name
+                );
+            }
+            CrdStep::Update
+        }
+        Some(_) => CrdStep::Leave,
+    };
+    Ok((target, json::merged(crd, &json!({"metadata": {"annotations": {ADDED_FOR: plugin}}})), step))
+}
