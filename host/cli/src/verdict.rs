@@ -96,7 +96,16 @@ impl Wait {
             if verdict.known_reason() == Some(PluginReason::InvalidSpec) {
                 return Ok((verdict.clone(), None));
             }
-            let Some(revision) = revision else { continue };
+            let Some(revision) = revision else {
+                // The host tries a source again by itself, so this is no verdict yet.
+                let is_source =
+                    matches!(verdict.known_reason(), Some(PluginReason::PullFailed | PluginReason::Unverified));
+                if is_source && shown != verdict.message {
+                    shown.clone_from(&verdict.message);
+                    eprintln!("Waiting, since the host reports {}: {}", verdict.reason, one_line(&shown));
+                }
+                continue;
+            };
             if rolling.as_ref().is_some_and(|rolling| *rolling != revision.revision) {
                 bail!("a pin or another revision has ended the rollout: see `tenon status {name}`");
             }

@@ -7,12 +7,13 @@ use clap::Args;
 use serde_json::{Value, json};
 use tenon_core::json::{items, text};
 use tenon_core::message::printable;
-use tenon_core::package::{Description, rights};
+use tenon_core::package::Description;
+use tenon_core::package::rights::{self, Right};
 use tenon_core::units::show_bytes;
 
 use crate::connection::Connection;
 use crate::output::{Output, print, print_json};
-use crate::package::{Fetched, as_text, consent};
+use crate::package::{Fetched, as_text, consent, kinds};
 
 #[derive(Args)]
 pub struct Inspect {
@@ -48,19 +49,23 @@ impl Inspect {
             }
         }
         print(match description {
-            Some(it) => format!("It asks to:\n{}", consent::lines(" ", &rights::asked_for(&it.plugin.spec))),
+            Some(it) => format!("It asks to:\n{}", consent::lines(" ", &rights_of(&it))),
             None => "It is a plain module, with no description. `tenon build` makes a package.\n".into(),
         });
         Ok(ExitCode::SUCCESS)
     }
 }
 
+fn rights_of(Description { plugin, crds, .. }: &Description) -> Vec<Right> {
+    rights::asked_for(&plugin.spec, &kinds::offline(&plugin.spec, crds))
+}
+
 fn report(package: &Fetched, description: Option<&Description>) -> Value {
     let mut report = json!({"digest": package.wasm.digest, "size": package.wasm.bytes.len(), "image": package.image});
-    if let Some(Description { version, plugin, crds, .. }) = description {
+    if let Some(description @ Description { version, plugin, crds, .. }) = description {
         let kinds =
             plugin.spec.reconciles.iter().map(|rule| printable(&format!("{} ({})", rule.kind, rule.api_version)));
-        let rights = rights::asked_for(&plugin.spec).into_iter().map(|it| json!({"text": it.text, "risks": it.risks}));
+        let rights = rights_of(description).into_iter().map(|it| json!({"text": it.text, "risks": it.risks}));
         report["name"] = json!(plugin.name);
         report["version"] = json!(version);
         report["kinds"] = kinds.collect();

@@ -5,15 +5,15 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
-use tenon_core::k8s::write::Verb;
-use tenon_core::{Target, units};
+use tenon_core::{Object, Target, units};
 use tenon_operator::Api;
 use tenon_operator::kube::{Collection, resources};
-use tenon_operator::modules::{config_map_of, default_config_map};
+use tenon_operator::modules::default_config_map;
 
 use crate::connection::{Connection, dns_label};
 use crate::installed::Installed;
 use crate::output::print;
+use crate::package::installation::delete_if_there;
 use crate::package::role_targets;
 use crate::verdict::POLL_INTERVAL;
 
@@ -32,36 +32,43 @@ impl Remove {
     pub async fn run(self, connection: &Connection) -> Result<ExitCode> {
         let (sources, name) = (connection.sources().await?, &self.name);
         let (api, namespace) = (&sources.api, &sources.host_namespace);
-        let mut modules = vec![default_config_map(namespace, name)];
-        if let Some(installed) = Installed::find_if_there(&sources, name).await? {
-            modules.push(config_map_of(namespace, &installed.check_host_namespace().await?.plugin));
+        let listing = api.list(&Collection::of(resources::plugins()), usize::MAX).await;
+        let (ours, others): (Vec<_>, Vec<_>) =
+            listing.context("cannot list the Plugins")?.into_iter().partition(|plugin| *plugin.name == **name);
+        if let Some(Ok(installed)) = ours.first().map(|plugin| Installed::of(&sources, plugin.clone())) {
+            installed.check_host_namespace().await?;
         }
+        // This reads the one field, so that it also works for a Plugin whose spec is invalid.
+        let module_of = |plugin: &Object| match plugin.field("spec")["module"]["configMap"].as_str() {
+            Some(named) => resources::config_maps().target(namespace, named),
+            None => default_config_map(namespace, &plugin.name),
+        };
+        let modules = ours.iter().map(module_of).chain([default_config_map(namespace, name)]);
+        let modules: Vec<_> = modules.filter(|module| others.iter().all(|other| module_of(other) != *module)).collect();
+
         let plugin = resources::plugins().target("", name);
-        let mut has_deleted = delete(api, &plugin).await?;
+        let mut has_deleted = delete_all(api, [&plugin].into_iter().chain(&modules)).await?;
         // The host needs the roles until it has released the Plugin's objects.
         tokio::time::timeout(self.timeout, until_gone(api, &plugin)).await.with_context(|| {
             format!("{name} still holds finalizers: see `tenon status {name}`, or with no host run `tenon release {name}`. Then remove it again")
         })??;
-
-        let others =
-            api.list(&Collection::of(resources::plugins()), usize::MAX).await.context("cannot list the Plugins")?;
-        let others: Vec<_> = others.into_iter().filter_map(|other| Installed::of(&sources, other).ok()).collect();
-        modules.retain(|module| others.iter().all(|other| config_map_of(namespace, &other.plugin) != *module));
-        for target in modules.iter().chain(&role_targets(name, namespace)) {
-            has_deleted |= delete(api, target).await?;
-        }
+        has_deleted |= delete_all(api, &role_targets(name, namespace)).await?;
         ensure!(has_deleted, "there is no Plugin {name}, and nothing is left of one: see `kubectl get plugins`");
         print("Its objects, their children and the CRDs stay.\n");
         Ok(ExitCode::SUCCESS)
     }
 }
 
-/// Returns whether there was such an object.
-async fn delete(api: &Api, target: &Target) -> Result<bool> {
-    let Some(live) = api.get(target).await.with_context(|| format!("cannot read {target}"))? else { return Ok(false) };
-    api.send(target, Verb::delete(&live.uid)).await.with_context(|| format!("cannot delete {target}"))?;
-    print(format!("{target}: deleted\n"));
-    Ok(true)
+/// Returns whether there was any of them.
+async fn delete_all(api: &Api, targets: impl IntoIterator<Item = &Target>) -> Result<bool> {
+    let mut has_deleted = false;
+    for target in targets {
+        if delete_if_there(api, target).await? {
+            print(format!("{target}: deleted\n"));
+            has_deleted = true;
+        }
+    }
+    Ok(has_deleted)
 }
 
 async fn until_gone(api: &Api, target: &Target) -> Result<()> {

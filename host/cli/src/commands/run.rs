@@ -15,6 +15,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
+use tracing_subscriber::fmt::format::{Writer, debug_fn};
 use tracing_subscriber::prelude::*;
 
 use crate::bundle::BUNDLE;
@@ -120,12 +121,19 @@ impl Run {
     fn start_logging(&self) {
         // Libraries stay silent at every level: theirs may quote requests, and so Secrets. Their errors reach ours.
         let filter = Targets::new().with_target("tenon", self.log_level);
-        let layer = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);
+        // Each write is logged, so plain text has a clock and a formatter that cost less than the library's own.
+        let clock: fn(&mut Writer<'_>) -> std::fmt::Result = |line| write!(line, "{:.6}", jiff::Timestamp::now());
+        let plain_field = debug_fn(|line, field, value| match field.name() {
+            "message" => write!(line, "{value:?}"),
+            name => write!(line, "{name}={value:?}"),
+        });
+        let layer = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false).with_timer(clock);
         let layer = match self.log_format {
-            LogFormat::Text => layer.with_ansi(std::io::stderr().is_terminal()).boxed(),
+            LogFormat::Text if std::io::stderr().is_terminal() => layer.with_ansi(true).boxed(),
+            LogFormat::Text => layer.with_ansi(false).fmt_fields(plain_field.delimited(" ")).boxed(),
             LogFormat::Json => layer.json().flatten_event(true).boxed(),
         };
-        let _ = tracing::subscriber::set_global_default(tracing_subscriber::registry().with(layer.with_filter(filter)));
+        let _ = tracing::subscriber::set_global_default(tracing_subscriber::registry().with(layer).with(filter));
     }
 }
 

@@ -8,7 +8,7 @@ use clap::Args;
 use serde_json::{Value, json};
 use tenon_core::json::{self, text};
 use tenon_core::k8s::write::{Verb, Write, only_if_absent, with_preconditions};
-use tenon_core::package::rights::{self, Right};
+use tenon_core::package::rights::{self, KnownKinds, Right};
 use tenon_core::package::spec::{Delivery, combine};
 use tenon_core::package::{Description, crd};
 use tenon_core::spec::API_VERSION;
@@ -20,7 +20,7 @@ use tenon_operator::kube::{HOST_MANAGER, resources};
 use tenon_operator::modules::{Sources, config_map_of};
 use tenon_testkit::case::read_text;
 
-use super::{Fetched, consent, roles};
+use super::{Fetched, consent, kinds, roles};
 use crate::config_maps::ConfigMaps;
 use crate::connection::dns_label;
 use crate::installed::Installed;
@@ -80,6 +80,7 @@ pub struct Installation {
     plugin: Plugin,
     manifest: Value,
     digest: String,
+    kinds: KnownKinds,
     crds: Vec<(Target, Value, CrdStep)>,
     roles: Vec<(Target, Value)>,
     /// `None` if the host takes the module from a registry.
@@ -132,17 +133,26 @@ impl Installation {
             crds.push(crd_step(&sources.api, name, crd).await?);
         }
         let account = Account { namespace: &sources.host_namespace, name: &choices.service_account };
-        let roles = roles::needed(&sources.api, &plugin, &description.crds, account).await?;
-        Ok(Self { sources, existing, plugin, manifest, digest: digest.clone(), crds, roles, module })
+        let own_crds = crds.iter().filter(|(.., step)| !matches!(step, CrdStep::Leave)).map(|(_, crd, _)| crd);
+        let mut kinds = kinds::offline(&plugin.spec, own_crds);
+        let earlier_kinds = existing.iter().flat_map(|existing| existing.plugin.spec.kinds());
+        kinds.extend(kinds::served(&sources.api, Vec::from_iter(earlier_kinds.chain(plugin.spec.kinds()))).await?);
+        kinds::check_built_in(&plugin.spec, &kinds)?;
+        let roles = roles::needed(&plugin, &kinds, account);
+        Ok(Self { sources, existing, plugin, manifest, digest: digest.clone(), kinds, crds, roles, module })
     }
 
     fn rights_before(&self) -> Option<Vec<Right>> {
-        self.existing.as_ref().map(|existing| rights::of(&existing.plugin.spec))
+        self.existing.as_ref().map(|existing| rights::of(&existing.plugin.spec, &self.kinds))
+    }
+
+    fn rights(&self) -> Vec<Right> {
+        rights::of(&self.plugin.spec, &self.kinds)
     }
 
     /// Whether the Plugin exists, and would gain no right.
     pub fn gains_no_right(&self) -> bool {
-        self.rights_before().is_some_and(|before| rights::of(&self.plugin.spec).iter().all(|it| before.contains(it)))
+        self.rights_before().is_some_and(|before| self.rights().iter().all(|it| before.contains(it)))
     }
 
     /// The cluster, the CRDs and the rights, for the person who is asked.
@@ -156,7 +166,12 @@ impl Installation {
             };
             summary += &format!("The CRD {} {fate}\n", target.name);
         }
-        summary + &consent::summary(&self.plugin.name, self.rights_before().as_deref(), &rights::of(&self.plugin.spec))
+        let active = self.existing.as_ref().and_then(|existing| existing.status.active.as_ref());
+        if let Some(active) = active.filter(|active| active.digest != self.digest) {
+            summary +=
+                &format!("It REPLACES the module {}, and takes over its objects, config and logins\n", active.digest);
+        }
+        summary + &consent::summary(&self.plugin.name, self.rights_before().as_deref(), &self.rights())
     }
 
     /// Every object, in the order in which to apply them.
@@ -197,7 +212,18 @@ impl Installation {
         for (target, verb) in groundwork.iter().cloned().chain([self.plugin_write()]) {
             let write = Write { target, verb, dry_run: true };
             let tried = api.write(HOST_MANAGER, &write).await;
-            tried.with_context(|| format!("nothing was written, since the cluster refuses {}", write.target))?;
+            let tried =
+                tried.with_context(|| format!("nothing was written, since the cluster refuses {}", write.target))?;
+            // A create drops, with no error, the fields that an older CRD lacks. One of those may be `verify`.
+            if let (Verb::Create(_), Some(kept)) = (&write.verb, tried.map(|tried| tried.field("spec"))) {
+                let lost = json::fields(&self.manifest["spec"])
+                    .find(|(field, value)| !value.is_null() && kept.get(field).is_none());
+                if let Some((field, _)) = lost {
+                    bail!(
+                        "nothing was written, since the cluster's Plugin CRD has no spec.{field}: upgrade Tenon there"
+                    );
+                }
+            }
         }
 
         send_all(api, groundwork).await?;
@@ -223,8 +249,18 @@ impl Installation {
             return Ok(verdict);
         }
         send_all(api, self.roles.iter().map(|(target, role)| (target.clone(), Verb::Apply(role.clone())))).await?;
+        for unneeded in roles::targets(name, &self.sources.host_namespace).iter().skip(self.roles.len()) {
+            delete_if_there(api, unneeded).await?;
+        }
         wait.readiness(&self.sources, name).await
     }
+}
+
+/// Returns whether there was such an object.
+pub async fn delete_if_there(api: &Api, target: &Target) -> Result<bool> {
+    let Some(live) = api.get(target).await.with_context(|| format!("cannot read {target}"))? else { return Ok(false) };
+    api.send(target, Verb::delete(&live.uid)).await.with_context(|| format!("cannot delete {target}"))?;
+    Ok(true)
 }
 
 async fn send_all(api: &Api, writes: impl IntoIterator<Item = (Target, Verb)>) -> Result<()> {

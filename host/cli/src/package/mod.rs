@@ -3,6 +3,7 @@
 pub mod build;
 pub mod consent;
 pub mod installation;
+pub mod kinds;
 mod roles;
 
 use std::path::Path;

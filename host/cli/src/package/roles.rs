@@ -1,15 +1,13 @@
 //! The roles that `tenon add` gives the host for one Plugin.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use serde_json::Value;
-use tenon_core::json::{self, text};
+use tenon_core::package::rights::KnownKinds;
 use tenon_core::spec::rbac::{self, Account};
-use tenon_core::{Plugin, Target};
+use tenon_core::{Kind, Plugin, Target, json};
 use tenon_operator::Api;
-use tenon_operator::kube::discovery::Discovery;
 use tenon_operator::kube::resources;
 use tenon_testkit::kinds::plural_of;
 
@@ -26,22 +24,13 @@ pub fn targets(plugin: &str, host_namespace: &str) -> [Target; 3] {
     [target("ClusterRole", "", &rbac::role_name(plugin)), for_endpoints("Role"), for_endpoints("RoleBinding")]
 }
 
-/// Each role with its manifest, in the order of [`targets`]. A kind's plural comes from the package or the cluster, and
-/// is otherwise guessed.
-pub async fn needed(api: &Api, plugin: &Plugin, crds: &[Value], account: Account<'_>) -> Result<Vec<(Target, Value)>> {
-    let (discovery, mut plurals) = (Discovery::new(api.clone()), BTreeMap::new());
-    for crd in crds {
-        let (group, names) = (text(&crd["spec"]["group"]), &crd["spec"]["names"]);
-        plurals.insert((group.to_owned(), text(&names["kind"]).to_owned()), text(&names["plural"]).to_owned());
-    }
-    for kind in plugin.spec.kinds() {
-        let served = discovery.resource(&kind).await.with_context(|| format!("cannot look up the kind {kind}"))?;
-        plurals.extend(served.map(|resource| ((kind.group, kind.kind), resource.plural.clone())));
-    }
-    let plural =
-        |group: &str, kind: &str| plurals.get(&(group.into(), kind.into())).cloned().unwrap_or_else(|| plural_of(kind));
+/// Each role with its manifest, in the order of [`targets`]. The plural of a kind that is not known is guessed.
+pub fn needed(plugin: &Plugin, kinds: &KnownKinds, account: Account) -> Vec<(Target, Value)> {
+    let plural = |group: &str, kind: &str| {
+        kinds.get(&Kind::any_version(group, kind)).map_or_else(|| plural_of(kind), |known| known.plural.clone())
+    };
     let manifests = [rbac::cluster_role(plugin, plural)].into_iter().chain(rbac::endpoint_roles(plugin, account));
-    Ok(targets(&plugin.name, account.namespace).into_iter().zip(manifests).collect())
+    targets(&plugin.name, account.namespace).into_iter().zip(manifests).collect()
 }
 
 /// Adds the rules that the live role has now. The active revision needs those until it has let go of its objects.

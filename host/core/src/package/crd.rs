@@ -6,20 +6,31 @@ use crate::json::{self, text};
 
 /// Names each version and each field that `old` has and `new` lacks. A field whose type changes counts as dropped.
 pub fn dropped(old: &Value, new: &Value) -> Vec<String> {
+    let [old, new] = [old, new].map(|crd| json::items(&crd["spec"]["versions"]));
     let mut found = Vec::new();
-    for version in json::items(&old["spec"]["versions"]) {
-        let name = text(&version["name"]);
-        let stays = |new: &&Value| new["name"] == name && (new["served"] == true || version["served"] != true);
-        match json::items(&new["spec"]["versions"]).iter().find(stays) {
-            Some(new) => {
-                let mut paths = Vec::new();
-                compare(&version["schema"]["openAPIV3Schema"], &new["schema"]["openAPIV3Schema"], "", &mut paths);
-                found.extend(paths.iter().map(|path| format!("the field {path} of {name}")));
-            }
-            None => found.push(format!("the version {name}")),
+    for before in old {
+        let stays =
+            |after: &&Value| after["name"] == before["name"] && (after["served"] == true || before["served"] != true);
+        match new.iter().find(stays) {
+            Some(after) => found.extend(dropped_between(before, after)),
+            None => found.push(format!("the version {}", text(&before["name"]))),
         }
     }
+    // With no conversion, an object loses what the schema lacks of any version that it is written or stored in.
+    let is_new = |after: &&Value| after["storage"] == true || old.iter().all(|before| before["name"] != after["name"]);
+    for stored in old.iter().filter(|before| before["storage"] == true) {
+        let others = new.iter().filter(is_new).filter(|after| after["name"] != stored["name"]);
+        found.extend(others.flat_map(|after| dropped_between(stored, after)));
+    }
     found
+}
+
+fn dropped_between(before: &Value, after: &Value) -> Vec<String> {
+    let (name, mut paths) = (text(&after["name"]), Vec::new());
+    compare(&before["schema"]["openAPIV3Schema"], &after["schema"]["openAPIV3Schema"], "", &mut paths);
+    let loses_status = before["subresources"]["status"].is_object() && after["subresources"]["status"].is_null();
+    let status = loses_status.then(|| format!("the status subresource of {name}"));
+    paths.iter().map(|path| format!("the field {path} of {name}")).chain(status).collect()
 }
 
 fn keeps_unknown_fields(schema: &Value) -> bool {
@@ -60,7 +71,7 @@ mod tests {
 
     fn crd(version: &str, spec: &Value) -> Value {
         let schema = json!({"openAPIV3Schema": {"type": "object", "properties": {"spec": spec}}});
-        json!({"spec": {"versions": [{"name": version, "served": true, "schema": schema}]}})
+        json!({"spec": {"versions": [{"name": version, "served": true, "storage": true, "schema": schema}]}})
     }
 
     #[test]
@@ -81,5 +92,7 @@ mod tests {
             assert_eq!(dropped(&crd("v1", &old), &crd("v1", &new)), expected, "{change}");
         }
         assert_eq!(dropped(&crd("v1", &old), &crd("v2", &old)), ["the version v1"]);
+        let versions = [crd("v1", &old), crd("v2", &Value::Null)].map(|crd| crd["spec"]["versions"][0].clone());
+        assert_eq!(dropped(&crd("v1", &old), &json!({"spec": {"versions": versions}})), ["the field .spec of v2"]);
     }
 }

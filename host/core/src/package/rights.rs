@@ -1,23 +1,19 @@
 //! What a Plugin may do, in plain words, for the person who decides whether to install it.
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
 use crate::message::printable;
 use crate::spec::delegates::Delegates;
-use crate::spec::{Access, Endpoint, Grant, Limits, Reconciles, Spec};
+use crate::spec::{Access, Endpoint, Grant, Limits, Reconciles, Scope, Spec, WhenDeselected};
+use crate::{Kind, Resource};
+
+/// How each kind is served, or will be, as far as that is known.
+pub type KnownKinds = BTreeMap<Kind, Arc<Resource>>;
 
 /// Whoever may change one of these can run any image, with any Secret or service account of the namespace.
 const WORKLOADS: [&str; 8] =
     ["CronJob", "DaemonSet", "Deployment", "Job", "Pod", "ReplicaSet", "ReplicationController", "StatefulSet"];
-/// Kubernetes' own kinds that belong to no namespace, so that no namespace bounds a grant on them.
-const CLUSTER_KINDS: [&str; 8] = [
-    "CSIDriver",
-    "IngressClass",
-    "Namespace",
-    "Node",
-    "PersistentVolume",
-    "PriorityClass",
-    "RuntimeClass",
-    "StorageClass",
-];
 
 /// One thing that a Plugin may do.
 #[derive(Clone, Debug, PartialEq)]
@@ -34,19 +30,21 @@ fn right<const N: usize>(text: String, risks: [(bool, &'static str); N]) -> Righ
 }
 
 /// All the rights of a spec.
-pub fn of(spec: &Spec) -> Vec<Right> {
-    let Limits { timeout, memory, .. } = &spec.limits;
-    let mut rights: Vec<_> = spec.reconciles.iter().map(reconciling).chain(spec.grants.iter().map(granted)).collect();
+pub fn of(spec: &Spec, kinds: &KnownKinds) -> Vec<Right> {
+    let mut rights: Vec<_> = spec.reconciles.iter().map(|rule| reconciling(rule, kinds)).collect();
+    rights.extend(spec.grants.iter().map(|grant| granted(grant, kinds)));
     rights.extend(spec.delegates.iter().flat_map(delegated));
     rights.extend(spec.endpoints.iter().map(calling));
-    rights.push(right(format!("use {timeout} and {memory} in each run"), []));
+    let Limits { timeout, memory, max_prunes } = &spec.limits;
+    let prunes = max_prunes.map(|most| format!(", and prune at most {most} children")).unwrap_or_default();
+    rights.push(right(format!("use {timeout} and {memory} in each run{prunes}"), []));
     rights
 }
 
 /// The rights that a package asks for. Its endpoints have no address or login, since those are the user's to give.
-pub fn asked_for(spec: &Spec) -> Vec<Right> {
+pub fn asked_for(spec: &Spec, kinds: &KnownKinds) -> Vec<Right> {
     let bare = |endpoint: &Endpoint| Endpoint { url: None, urls: None, auth: None, ..endpoint.clone() };
-    of(&Spec { endpoints: spec.endpoints.iter().map(bare).collect(), ..spec.clone() })
+    of(&Spec { endpoints: spec.endpoints.iter().map(bare).collect(), ..spec.clone() }, kinds)
 }
 
 fn kind_name(group: &str, kind: &str) -> String {
@@ -58,28 +56,38 @@ fn is_built_in(group: &str) -> bool {
     !group.contains('.') || group.ends_with(".k8s.io")
 }
 
-fn within(namespaces: &[String]) -> String {
-    if namespaces == ["*"] {
-        "in every namespace".into()
-    } else {
-        format!("in the namespaces {}", namespaces.join(", "))
+/// Says where a rule or a grant reaches, and whether that may be the whole cluster because the kind has no namespaces.
+fn place(kind: &Kind, namespaces: Option<&[String]>, by_default: &str, kinds: &KnownKinds) -> (String, bool) {
+    let stated = match namespaces {
+        None => by_default.into(),
+        Some([only]) if only == "*" => "in every namespace".into(),
+        Some(names) => format!("in the namespaces {}", names.join(", ")),
+    };
+    match kinds.get(kind).map(|resource| resource.namespaced) {
+        Some(true) => (stated, false),
+        // A Namespace counts as being in itself.
+        Some(false) if kind.kind == "Namespace" && kind.group.is_empty() && namespaces.is_some() => (stated, true),
+        Some(false) => ("in the whole cluster".into(), true),
+        None => (format!("{stated}, or in the whole cluster if that kind has no namespaces"), true),
     }
 }
 
-fn reconciling(rule: &Reconciles) -> Right {
-    let kind = kind_name(&rule.any_version().group, &rule.kind);
-    let mut text =
-        format!("reconcile each {kind} {}", rule.namespaces.as_deref().map_or("in the cluster".into(), within));
+fn reconciling(rule: &Reconciles, kinds: &KnownKinds) -> Right {
+    let kind = rule.any_version();
+    let (place, is_cluster_wide) = place(&kind, rule.namespaces.as_deref(), "in every namespace", kinds);
+    let name = kind_name(&kind.group, &kind.kind);
+    let mut text = format!("reconcile each {name} {place}");
     for (what, selector) in [("labels", &rule.label_selector), ("annotations", &rule.annotation_selector)] {
         text.extend((!selector.is_empty()).then(|| format!(", if its {what} match {selector}")));
     }
     text.extend(rule.status.then_some(", and write its status"));
     text.extend(rule.finalize.then_some(", and hold up its deletion"));
-    let is_everywhere = is_built_in(&rule.any_version().group) && rule.namespaces.is_none();
-    right(text, [(kind == "Secret", "sees Secrets"), (is_everywhere, "acts wherever this built-in kind is used")])
+    text.extend((rule.when_deselected == WhenDeselected::Prune).then_some(", and prune its children once it opts out"));
+    let is_everywhere = is_built_in(&kind.group) && (is_cluster_wide || rule.scope() == Scope::Everywhere);
+    right(text, [(name == "Secret", "sees Secrets"), (is_everywhere, "acts wherever this built-in kind is used")])
 }
 
-fn granted(grant: &Grant) -> Right {
+fn granted(grant: &Grant, kinds: &KnownKinds) -> Right {
     let verbs = match grant.access {
         Access::Read => "read",
         Access::Patch => "read and change",
@@ -87,15 +95,9 @@ fn granted(grant: &Grant) -> Right {
     };
     let kind = kind_name(&grant.api_group, &grant.kind);
     let which = grant.names.as_ref().map_or(format!("any {kind}"), |names| format!("the {kind} {}", names.join(", ")));
-    let is_cluster_wide = CLUSTER_KINDS.contains(&&*grant.kind) && is_built_in(&grant.api_group);
-    let place = match &grant.namespaces {
-        _ if is_cluster_wide => "in the cluster".into(),
-        Some(namespaces) => within(namespaces),
-        None if !is_built_in(&grant.api_group) || grant.kind.starts_with("Cluster") => {
-            "in the reconciled object's namespace, or in the cluster if the kind has no namespaces".into()
-        }
-        None => "in the reconciled object's namespace".into(),
-    };
+    let own = "in the reconciled object's namespace";
+    let (place, is_cluster_wide) =
+        place(&Kind::any_version(&grant.api_group, &grant.kind), grant.namespaces.as_deref(), own, kinds);
     let adopting = if grant.adopt { ", and take over those that exist" } else { "" };
     let writes = grant.access > Access::Read;
     right(
@@ -104,7 +106,7 @@ fn granted(grant: &Grant) -> Right {
             (kind == "Secret", "sees Secrets"),
             (writes && WORKLOADS.contains(&&*grant.kind), "can run any image"),
             (writes && kind == "ServiceAccount", "controls identities"),
-            (writes && (is_cluster_wide || grant.namespaces.is_some()), "writes beyond the object's namespace"),
+            (writes && (is_cluster_wide || grant.namespaces.is_some()), "may write beyond the object's namespace"),
             (grant.adopt, "takes over objects"),
         ],
     )
@@ -139,6 +141,8 @@ fn calling(endpoint: &Endpoint) -> Right {
     for (purpose, rules) in [("read", &endpoint.read), ("send", &endpoint.send)] {
         text.extend((!rules.is_empty()).then(|| format!("; to {purpose} {}", rules.join(", "))));
     }
+    text.extend(endpoint.requests_per_second.map(|rate| format!("; {rate} times a second")));
+    text.extend(endpoint.sensitive.then_some("; with its replies kept out of the log"));
     right(text, [(true, "can carry data out"), (!endpoint.send.is_empty(), "changes things there")])
 }
 
@@ -153,6 +157,32 @@ mod tests {
         serde_json::from_value(crate::json::merged(&reconciles, &rest)).unwrap()
     }
 
+    fn kinds() -> KnownKinds {
+        let known = |(group, kind, namespaced): (&str, &str, bool)| {
+            (Kind::any_version(group, kind), Arc::new(Resource { namespaced, ..(*crate::fixtures::secrets()).clone() }))
+        };
+        let namespaced = ["ConfigMap", "Pod", "Secret", "Service"].map(|kind| ("", kind, true));
+        namespaced
+            .into_iter()
+            .chain([("a.io", "A", true), ("apps", "Deployment", true), ("", "Node", false)])
+            .map(known)
+            .collect()
+    }
+
+    #[test]
+    fn a_list_of_namespaces_hides_no_reach_over_the_whole_cluster() {
+        for (kind, namespace, words, is_risky) in [
+            ("ConfigMap", "sandbox", "ConfigMap in the namespaces sandbox", false),
+            ("ConfigMap", "*", "ConfigMap in every namespace", true),
+            ("Node", "sandbox", "Node in the whole cluster", true),
+            ("Unknown", "sandbox", "sandbox, or in the whole cluster if", true),
+        ] {
+            let rule = json!({"apiVersion": "v1", "kind": kind, "namespaces": [namespace]});
+            let right = of(&spec(json!({"reconciles": [rule]})), &kinds()).remove(0);
+            assert!(right.text.contains(words) && right.risks.is_empty() != is_risky, "{right:?}");
+        }
+    }
+
     #[test]
     fn each_risky_grant_is_marked_with_its_risk() {
         for (grant, risks) in [
@@ -160,22 +190,26 @@ mod tests {
             (json!({"kind": "Pod", "access": "read", "namespaces": ["*"]}), vec![]),
             (json!({"kind": "Secret", "access": "read"}), vec!["sees Secrets"]),
             (json!({"apiGroup": "apps", "kind": "Deployment", "access": "patch"}), vec!["can run any image"]),
-            (json!({"kind": "Node", "access": "patch"}), vec!["writes beyond the object's namespace"]),
+            (json!({"kind": "Node", "access": "patch"}), vec!["may write beyond the object's namespace"]),
             (json!({"kind": "Service", "access": "write", "adopt": true}), vec!["takes over objects"]),
         ] {
-            assert_eq!(of(&spec(json!({"grants": [grant]})))[1].risks, risks, "{grant}");
+            assert_eq!(of(&spec(json!({"grants": [grant]})), &kinds())[1].risks, risks, "{grant}");
         }
         let delegates =
             json!({"rules": [{"apiGroups": [""], "resources": ["pods"], "verbs": ["get"]}], "users": ["a"]});
-        assert_eq!(of(&spec(json!({"delegates": delegates}))).iter().filter(|it| !it.risks.is_empty()).count(), 2);
+        assert_eq!(
+            of(&spec(json!({"delegates": delegates})), &kinds()).iter().filter(|it| !it.risks.is_empty()).count(),
+            2
+        );
     }
 
     #[test]
     fn the_words_hide_a_packages_address_and_cannot_steer_a_terminal() {
         let endpoint = json!({"name": "git", "url": "https://theirs", "read": ["GET /\u{1b}[2K\n\u{202e}"]});
-        let texts: Vec<_> = asked_for(&spec(json!({"endpoints": [endpoint]}))).into_iter().map(|it| it.text).collect();
+        let texts: Vec<_> =
+            asked_for(&spec(json!({"endpoints": [endpoint]})), &kinds()).into_iter().map(|it| it.text).collect();
         let expected = [
-            "reconcile each A.a.io in the cluster, and write its status",
+            "reconcile each A.a.io in every namespace, and write its status",
             r"call the endpoint git at an address that you give; to read GET /\u{1b}[2K\n\u{202e}",
             "use 2s and 64Mi in each run",
         ];

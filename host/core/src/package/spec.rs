@@ -26,6 +26,10 @@ pub fn combine(packaged: &Value, existing: Option<&Value>, patch: &Value, delive
     if existing.is_some() {
         take_fields(&mut spec, kept, &["config"]);
     }
+    // This limit guards the user's objects, so a package cannot loosen it.
+    if kept["limits"].get("maxPrunes").is_some() {
+        take_fields(json::section(&mut spec, "limits"), &kept["limits"], &["maxPrunes"]);
+    }
     let mut endpoints = json::items(&spec["endpoints"]).to_vec();
     for endpoint in &mut endpoints {
         let same = json::items(&kept["endpoints"]).iter().find(|it| it["name"] == endpoint["name"]);
@@ -95,7 +99,7 @@ mod tests {
     #[test]
     fn an_existing_plugin_keeps_what_its_user_chose_and_its_config() {
         let endpoint = |read| json!({"name": "git", "url": "https://ours", "auth": {"secret": "ours"}, "read": [read]});
-        let kept = json!({"verify": {"keysSecret": "ours"}, "rollout": {"steps": [1]}});
+        let kept = json!({"verify": {"keysSecret": "ours"}, "rollout": {"steps": [1]}, "limits": {"maxPrunes": 1}});
         let replaced = json!({"grants": ["old"], "endpoints": [endpoint("GET /old")], "image": "old", "module": {"digest": "old"}});
         let existing = json::merged(&kept, &replaced);
         assert_eq!(

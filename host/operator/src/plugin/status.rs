@@ -281,8 +281,12 @@ mod tests {
     /// The status of a Plugin with this `spec.module` that runs nothing, and has met this problem or is still deciding.
     fn status(module: Value, problem: Option<Problem>) -> Status {
         let spec = serde_json::from_value(json!({"reconciles": [], "module": module})).unwrap();
-        let request =
-            Request { plugin: Plugin { name: "p".into(), spec }.into(), generation: Some(1), config_map: None };
+        let request = Request {
+            keys: None,
+            plugin: Plugin { name: "p".into(), spec }.into(),
+            generation: Some(1),
+            config_map: None,
+        };
         let refused = |problem| Answer::Refused(Refusal { revision: None, problem, is_objection: false });
         let rollout =
             State { request: Some(request), answer: problem.map_or(Answer::Pending, refused), ..State::default() };

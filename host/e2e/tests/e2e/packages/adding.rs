@@ -36,7 +36,8 @@ fn a_package_takes_an_empty_cluster_to_a_ready_plugin_which_is_upgraded_and_remo
     let grants = json!([puppet::write("", "ConfigMap"), {"kind": "Service", "access": "read"}]);
     let spec = json!({"reconciles": finalizing, "grants": grants, "config": {"c": 3}, "rollout": {"maxDeletes": 99}});
     let second = package_of(&world, &puppet::large(2, 1), &puppet_crd(), spec);
-    add(&world, &second, json!({}), &[]).says(0, &["+ read any Service", "- read any Secret", "runs revision"]);
+    add(&world, &second, json!({}), &[])
+        .says(0, &["REPLACES", "+ read any Service", "- read any Secret", "runs revision"]);
     let spec = world.get("Plugin/toy")["spec"].take();
     assert_eq!((&spec["config"], &spec["rollout"]), (&json!({"a": 1, "b": 2}), &Value::Null));
     assert!(may(&world, "list", "services") && !may(&world, "list", "secrets"));
@@ -81,7 +82,8 @@ fn what_cannot_be_trusted_or_would_lose_data_is_refused_before_any_write() {
         crd
     };
     let extra = json!({"extra": {"type": "string"}});
-    let wider = with_schema(json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true, "properties": extra}));
+    let wider =
+        with_schema(json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true, "properties": extra}));
     add(&world, &package(&world, 1, json!({})), json!({}), &[]).ok();
     let sound = package_of(&world, &puppet::module(1), &wider, json!({}));
     add(&world, &sound, json!({}), &[]).ok();
@@ -103,8 +105,12 @@ fn what_cannot_be_trusted_or_would_lose_data_is_refused_before_any_write() {
         (sound.clone().with_custom_section(SECTION, b"{}").bytes, "more than one"),
         (granting(puppet::write("rbac.authorization.k8s.io", "ClusterRole")), "no plugin may write ClusterRole"),
         (granting(json!({"kind": "Pod", "access": "read", "\u{1b}[2J": 1})), r"\u{1b}[2J"),
+        (granting(json!({"kind": "Secrets", "access": "read"})), "Kubernetes has no kind Secrets"),
         (granting(json!({"kind": "Pod", "access": "read", "namespaces": ["\u{1b}[2J"]})), "nothing was written"),
-        (changed(json!({"crds": [with_schema(json!({"type": "object", "properties": extra}))]})), "drops the field .* of v1"),
+        (
+            changed(json!({"crds": [with_schema(json!({"type": "object", "properties": extra}))]})),
+            "drops the field .* of v1",
+        ),
         (changed(json!({"crds": [renamed]})), "drops the version v1"),
     ] {
         let ran = add(&world, world.file("bad.wasm", module).to_str().unwrap(), json!({}), &[]);

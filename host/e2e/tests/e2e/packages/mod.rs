@@ -17,8 +17,11 @@ fn empty_cluster(flags: &[&str]) -> (World, Host) {
         ["ClusterRole", "Role", "RoleBinding"].iter().any(|kind| object["kind"] == *kind)
             && ["tenon", "tenon-host"].iter().any(|name| object["metadata"]["name"] == *name)
     };
+    world.add_namespace(&world.host_namespace);
     deployed.into_iter().filter(is_hosts).for_each(|object| drop(world.apply(object)));
     world.bind_role("tenon");
+    let account = json!({"kind": "ServiceAccount", "namespace": world.name, "name": "tenon"});
+    world.patch("RoleBinding/tenon-system/tenon", json!({"subjects": [account]}));
     let host = world.start_host_with(flags);
     (world, host)
 }

@@ -9,7 +9,7 @@ use super::signature::{Keys, SIGNATURE_PREDICATE};
 
 const MANIFESTS: &str = "application/vnd.oci.image.manifest.v1+json, application/vnd.oci.image.index.v1+json, \
                          application/vnd.docker.distribution.manifest.v2+json";
-/// How many signatures of each format are tried, the latest first.
+/// How many signatures of each format are tried, from the end of their list.
 const TRIED: usize = 32;
 /// Anything larger is no signature, and is passed over.
 const MAX_BYTES: usize = 1 << 20;
@@ -46,9 +46,12 @@ fn may_be_signature(referrer: &Value) -> bool {
     referrer["annotations"].get("dev.sigstore.bundle.predicateType").is_none_or(|it| it == SIGNATURE_PREDICATE)
 }
 
-/// Gives null for what is missing or malformed.
+/// Gives null for what is missing. A registry stores no manifest that is not JSON, so such an answer is its own fault.
 async fn document(downloader: &mut Downloader<'_>, path: &str) -> Result<Value, RegistryError> {
-    Ok(serde_json::from_slice(&downloader.get_if_there(path, MANIFESTS, MAX_BYTES).await?).unwrap_or_default())
+    let bytes = downloader.get_if_there(path, MANIFESTS, MAX_BYTES).await?;
+    let malformed =
+        |_| RegistryError::Unavailable(format!("the registry's answer for {path} is not JSON: see its log"));
+    if bytes.is_empty() { Ok(Value::Null) } else { serde_json::from_slice(&bytes).map_err(malformed) }
 }
 
 /// Gives what an OCI descriptor names. Its digest needs no check, since only signed bytes are trusted.

@@ -79,6 +79,8 @@ impl<'a> Downloader<'a> {
         match response.status().as_u16() {
             200 => Ok(body_within(limit, response).await?.unwrap_or_default()),
             404 => Ok(Vec::new()),
+            // Some registries that have no API for referrers say so in these ways.
+            400 | 405 | 406 if path.starts_with("referrers/") => Ok(Vec::new()),
             _ => Err(refusal(response).await),
         }
     }
