@@ -480,6 +480,17 @@ spec:
               suspend:
                 description: Stops every run. Nothing is deleted, and finalizers stay.
                 type: boolean
+              verify:
+                description: If set, a module is accepted only from image, and only with a signature.
+                properties:
+                  keysSecret:
+                    description: A Secret in the host's namespace, whose values are cosign public keys. One of them must have signed the image.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*$
+                    type: string
+                required:
+                - keysSecret
+                type: object
             required:
             - reconciles
             type: object
