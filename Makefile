@@ -93,7 +93,7 @@ bench-namespaces:
 	$(BUILD_PUPPET)
 	$(PYTHON) tools/bench/scoped.py $(TARGET)/release $(BENCH_FLAGS)
 
-# About eight minutes.
+# About ten minutes.
 bench-rollouts:
 	cargo build --locked --release --package tenon --package tenon-bench
 	$(BUILD_PUPPET)
@@ -104,9 +104,9 @@ bench-testing: debug $(OLD)/source $(TENON_OLD_BINARY)
 	python3 tools/bench/testing.py $(TENON) $(TENON_OLD_BINARY) --source $(OLD)/source \
 		--module $(TARGET)/plugins/auth-module.wasm
 
-# About three minutes.
-bench-dev: debug
-	$(PYTHON) tools/bench/dev.py $(TENON)
+# About a minute.
+bench-dev: build
+	env -u CARGO_TARGET_DIR $(PYTHON) tools/bench/dev.py $(TARGET)/release/tenon
 
 $(TARGET)/kopf/bin/kopf:
 	python3 -m venv $(TARGET)/kopf

@@ -18,7 +18,7 @@ from rig import REPOSITORY
 from processes import exit_on_signals, wait_until
 
 OBJECTS = 2000
-STEPS = {"steps": [1, "10%", "50%"], "soak": "2s"}
+STEPS: dict[str, object] = {"steps": [1, "10%", "50%"], "soak": "2s"}
 
 
 def swap(tenon: Tenon, count: int, rollout: dict[str, object]) -> Figures:
@@ -85,7 +85,7 @@ def cost_of_the_log(tenon: Tenon, rounds: int) -> Iterator[tuple[str, float]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("release", type=Path, help="the folder with the release binaries")
-    parser.add_argument("--rounds", type=int, default=7, help="interleaved runs with and without the log")
+    parser.add_argument("--rounds", type=int, default=15, help="interleaved runs with and without the log")
     parser.add_argument("--only", choices=["steps", "log"], help="one half of the benchmark")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as cache:

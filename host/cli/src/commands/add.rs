@@ -35,6 +35,9 @@ impl Add {
     }
 
     async fn add(&self, connection: &Connection) -> Result<ExitCode> {
+        if connection.namespace.is_some() {
+            eprintln!("warning: --namespace does not limit a Plugin. For that, give `namespaces` in its `reconciles`");
+        }
         let (source, patch) = (&self.source, self.choices.patch()?);
         let package = Fetched::from(connection, source).await?;
         let description = package.description()?.with_context(|| {

@@ -33,8 +33,10 @@ impl Remove {
         let (sources, name) = (connection.sources().await?, &self.name);
         let (api, namespace) = (&sources.api, &sources.host_namespace);
         let listing = api.list(&Collection::of(resources::plugins()), usize::MAX).await;
-        let (ours, others): (Vec<_>, Vec<_>) =
-            listing.context("cannot list the Plugins")?.into_iter().partition(|plugin| *plugin.name == **name);
+        let (ours, others): (Vec<_>, Vec<_>) = listing
+            .context("cannot list the Plugins, so check that Tenon is installed in this cluster")?
+            .into_iter()
+            .partition(|plugin| *plugin.name == **name);
         if let Some(Ok(installed)) = ours.first().map(|plugin| Installed::of(&sources, plugin.clone())) {
             installed.check_host_namespace().await?;
         }

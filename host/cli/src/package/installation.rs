@@ -11,8 +11,8 @@ use tenon_core::k8s::write::{Verb, Write, only_if_absent, with_preconditions};
 use tenon_core::package::rights::{self, KnownKinds, Right};
 use tenon_core::package::spec::{Delivery, combine};
 use tenon_core::package::{Description, crd};
-use tenon_core::spec::API_VERSION;
 use tenon_core::spec::rbac::Account;
+use tenon_core::spec::{API_VERSION, PluginReason};
 use tenon_core::{Object, Plugin, Target, manifest};
 use tenon_operator::Api;
 use tenon_operator::host::install::{ESTABLISHED_WITHIN, established};
@@ -97,6 +97,7 @@ impl Installation {
         patch: &Value,
     ) -> Result<Self> {
         let (name, digest) = (choices.name_for(description), &package.wasm.digest);
+        check_cluster(&sources).await?;
         let existing = match Installed::find_if_there(&sources, name).await? {
             Some(existing) => Some(existing.check_host_namespace().await?),
             None => None,
@@ -120,11 +121,12 @@ impl Installation {
             (None, Some(_)) => bail!("{name} accepts only signed images: add it from a registry, and not from a file"),
             (Some(_), _) => {
                 // This is the host's own way to the module, with its pull Secret and its keys.
-                let found = sources.find(&plugin, None).await;
-                found.context(match package.image {
-                    Some(_) => "the host would not accept the image",
-                    None => "the Plugin runs an image, so add that, or pass --spec with `image: null`",
-                })?;
+                match sources.find(&plugin, None).await {
+                    Err(problem) if package.image.is_none() && problem.reason == PluginReason::AwaitingModule => bail!(
+                        "{name} runs an image that does not hold this file: publish the file and add its image, or pass --spec with `image: null`"
+                    ),
+                    found => found.context("the host would not accept the Plugin's image")?,
+                };
                 None
             }
         };
@@ -137,7 +139,7 @@ impl Installation {
         let mut kinds = kinds::offline(&plugin.spec, own_crds);
         let earlier_kinds = existing.iter().flat_map(|existing| existing.plugin.spec.kinds());
         kinds.extend(kinds::served(&sources.api, Vec::from_iter(earlier_kinds.chain(plugin.spec.kinds()))).await?);
-        kinds::check_built_in(&plugin.spec, &kinds)?;
+        kinds::check_exist(&plugin.spec, &kinds)?;
         let roles = roles::needed(&plugin, &kinds, account);
         Ok(Self { sources, existing, plugin, manifest, digest: digest.clone(), kinds, crds, roles, module })
     }
@@ -160,17 +162,23 @@ impl Installation {
         let mut summary = format!("The cluster is {}\n", self.sources.api.server);
         for (target, _, step) in &self.crds {
             let fate = match step {
-                CrdStep::Create => "is created",
-                CrdStep::Update => "is kept up to date",
-                CrdStep::Leave => "is left as it is, since it was not added for this Plugin",
+                CrdStep::Create => "will be created",
+                CrdStep::Update => "will be kept up to date",
+                CrdStep::Leave => "will be left as it is, since it was not added for this Plugin",
             };
             summary += &format!("The CRD {} {fate}\n", target.name);
         }
         let active = self.existing.as_ref().and_then(|existing| existing.status.active.as_ref());
         if let Some(active) = active.filter(|active| active.digest != self.digest) {
             summary +=
-                &format!("It REPLACES the module {}, and takes over its objects, config and logins\n", active.digest);
+                &format!("It replaces the module {}, and gets its objects, config and endpoints\n", active.digest);
         }
+        let was_checked = self.existing.as_ref().is_some_and(|existing| existing.plugin.spec.verify.is_some());
+        summary += &match &self.plugin.spec.verify {
+            Some(verify) => format!("A key in the Secret {} has signed the image\n", verify.keys_secret),
+            None if was_checked => "The check of signatures will be turned OFF\n".into(),
+            None => "No signature is checked\n".into(),
+        };
         summary + &consent::summary(&self.plugin.name, self.rights_before().as_deref(), &self.rights())
     }
 
@@ -244,6 +252,7 @@ impl Installation {
             eprintln!("{name} is suspended, so the module is tried only once you remove spec.suspend");
             return Ok(ExitCode::SUCCESS);
         }
+        eprintln!("Waiting for the host to try {name}");
         let verdict = wait.verdict(&self.sources, name, |revision| revision.digest == self.digest).await?;
         if verdict != ExitCode::SUCCESS {
             return Ok(verdict);
@@ -266,6 +275,16 @@ pub async fn delete_if_there(api: &Api, target: &Target) -> Result<bool> {
 async fn send_all(api: &Api, writes: impl IntoIterator<Item = (Target, Verb)>) -> Result<()> {
     for (target, verb) in writes {
         api.send(&target, verb).await.with_context(|| format!("cannot write {target}"))?;
+    }
+    Ok(())
+}
+
+async fn check_cluster(Sources { api, host_namespace, .. }: &Sources) -> Result<()> {
+    let crd = resources::crds().target("", tenon_core::spec::crd::NAME);
+    let namespace = resources::built_in("v1", "Namespace", "namespaces", false).target("", host_namespace);
+    for (target, advice) in [(crd, "install Tenon there first"), (namespace, "pass the host's as --host-namespace")] {
+        let found = api.get(&target).await.with_context(|| format!("cannot read {target}"))?;
+        ensure!(found.is_some(), "the cluster at {} has no {target}: {advice}", api.server);
     }
     Ok(())
 }

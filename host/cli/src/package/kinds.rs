@@ -25,11 +25,15 @@ pub async fn served(api: &Api, kinds: impl IntoIterator<Item = Kind>) -> Result<
     Ok(known)
 }
 
-/// No CRD can add a kind to a group with no dot, and a guess at its plural could name another kind's resource.
-pub fn check_built_in(spec: &Spec, known: &KnownKinds) -> Result<()> {
-    for kind in spec.kinds() {
-        let may_exist = kind.group.contains('.') || known.contains_key(&kind);
-        ensure!(may_exist, "Kubernetes has no kind {kind}: correct its name or its group in the plugin");
+/// Refuses a kind that would never be served, such as a mistyped one. A granted custom kind may be optional, and come later.
+pub fn check_exist(spec: &Spec, known: &KnownKinds) -> Result<()> {
+    for kind in spec.kinds().iter().filter(|kind| !known.contains_key(kind)) {
+        // No CRD can add a kind to a group with no dot, and a guess at its plural could name another kind's resource.
+        ensure!(kind.group.contains('.'), "Kubernetes has no kind {kind}: correct its name or its group in the plugin");
+        ensure!(
+            spec.reconciles.iter().all(|rule| rule.any_version() != *kind),
+            "the plugin reconciles {kind}, which neither the cluster nor the package defines: install its CRD first, or correct the name"
+        );
     }
     Ok(())
 }

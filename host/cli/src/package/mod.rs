@@ -34,6 +34,9 @@ impl Fetched {
             let (image, wasm) = image::pull(connection, source).await?;
             return Ok(Self { wasm, image: Some(image) });
         }
+        if Path::new(source).is_dir() {
+            bail!("{source} is a folder: name the file that `tenon build {source}` prints");
+        }
         if !Path::new(source).is_file() {
             bail!("there is no file {source}: name one that `tenon build` made, or an image as REGISTRY/NAME:TAG");
         }

@@ -72,7 +72,8 @@ fn next_commands(language: Language, name: &str, component: &str) -> Vec<String>
         "tenon test",
         unit_tests,
         "tenon render -f examples/greeting.yaml",
-        "# In a cluster where Tenon runs, `tenon dev` installs it, and swaps it on every save. To do that by hand:",
+        "# In a cluster where Tenon runs, `tenon add $(tenon build)` installs it, and `tenon dev` does so on every save.",
+        "# These are the same steps by hand:",
         "tenon rbac plugin.yaml | kubectl apply -f -",
         "kubectl apply -f crds -f plugin.yaml",
     ];

@@ -9,6 +9,7 @@ use anyhow::{Result, bail, ensure};
 use clap::Args;
 use serde_json::{Value, json};
 use tenon_core::Plugin;
+use tenon_core::package::SECTION;
 use tenon_operator::modules::config_map_of;
 
 use crate::config_maps::ConfigMaps;
@@ -71,6 +72,9 @@ impl Push {
             installed.plugin.spec.verify.is_none(),
             "{name} accepts only signed images: use `tenon push --image` and sign that, or remove spec.verify"
         );
+        if wasm.custom_sections(SECTION).is_ok_and(|sections| !sections.is_empty()) {
+            eprintln!("Only the package's module is pushed. To take its rights and CRDs too, use `tenon add`");
+        }
         let config_maps = ConfigMaps::new(name, config_map_of(&sources.host_namespace, &installed.plugin), &packed);
         let patch = spec_patch(&installed.plugin, &wasm.digest);
         if self.dry_run {

@@ -37,7 +37,7 @@ fn a_package_takes_an_empty_cluster_to_a_ready_plugin_which_is_upgraded_and_remo
     let spec = json!({"reconciles": finalizing, "grants": grants, "config": {"c": 3}, "rollout": {"maxDeletes": 99}});
     let second = package_of(&world, &puppet::large(2, 1), &puppet_crd(), spec);
     add(&world, &second, json!({}), &[])
-        .says(0, &["REPLACES", "+ read any Service", "- read any Secret", "runs revision"]);
+        .says(0, &["It replaces the module", "+ read any Service", "- read any Secret", "runs revision"]);
     let spec = world.get("Plugin/toy")["spec"].take();
     assert_eq!((&spec["config"], &spec["rollout"]), (&json!({"a": 1, "b": 2}), &Value::Null));
     assert!(may(&world, "list", "services") && !may(&world, "list", "secrets"));
@@ -117,13 +117,18 @@ fn what_cannot_be_trusted_or_would_lose_data_is_refused_before_any_write() {
         assert!(!ran.stderr.contains('\u{1b}'), "{}", ran.stderr);
         ran.says(2, &[words]);
     }
+    let mistyped = json!({"reconciles": [{"apiVersion": puppet::API_VERSION, "kind": "Pupet"}]});
+    let file = world.file("sound.wasm", &sound.bytes);
+    let file = file.to_str().unwrap();
+    add(&world, file, mistyped, &[]).says(2, &["neither the cluster nor the package defines"]);
+    add(&world, file, json!({}), &["--name=b", "--host-namespace=absent"]).says(2, &["has no Namespace absent"]);
     add(&world, "./absent.wasm", json!({}), &[]).says(2, &["there is no file"]);
     assert_eq!(written(&world), before);
 
     let elsewhere =
         json!({"reconciles": [{"apiVersion": puppet::API_VERSION, "kind": "Puppet", "labelSelector": "a=b"}]});
     add(&world, &package(&world, 2, json!({})), elsewhere, &["--name=other"])
-        .says(0, &["is left as it is", "other runs"]);
+        .says(0, &["will be left as it is", "other runs"]);
     assert_eq!(
         world.get("CustomResourceDefinition/puppets.test.tenon.dev")["spec"]["versions"],
         wider["spec"]["versions"]

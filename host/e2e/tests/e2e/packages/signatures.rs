@@ -151,8 +151,11 @@ fn add_checks_the_signature_before_it_writes_and_keeps_to_the_digest_that_it_che
     assert!(!written(&world).contains("toy"));
 
     signer.cosign(&["sign"], "ours", &image);
-    add_tag().says(0, &["toy runs revision"]);
+    add_tag().says(0, &["A key in the Secret keys has signed", "toy runs revision"]);
     signer.publish("v1", &std::fs::read(package(&world, 2, json!({}))).unwrap());
     signer.tenon(&["add", &signer.tagged("v1"), "--yes"]).says(2, &["no key in the Secret keys has signed"]);
     assert_eq!(world.get("Plugin/toy")["spec"]["image"], image);
+    let plain = format!("--plain-http={}", registry.address);
+    add(&world, &package(&world, 2, json!({})), json!({}), &[&plain]).says(2, &["does not hold this file"]);
+    add(&world, &file, json!({"image": null, "verify": null}), &[]).says(0, &["turned OFF", "toy runs revision"]);
 }
