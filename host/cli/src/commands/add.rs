@@ -9,7 +9,8 @@ use tenon_core::manifest;
 
 use crate::connection::Connection;
 use crate::output::{print, print_json};
-use crate::package::installation::{Choices, Installation};
+use crate::package::choices::Choices;
+use crate::package::installation::Installation;
 use crate::package::{Fetched, as_text, consent};
 use crate::sandbox::local_sandbox;
 use crate::verdict::Wait;

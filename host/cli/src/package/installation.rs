@@ -1,77 +1,27 @@
 //! Installs a package: first works out and checks every write, and then makes them.
 
-use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use clap::Args;
 use serde_json::{Value, json};
-use tenon_core::json::{self, text};
 use tenon_core::k8s::write::{Verb, Write, only_if_absent, with_preconditions};
+use tenon_core::package::Description;
 use tenon_core::package::rights::{self, KnownKinds, Right};
 use tenon_core::package::spec::{Delivery, combine};
-use tenon_core::package::{Description, crd};
 use tenon_core::spec::rbac::Account;
 use tenon_core::spec::{API_VERSION, PluginReason};
-use tenon_core::{Object, Plugin, Target, manifest};
+use tenon_core::{Plugin, Target, json};
 use tenon_operator::Api;
 use tenon_operator::host::install::{ESTABLISHED_WITHIN, established};
 use tenon_operator::kube::{HOST_MANAGER, resources};
 use tenon_operator::modules::{Sources, config_map_of};
-use tenon_testkit::case::read_text;
 
+use super::choices::Choices;
+use super::crds::{CrdStep, crd_step};
 use super::{Fetched, consent, kinds, roles};
 use crate::config_maps::ConfigMaps;
-use crate::connection::dns_label;
 use crate::installed::Installed;
 use crate::verdict::Wait;
-
-/// On a CRD that `tenon add` made, with the name of the Plugin whose packages may update it.
-const ADDED_FOR: &str = "tenon.dev/added-for";
-
-/// What the user says about an installation.
-#[derive(Args)]
-pub struct Choices {
-    /// The Plugin's name [default: the package's]
-    #[arg(long, value_parser = dns_label)]
-    name: Option<String>,
-    /// A merge patch to the Plugin's spec, with what a package may not choose: verify, rollout, endpoints' addresses
-    #[arg(long, value_name = "FILE")]
-    pub spec: Option<PathBuf>,
-    /// Give the rights without asking
-    #[arg(long)]
-    pub yes: bool,
-    /// The host's service account, in --host-namespace. It is needed only for the Secrets of endpoints
-    #[arg(long, value_name = "NAME", default_value = "tenon")]
-    service_account: String,
-}
-
-impl Choices {
-    /// The name that the package's Plugin gets.
-    pub fn name_for<'a>(&'a self, description: &'a Description) -> &'a str {
-        self.name.as_ref().unwrap_or(&description.plugin.name)
-    }
-
-    /// Reads `--spec`, which may also be a whole Plugin, or have `spec:` at its top.
-    pub fn patch(&self) -> Result<Value> {
-        let Some(file) = &self.spec else { return Ok(json!({})) };
-        let documents =
-            manifest::documents::<Value>(&read_text(file)?).map_err(|cause| anyhow!("{}: {cause}", file.display()))?;
-        match &documents[..] {
-            [] => Ok(json!({})),
-            [only] if only.get("spec").unwrap_or(only).is_object() => Ok(only.get("spec").unwrap_or(only).clone()),
-            _ => bail!("{} must hold one map of a Plugin's fields, such as `config: {{size: 1}}`", file.display()),
-        }
-    }
-}
-
-/// What an installation does with one of the package's CRDs.
-enum CrdStep {
-    Create,
-    Update,
-    /// Someone else installed it.
-    Leave,
-}
 
 /// All that one `tenon add` would write.
 pub struct Installation {
@@ -287,24 +237,4 @@ async fn check_cluster(Sources { api, host_namespace, .. }: &Sources) -> Result<
         ensure!(found.is_some(), "the cluster at {} has no {target}: {advice}", api.server);
     }
     Ok(())
-}
-
-async fn crd_step(api: &Api, plugin: &str, crd: &Value) -> Result<(Target, Value, CrdStep)> {
-    let target = resources::crds().target("", text(&crd["metadata"]["name"]));
-    let is_ours = |live: &Object| live.annotations.get(ADDED_FOR) == Some(plugin);
-    let step = match api.get(&target).await.with_context(|| format!("cannot read {target}"))? {
-        None => CrdStep::Create,
-        Some(live) if is_ours(&live) => {
-            if let [first, rest @ ..] = &crd::dropped(&live.value(), crd)[..] {
-                let more = if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) };
-                bail!(
-                    "the package's CRD {} drops {first}{more}, which stored objects may use: keep that in the package, or first take it out of the live CRD yourself",
-                    target.name
-                );
-            }
-            CrdStep::Update
-        }
-        Some(_) => CrdStep::Leave,
-    };
-    Ok((target, json::merged(crd, &json!({"metadata": {"annotations": {ADDED_FOR: plugin}}})), step))
 }

@@ -1,7 +1,9 @@
 //! Packages: modules that carry their own description. This file reads one, and the others make and install one.
 
 pub mod build;
+pub mod choices;
 pub mod consent;
+mod crds;
 pub mod installation;
 pub mod kinds;
 mod roles;
