@@ -7,8 +7,8 @@ KOPF := kopf==1.45.2
 PYTHON := PYTHONPATH=$(CURDIR)/tools/cluster python3
 BUILD_PUPPET := cargo build --locked --package puppet --target wasm32-wasip2 --profile plugin
 
-.PHONY: build debug demo test test-fast test-tools soak generate bench bench-http bench-namespaces bench-rollouts bench-testing bench-dev lint static \
-	image debug-image test-image test-node test-upgrade packages dist
+.PHONY: build debug demo test test-fast test-tools soak generate bench bench-http bench-namespaces bench-rollouts bench-testing bench-dev \
+	bench-languages lint lint-go lint-typescript static image debug-image test-image test-node test-upgrade packages dist
 
 # target/release/tenon and target/plugins/NAME.wasm
 build:
@@ -108,17 +108,38 @@ bench-testing: debug $(OLD)/source $(TENON_OLD_BINARY)
 bench-dev: build
 	env -u CARGO_TARGET_DIR $(PYTHON) tools/bench/dev.py $(TARGET)/release/tenon
 
+# About three minutes.
+bench-languages:
+	cargo build --locked --release --package tenon --package tenon-bench
+	env -u CARGO_TARGET_DIR $(call path_with,go nodejs) $(PYTHON) tools/bench/languages.py $(TARGET)/release $(BENCH_FLAGS)
+
 $(TARGET)/kopf/bin/kopf:
 	python3 -m venv $(TARGET)/kopf
 	$(TARGET)/kopf/bin/pip install --quiet $(KOPF)
 
-lint: $(TARGET)/lint/bin/mypy
+lint: lint-go lint-typescript $(TARGET)/lint/bin/mypy
 	python3 tools/check_imports.py
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- --deny warnings
 	$(TARGET)/lint/bin/ruff check
 	$(TARGET)/lint/bin/ruff format --check
 	$(TARGET)/lint/bin/mypy
+	MYPYPATH=sdks/python $(TARGET)/lint/bin/mypy sdks/conformance/python/app.py
+
+# The folders of the programs of some tool sets, as a PATH. A set is installed on first use.
+path_with = PATH="$$(python3 tools/cluster/tools.py $(1) | tr '\n' :)$$PATH"
+
+# The second vet sees the files that only a module has. The tests vet the template, which needs `tenon new` first.
+lint-go:
+	export $(call path_with,go); unformatted=$$(gofmt -l sdks examples host/cli/templates) || exit; \
+	[ -z "$$unformatted" ] || { echo "Run gofmt -w on: $$unformatted"; exit 1; }; \
+	for module in sdks/go sdks/conformance/go examples/vault/go; do \
+		go -C $$module vet ./... && GOOS=wasip1 GOARCH=wasm go -C $$module vet ./... || exit; done
+
+lint-typescript:
+	export $(call path_with,nodejs); npm --prefix tools/typescript ci --ignore-scripts --no-audit --no-fund && \
+	PATH=$(CURDIR)/tools/typescript/node_modules/.bin:$$PATH && biome ci --error-on-warnings && \
+	tsc --project tools/typescript && tsc --project tools/typescript/tsconfig.sandbox.json
 
 $(TARGET)/lint/bin/mypy:
 	python3 -m venv $(TARGET)/lint

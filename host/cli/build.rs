@@ -58,17 +58,24 @@ fn main() -> Result<()> {
 
 /// Makes the table of the files that `tenon new` writes. It names `wit` directly, since the SDK has only a link to it.
 fn scaffold(root: &Path) -> Result<String> {
-    println!("cargo::rerun-if-changed=templates");
     let parts = [
-        ("common", "host/cli/templates/common"),
-        ("python", "host/cli/templates/python"),
-        ("rust", "host/cli/templates/rust"),
+        ("", "host/cli/templates"),
+        ("go-sdk", "sdks/go"),
+        ("go-sdk/LICENSE", "LICENSE"),
+        ("python-sdk", "sdks/python"),
+        ("python-sdk/wit", "wit"),
+        ("typescript-sdk", "sdks/typescript"),
+        ("typescript-sdk/LICENSE", "LICENSE"),
+        ("typescript-sdk/wit/deps", "wit"),
         ("lock/Cargo.lock", "Cargo.lock"),
         ("sdk/Cargo.toml", "plugins/sdk/Cargo.toml"),
         ("sdk/LICENSE", "LICENSE"),
         ("sdk/src", "plugins/sdk/src"),
         ("sdk/wit", "wit"),
     ];
+    for (_, path) in parts {
+        println!("cargo::rerun-if-changed={}", root.join(path).display());
+    }
     let mut pending = Vec::from(parts.map(|(name, path)| (PathBuf::from(name), root.join(path))));
     let mut table = String::from("&[\n");
     while let Some((name, path)) = pending.pop() {

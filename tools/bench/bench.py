@@ -108,8 +108,9 @@ def main() -> None:
                 drawn = {row: title for row, title in ROWS.items() if "writes" not in row}
                 arguments.chart.write_text(svg(drawn, medians(runs)))
         if arguments.only != "peers":
-            call = subprocess.check_output([release / "sandbox-call", tenon.module("authentik-secret")])
-            print(f"\n| Tenon alone | |\n|---|---|\n| One sandbox call of authentik-secret (us) | {float(call):.3g} |")
+            printed = subprocess.check_output([release / "sandbox-call", tenon.module("authentik-secret")])
+            call = json.loads(printed)["microseconds"]
+            print(f"\n| Tenon alone | |\n|---|---|\n| One sandbox call of authentik-secret (us) | {call:.3g} |")
             for title, value in measure_alone(tenon):
                 print(f"| {title} | {value:.3g} |", flush=True)
 

@@ -15,16 +15,20 @@ import tempfile
 from pathlib import Path
 
 KUBERNETES = os.environ.get("TENON_KUBERNETES") or "1.34.3"
+GO = os.environ.get("TENON_GO") or "1.26.3"
 HELM = os.environ.get("TENON_HELM") or "4.2"
+NODE = os.environ.get("TENON_NODE") or "22"
 
 TOOL_SETS = {
     "cosign-2": ["cosign=2.6.0"],
     "cosign-3": ["cosign=3.0.4"],
     "docker-registry": ["docker-registry"],
     "gitea": ["gitea=1.25.5"],
+    "go": [f"go-nocgo={GO}"],
     "helm": [f"kubernetes-helm={HELM}"],
     "kubernetes": [f"kubernetes-server={KUBERNETES}", f"kubernetes-client={KUBERNETES}", "etcd=3.4.16"],
     "lua": ["lua=5.4"],
+    "nodejs": [f"nodejs={NODE}"],
     "oras": ["oras=1.2.3"],
     "pod-runtime": [
         *["busybox-static", "containerd", "containernetworking-plugins", "runc", "libseccomp2"],

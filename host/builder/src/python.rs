@@ -2,29 +2,23 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
-use sha2::{Digest, Sha256};
+
+use crate::product::{digest, digest_of_file, lock_target, refresh};
+use crate::tool::run;
 
 /// The entries of a plugin's folder that do not go into its component.
 const NOT_SOURCE: [&str; 7] = ["README.md", "crds", "examples", "plugin.yaml", "pytest.ini", "target", "tests"];
-
-/// Whether the folder holds a Python plugin.
-pub(crate) fn is_plugin(folder: &Path) -> bool {
-    folder.join("app.py").exists()
-}
 
 /// Builds the plugin only if a source has changed, and returns the component's path. No two builds give the same bytes,
 /// so a needless one would make a new revision.
 pub(crate) fn build(folder: &Path) -> Result<PathBuf> {
     let folder = folder.canonicalize()?;
-    let target = folder.join("target");
     let requirements = fs::read_to_string(folder.join("requirements.txt"))
         .with_context(|| format!("{} needs a requirements.txt that lists componentize-py", folder.display()))?;
-    let lock = fs::create_dir_all(&target).and_then(|()| fs::File::create(target.join("python.lock")));
-    let lock = lock.with_context(|| format!("cannot write in {}", target.display()))?;
-    lock.lock()?;
+    let (target, _lock) = lock_target(&folder)?;
 
     let (venv, component) = (target.join("venv"), target.join("plugin.wasm"));
     let sources = digest_of(&folder, &NOT_SOURCE)?;
@@ -40,17 +34,6 @@ pub(crate) fn build(folder: &Path) -> Result<PathBuf> {
     Ok(component)
 }
 
-/// Calls `make`, unless `product` exists and was made from the same `inputs`.
-fn refresh(product: &Path, inputs: &str, make: impl FnOnce() -> Result<()>) -> Result<()> {
-    let note = product.with_extension("inputs");
-    if product.exists() && fs::read_to_string(&note).is_ok_and(|noted| noted == inputs) {
-        return Ok(());
-    }
-    fs::write(&note, "")?;
-    make()?;
-    Ok(fs::write(note, inputs)?)
-}
-
 /// Makes a fresh virtual environment with the plugin's requirements.
 fn install(folder: &Path, venv: &Path) -> Result<()> {
     eprintln!("Installing requirements.txt into {}", venv.display());
@@ -60,14 +43,6 @@ fn install(folder: &Path, venv: &Path) -> Result<()> {
     pip.args(["-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--requirement=requirements.txt"]);
     run(pip.current_dir(folder)).context("cannot install requirements.txt")?;
     ensure!(venv.join("bin/componentize-py").exists(), "requirements.txt does not list componentize-py: add it");
-    Ok(())
-}
-
-/// Runs a tool with its output on standard error, because standard output is for the caller's report.
-fn run(command: &mut Command) -> Result<()> {
-    let program = command.get_program().display().to_string();
-    let status = command.stdin(Stdio::null()).stdout(std::io::stderr()).status();
-    ensure!(status.with_context(|| format!("cannot run {program}"))?.success(), "see the errors above");
     Ok(())
 }
 
@@ -81,19 +56,13 @@ fn digest_of(folder: &Path, left_out: &[&str]) -> Result<String> {
             continue;
         }
         if path.is_file() {
-            let content = fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
-            lines.push(format!("{name} {}", digest(&content)));
+            lines.push(format!("{name} {}", digest_of_file(&path)?));
         } else if path.is_dir() && !path.join("pyvenv.cfg").exists() {
             lines.push(format!("{name}/ {}", digest_of(&path, &[])?));
         }
     }
     lines.sort();
     Ok(digest(lines.join("\n").as_bytes()))
-}
-
-fn digest(bytes: &[u8]) -> String {
-    let digits: String = Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect();
-    format!("sha256:{digits}")
 }
 
 #[cfg(test)]
@@ -113,23 +82,5 @@ mod tests {
             assert_eq!(digest_after_writing(name), first, "{name}");
         }
         assert_ne!(digest_after_writing("helpers/tests/data.py"), first);
-    }
-
-    #[test]
-    fn a_product_is_made_again_after_new_inputs_or_a_failed_build() {
-        let folder = tempfile::tempdir().unwrap();
-        let product = folder.path().join("plugin.wasm");
-        let is_made = |inputs: &str| {
-            let mut is_made = false;
-            let make = || {
-                is_made = true;
-                Ok(fs::write(&product, "")?)
-            };
-            refresh(&product, inputs, make).unwrap();
-            is_made
-        };
-        assert_eq!([is_made("one"), is_made("one"), is_made("two")], [true, false, true]);
-        assert!(refresh(&product, "three", || anyhow::bail!("a syntax error")).is_err());
-        assert!(is_made("two"));
     }
 }

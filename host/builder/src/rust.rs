@@ -8,11 +8,6 @@ use serde_json::Value;
 
 const TARGET: &str = "wasm32-wasip2";
 
-/// Whether the folder holds a Rust crate.
-pub(crate) fn is_plugin(folder: &Path) -> bool {
-    folder.join("Cargo.toml").exists()
-}
-
 /// Builds the crate in `folder`, and returns its component's path.
 pub(crate) fn build(folder: &Path) -> anyhow::Result<PathBuf> {
     last_component(cargo_build(folder, &[]))
@@ -47,9 +42,9 @@ pub fn typed_kinds(folder: &Path) -> anyhow::Result<Vec<Value>> {
         .collect::<Result<_, _>>()?)
 }
 
-/// The version of the crate in `folder`, if there is one and it has been built.
-pub fn version(folder: &Path) -> Option<String> {
-    let output = is_plugin(folder).then(|| cargo(folder).arg("pkgid").output().ok())??;
+/// The version of the crate in `folder`, if it has been built.
+pub(crate) fn version(folder: &Path) -> Option<String> {
+    let output = cargo(folder).arg("pkgid").output().ok()?;
     let id = String::from_utf8_lossy(&output.stdout);
     Some(id.trim().rsplit_once(['#', '@'])?.1.into())
 }

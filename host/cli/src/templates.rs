@@ -5,8 +5,12 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-/// The path and content of each file of `templates/`, of the SDK under `sdk/`, and of `lock/Cargo.lock`.
+/// The path and content of each file of `templates/`, of Rust's SDK under `sdk/`, of each other SDK under
+/// `LANGUAGE-sdk/`, and of `lock/Cargo.lock`.
 const FILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/scaffold.rs"));
+
+/// The folder in a plugin that holds its copy of the SDK, in every language but Python. It is also the SDK's name.
+pub const SDK: &str = "tenon-sdk";
 
 /// The files under `prefix`, each with its path below that and its content.
 pub fn under(prefix: &str) -> impl Iterator<Item = (&'static str, &'static str)> {

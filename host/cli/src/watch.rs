@@ -71,6 +71,7 @@ impl Watcher {
 /// Whether it is neither a build's output, nor an editor's backup, nor hidden. A log is most likely this command's own.
 fn is_source(entry: &DirEntry) -> bool {
     let name = entry.file_name().to_string_lossy();
-    let is_output = ["target", "__pycache__"].contains(&&*name) || entry.path().join("pyvenv.cfg").exists();
+    let is_output =
+        ["target", "__pycache__", "node_modules"].contains(&&*name) || entry.path().join("pyvenv.cfg").exists();
     !is_output && !name.starts_with(['.', '#']) && !name.ends_with('~') && !name.ends_with(".log")
 }

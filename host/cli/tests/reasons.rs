@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
-/// The calls, in Rust and in Python, whose first argument is a reason.
+/// The calls, in any language, whose first argument is a reason.
 const CALLS: [&str; 10] = [
     "waiting(",
     "invalid(",
@@ -48,9 +48,9 @@ fn each_reason_of_an_sdk_has_a_row_on_the_troubleshooting_page() {
     let page = read_to_string(repository().join("docs/troubleshooting.md")).unwrap();
     let (_, section) = page.split_once("\n## Reasons from the SDKs").unwrap();
     let mut reasons = reasons_in(&repository().join("plugins/sdk/src"));
-    reasons.extend(reasons_in(&repository().join("host/cli/templates/python")));
-    // The scaffold's own plugin gives this one.
-    reasons.remove("NobodyToGreet");
+    for language in ["go", "python", "typescript"] {
+        reasons.extend(reasons_in(&repository().join("sdks").join(language)));
+    }
     assert!(reasons.len() > 5);
     reasons.retain(|reason| !section.contains(&format!("\n| `{reason}` |")));
     assert!(reasons.is_empty(), "these have no row: {reasons:?}");

@@ -32,7 +32,7 @@ pub use plane::Plane;
 pub use postgres::Postgres;
 pub use raw::{RawClient, Refusal};
 pub use serde_json::{Value, json};
-pub use shell::shell;
+pub use shell::{shell, with_toolchains};
 pub use traefik::Traefik;
 pub use wait::{block_on, eventually, eventually_equals};
 pub use webhook::Webhook;

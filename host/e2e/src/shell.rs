@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::process::Command;
 
-use crate::{World, tenon_binary};
+use crate::{World, repository, tenon_binary, tools};
 
 /// Bash in `folder`, with `tenon` on its path. It stops at the first command that fails.
 pub fn shell(folder: &Path, script: &str) -> Command {
@@ -15,6 +15,16 @@ pub fn shell(folder: &Path, script: &str) -> Command {
     bash.env("XDG_CACHE_HOME", folder.join(".cache")).env("KUBECONFIG", folder.join("no-cluster"));
     // Components land in the plugin's own target/, and dependencies that the checkout has built are not built again.
     bash.env_remove("CARGO_TARGET_DIR").env("CARGO_BUILD_BUILD_DIR", programs.parent().expect("the target folder"));
+    bash
+}
+
+/// Adds Go and Node to a shell, and `$SUITE`, which is the conformance suite's folder.
+pub fn with_toolchains(mut bash: Command) -> Command {
+    let path = bash.get_envs().find_map(|(name, value)| value.filter(|_| name == "PATH")).expect("a PATH");
+    let path = format!("{}:{}:{}", tools("go").display(), tools("nodejs").display(), path.display());
+    bash.env("PATH", path).env("SUITE", repository().join("sdks/conformance"));
+    // Nothing may be downloaded for Go, and its standard library is compiled only once.
+    bash.env("GOPROXY", "off").env("GOCACHE", tenon_binary().with_file_name("go-cache"));
     bash
 }
 

@@ -3,11 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use tenon_core::message::clip;
 use tokio::sync::Semaphore;
 use wasmtime::Engine;
 use wasmtime::component::{Component, HasSelf, Linker};
 
 use crate::cache::Cache;
+use crate::call::Called;
 use crate::compile::Compiler;
 use crate::guest::Guest;
 use crate::module::{Module, Pool};
@@ -93,8 +95,8 @@ impl Sandbox {
         let linked =
             self.0.linker.instantiate_pre(&component).and_then(bindings::PluginPre::new).map_err(other_world)?;
         let module = Module { digest, linked, pool: self.0.pool.clone() };
-        module.probe().await.map_err(|fault| InvalidModule::new(format!("it does not start: {}", fault.message)))?;
-        Ok(module)
+        let Called { result, output, .. } = module.probe().await;
+        result.map(|()| module).map_err(|fault| does_not_start(&fault.message, &output))
     }
 
     async fn component(&self, wasm: Wasm) -> Result<Component, InvalidModule> {
@@ -128,4 +130,13 @@ impl Sandbox {
             .await
             .map_err(|error| InvalidModule::transient(format!("loading it failed: {error}")))
     }
+}
+
+/// The output is safe to show, since a module that has not started has read nothing.
+fn does_not_start(cause: &str, output: &str) -> InvalidModule {
+    let words: Vec<_> = output.split_whitespace().collect();
+    InvalidModule::new(match words.is_empty() {
+        true => format!("it does not start: {cause}"),
+        false => format!("it does not start: {cause}. It printed: {}", clip(&words.join(" "), 700)),
+    })
 }

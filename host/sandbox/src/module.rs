@@ -68,9 +68,9 @@ impl Module {
     }
 
     /// Makes one instance and drops it. Linking looks only at the names of exports, and this checks their types.
-    pub(crate) async fn probe(&self) -> Result<(), Fault> {
+    pub(crate) async fn probe(&self) -> Called<()> {
         let timeout = Duration::from_secs(5);
-        self.instantiate(&mut None, Moment::now(), timeout, MAX_MEMORY, async |_, _| Ok(())).await.result
+        self.instantiate(&mut None, Moment::now(), timeout, MAX_MEMORY, async |_, _| Ok(())).await
     }
 
     /// Runs `work` on a fresh instance, which borrows `reads` meanwhile.

@@ -1,4 +1,4 @@
-//! The WASI that a guest gets: a clock that stands still, seeded randomness, capped output, and nothing else.
+//! The WASI that a guest gets: a clock that stands still, seeded randomness, capped output, a name, and nothing else.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -20,6 +20,8 @@ use crate::limits::{OUTPUT_BYTES, RANDOM_BYTES_AT_ONCE};
 pub fn context(moment: &Moment, output: &Output) -> WasiCtx {
     let mut secure = StdRng::from_seed(moment.seed);
     WasiCtx::builder()
+        // Libraries such as Go's klog take it for granted that a program has a name.
+        .arg("plugin")
         .stdout(output.clone())
         .stderr(output.clone())
         .wall_clock(FrozenClock(moment.since_epoch))
@@ -51,8 +53,9 @@ impl HostMonotonicClock for FrozenClock {
         1
     }
 
+    /// Go's runtime takes a clock that reads 0 for a broken one, and does not start.
     fn now(&self) -> u64 {
-        0
+        1
     }
 }
 

@@ -16,7 +16,7 @@ use crate::services::MemoryServices;
 use crate::stage::{Checkpoints, Snapshot, Stage, differences};
 
 /// Makes a stage with the same plugin and time as `stage`, on another cluster and a copy of `services`.
-fn replica(stage: &Stage, cluster: Arc<dyn Cluster>, services: &MemoryServices, seed: u8) -> Stage {
+pub fn replica(stage: &Stage, cluster: Arc<dyn Cluster>, services: &MemoryServices, seed: u8) -> Stage {
     let mut copy = Stage::new(cluster, stage.kinds.clone(), stage.program.clone(), stage.now);
     copy.seed = seed;
     copy.services = services.fork().into();

@@ -14,6 +14,7 @@ pub mod diff;
 mod end;
 mod expect;
 pub mod kinds;
+mod map_order;
 pub mod matching;
 pub mod memory;
 mod order;

@@ -10,7 +10,6 @@ use tenon_engine::{Cluster, Program};
 use tenon_sandbox::Module;
 
 use crate::case::{Case, Step, read_plugin};
-use crate::checks;
 use crate::expect::StepCheck;
 use crate::kinds::is_crd;
 use crate::memory::MemoryCluster;
@@ -18,6 +17,7 @@ use crate::order::put_parents_first;
 use crate::stage::{Injection, Stage};
 use crate::transcript::Transcript;
 use crate::unexpected::Expected;
+use crate::{checks, map_order};
 
 const HOST_NAMESPACE: &str = "tenon-system";
 
@@ -32,6 +32,8 @@ pub struct PluginUnderTest<'a> {
     pub module: &'a Arc<Module>,
     /// Whether snapshot files are written rather than compared.
     pub update: bool,
+    /// Whether the module was built from Go.
+    pub is_go: bool,
 }
 
 impl PluginUnderTest<'_> {
@@ -149,7 +151,12 @@ impl<'a> Play<'a> {
         let before = stage.snapshot().await?;
         let unsettled = memory.as_ref().map(|memory| (memory.fork(), stage.services.fork()));
         let only_timers = step.advance.is_some() && !step.changes_cluster();
-        stage.settle(only_timers).await?;
+        let settling = stage.settle(only_timers).await;
+        // This comes first, because map order can be why the plugin does not settle, or why an expectation fails.
+        if plugin.is_go && memory.is_some() && !stage.journal.lock().is_disturbed() {
+            map_order::plans_do_not_vary(stage, plugin.module).await?;
+        }
+        settling?;
 
         let after = stage.snapshot().await?;
         let check =

@@ -35,6 +35,7 @@ pub struct Project {
     module: Arc<Module>,
     /// Whether the module was built from the folder, rather than named.
     is_built_here: bool,
+    is_go: bool,
 }
 
 fn nearest_crds(folder: &Path) -> Result<Option<PathBuf>> {
@@ -70,8 +71,9 @@ impl Project {
         let is_built_here = module.is_none();
         let file = module.map_or_else(|| Self::build(folder), |file| Ok(file.into()))?;
         let sandbox = Sandbox::new(Compiler::InProcess, tenon_sandbox::user_cache().as_deref())?;
-        let module =
-            sandbox.load(Wasm::read(&file)?).await.with_context(|| format!("{} cannot be run", file.display()))?;
+        let wasm = Wasm::read(&file)?;
+        let is_go = wasm.custom_sections(tenon_builder::GO_SECTION).is_ok_and(|marks| !marks.is_empty());
+        let module = sandbox.load(wasm).await.with_context(|| format!("{} cannot be run", file.display()))?;
         Ok(Self {
             folder: folder.into(),
             module_file: file,
@@ -80,6 +82,7 @@ impl Project {
             update: false,
             module: module.into(),
             is_built_here,
+            is_go,
         })
     }
 
@@ -89,7 +92,13 @@ impl Project {
     }
 
     fn under_test(&self) -> PluginUnderTest<'_> {
-        PluginUnderTest { manifest: &self.manifest, crds: &self.crds, module: &self.module, update: self.update }
+        PluginUnderTest {
+            manifest: &self.manifest,
+            crds: &self.crds,
+            module: &self.module,
+            update: self.update,
+            is_go: self.is_go,
+        }
     }
 
     /// Plays a case in memory, or on `cluster`, which must already serve the case's kinds. An error is the case's

@@ -4,15 +4,13 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail};
 use clap::Subcommand;
+use tenon_builder::Language;
 
 use super::new::sdk_copy_of;
 use crate::output::print;
-use crate::templates::{self, save};
-
-/// The files of the Python template that are Tenon's. The others are the author's from the start.
-const PYTHON_SDK: [&str; 4] = ["tenon.py", "tenon_http.py", "tests/tenon_testing.py", "tests/wit_world/"];
+use crate::templates::{self, SDK, save};
 
 #[derive(Subcommand)]
 pub enum Sdk {
@@ -76,20 +74,19 @@ impl Sdk {
 
 /// The folder that holds the plugin's SDK, and the files that belong below it.
 fn files_of(dir: &Path) -> Result<(PathBuf, Files)> {
-    let under = |prefix, folder: &'static str| {
-        templates::under(prefix).map(move |(path, text)| (Path::new(folder).join(path), text))
+    let language = Language::of(dir).map_err(|error| anyhow!("{error}: name a plugin's folder"))?;
+    let own_copy = || Some(dir.join(SDK)).filter(|copy| copy.is_dir());
+    let (copy, prefix) = match language {
+        Language::Python => (Some(dir.into()), "python-sdk/"),
+        Language::Rust => (sdk_copy_of(dir), "sdk/"),
+        Language::Go => (own_copy(), "go-sdk/"),
+        Language::TypeScript => (own_copy(), "typescript-sdk/"),
     };
-    if dir.join("app.py").exists() {
-        let is_wanted = |path: &Path| {
-            PYTHON_SDK.iter().any(|part| path.starts_with(part)) || (path == "pytest.ini" && !has_pytest_settings(dir))
-        };
-        let files = under("python/", "").filter(|(path, _)| is_wanted(path)).chain(under("sdk/wit/", "wit"));
-        return Ok((dir.into(), files.collect()));
-    }
-    ensure!(dir.join("Cargo.toml").exists(), "{} has no Cargo.toml or app.py: name a plugin's folder", dir.display());
     let advice = "It takes the SDK from Git or from a checkout, so update that";
-    let copy = sdk_copy_of(dir).with_context(|| format!("{} has no copy of the SDK. {advice}", dir.display()))?;
-    Ok((copy, under("sdk/", "").collect()))
+    let copy = copy.with_context(|| format!("{} has no copy of the SDK. {advice}", dir.display()))?;
+    let needs_settings = language == Language::Python && !has_pytest_settings(dir);
+    let settings = templates::under("python/").filter(|(path, _)| needs_settings && *path == "pytest.ini");
+    Ok((copy, templates::under(prefix).chain(settings).map(|(path, text)| (path.into(), text)).collect()))
 }
 
 /// A new `pytest.ini` would hide the author's own settings in any of these.

@@ -47,7 +47,7 @@ pub fn package(project: &Project) -> Result<(Wasm, Description)> {
         project.module_file.display()
     );
     let stated = project.manifest["metadata"]["labels"][VERSION_LABEL].as_str().map(str::to_owned);
-    let version = stated.or_else(|| tenon_builder::rust::version(&project.folder)).unwrap_or_else(|| "0.0.0".into());
+    let version = stated.or_else(|| tenon_builder::version(&project.folder)).unwrap_or_else(|| "0.0.0".into());
     let description = Description::new(&version, &project.manifest, &read_shipped_crds(&project.folder)?)
         .map_err(|cause| anyhow!("the plugin's description cannot be made: {cause}"))?;
     Ok((wasm.with_custom_section(SECTION, &description.to_bytes()), description))

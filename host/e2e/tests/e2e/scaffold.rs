@@ -1,4 +1,4 @@
-//! Where `tenon new` takes the SDK from, and what it refuses. The tutorial and `python` run what it writes.
+//! Where `tenon new` takes the SDK from, and what it refuses. The tutorial and `languages` run what it writes.
 
 use std::path::Path;
 
@@ -87,6 +87,8 @@ fn sdk_update_replaces_only_the_sdks_files_and_keeps_a_copy_of_each() {
     let run = |script: &str| run(folder.path(), script);
     for (language, replaced, added, own) in [
         ("rust", "tenon-sdk/wit/operator.wit", "tenon-sdk/src/http", "src/lib.rs Cargo.toml tenon-sdk/src/mine.rs"),
+        ("go", "tenon-sdk/tenon/plan.go", "tenon-sdk/kube", "main.go go.mod main_test.go"),
+        ("typescript", "tenon-sdk/src/plan.ts", "tenon-sdk/wit", "src/index.ts package.json tsconfig.json"),
         ("python", "tenon.py", "tenon_http.py tests/wit_world", "app.py pytest.ini requirements.txt tests/test_app.py"),
     ] {
         run(&format!(

@@ -18,6 +18,9 @@ use crate::record::Record;
 /// Rust prints this after a panic. It would mislead, since a plugin has no environment.
 const BACKTRACE_ADVICE: &str = "note: run with `RUST_BACKTRACE=1` environment variable to display a backtrace\n";
 
+/// How the text of a crash begins in Rust, in Python and in Go. Go's come last, since the others' text may hold them.
+const OPENERS: [&str; 4] = ["panicked at ", "Traceback (most", "fatal error: ", "panic: "];
+
 /// Calls `finalize` for a parent that is leaving, and otherwise `reconcile`. It does not look for prunes.
 ///
 /// `rewrites` is what an earlier run found, so that the server is not asked the same again. With `must_be_fresh`, and in
@@ -90,7 +93,7 @@ fn scrub_messages(intent: &mut Intent, record: &Record) {
 
 /// A panic's or an exception's text, which a guest prints just before it traps.
 fn last_words(output: &str) -> Option<String> {
-    let start = ["panicked at ", "Traceback (most"].iter().filter_map(|opener| output.rfind(opener)).max()?;
+    let start = OPENERS.iter().find_map(|opener| output.rfind(opener))?;
     let lines: Vec<_> = output[start..].lines().map(str::trim).take_while(|line| *line != BACKTRACE_HEADING).collect();
     Some(clip(lines.join(" ").trim(), 900))
 }

@@ -1,4 +1,5 @@
-//! Prints the median microseconds of one call, from making its instance to dropping it.
+//! Measures a module, and prints as JSON the median `microseconds` of one call from making its instance to dropping it,
+//! the bytes of `memory` that a call needs, and the bytes of the module when it is `packed` for a ConfigMap.
 //!
 //! It takes a module that applies one child, and the object's spec as JSON. The default suits authentik-secret.
 
@@ -11,7 +12,9 @@ use tenon_core::plan::{ObjectRef, Outcome};
 use tenon_core::{Fault, Object, Resource};
 use tenon_sandbox::{Call, CallSlots, Compiler, Export, Moment, Reader, Sandbox, Wasm};
 
-const CALLS: usize = 5_000;
+const CALLS: usize = 2_000;
+const DEFAULT_MEMORY: usize = 64 << 20;
+const PAGE: usize = 64 << 10;
 
 struct OneSecret(Arc<Object>);
 
@@ -33,7 +36,9 @@ impl Reader for OneSecret {
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> anyhow::Result<()> {
     let file = std::env::args().nth(1).context("name the module")?;
-    let module = Sandbox::new(Compiler::InProcess, None)?.load(Wasm::read(file.as_ref())?).await?;
+    let wasm = Wasm::read(file.as_ref())?;
+    let packed = wasm.compress()?.len();
+    let module = Sandbox::new(Compiler::InProcess, tenon_sandbox::user_cache().as_deref())?.load(wasm).await?;
     let metadata = json!({"name": "main", "namespace": "default", "uid": "0", "resourceVersion": "1", "generation": 1});
     let secrets = Resource {
         api_version: "v1".into(),
@@ -52,28 +57,31 @@ async fn main() -> anyhow::Result<()> {
         (Arc::new(OneSecret(source.into())), json!({"metadata": metadata, "spec": spec}).to_string());
 
     let slots = CallSlots::default();
-    let mut times = Vec::new();
-    for _ in 0..CALLS {
-        let (started, reader, moment) = (Instant::now(), reader.clone(), Moment::now());
+    let succeeds_within = async |memory: usize| {
         let call = Call {
             export: Export::Reconcile,
             object: &object,
             config: "{}",
-            reader,
-            moment,
+            reader: reader.clone(),
+            moment: Moment::now(),
             slots: &slots,
             timeout: Duration::from_secs(2),
-            memory: 64 << 20,
+            memory,
         };
         let called = module.call(call).await;
+        called.result == Ok(Outcome::Ready(None)) && called.plan.entries.len() == 1
+    };
+    let mut times = Vec::new();
+    for _ in 0..CALLS {
+        let started = Instant::now();
+        ensure!(succeeds_within(DEFAULT_MEMORY).await, "the call did not end as ready with one child");
         times.push(started.elapsed());
-        ensure!(
-            called.result == Ok(Outcome::Ready(None)) && called.plan.entries.len() == 1,
-            "the call went wrong: {:?}",
-            called.result
-        );
     }
     times.sort();
-    println!("{}", times[CALLS / 2].as_secs_f64() * 1e6);
+    let mut memory = PAGE;
+    while memory < DEFAULT_MEMORY && !succeeds_within(memory).await {
+        memory += PAGE;
+    }
+    println!("{}", json!({"microseconds": times[CALLS / 2].as_secs_f64() * 1e6, "memory": memory, "packed": packed}));
     Ok(())
 }

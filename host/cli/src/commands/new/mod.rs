@@ -13,12 +13,15 @@ use tenon_core::k8s::target::is_dns_label;
 pub use self::rust::sdk_copy_of;
 use crate::bundle::BUNDLE;
 use crate::output::print;
-use crate::templates::copy;
+use crate::templates::{SDK, copy};
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Language {
     Rust,
     Python,
+    Go,
+    #[value(name = "typescript", alias = "ts")]
+    TypeScript,
 }
 
 #[derive(Args)]
@@ -39,7 +42,10 @@ pub struct New {
 impl New {
     /// Writes the plugin's files, and prints the commands to try next.
     pub fn run(self) -> Result<ExitCode> {
-        ensure!(self.sdk.is_none() || self.lang == Language::Rust, "--sdk names a Rust SDK: leave it out for Python");
+        ensure!(
+            self.sdk.is_none() || self.lang == Language::Rust,
+            "--sdk names a Rust SDK: leave it out for another language"
+        );
         let sdk = self.sdk.as_deref().map(rust::Sdk::parse).transpose()?;
         let name = self.name.clone().unwrap_or_else(|| name_from(&self.dir));
         check_name(&name)?;
@@ -47,11 +53,9 @@ impl New {
 
         let (code, component) = match self.lang {
             Language::Rust => ("src/lib.rs", rust::write(&folder, &name, sdk)?),
-            Language::Python => {
-                copy("python/", &folder, &[])?;
-                copy("sdk/wit/", &folder.join("wit"), &[])?;
-                ("app.py", "target/plugin.wasm".into())
-            }
+            Language::Python => ("app.py", write_project("python", &folder, &folder, &name)?),
+            Language::Go => ("main.go", write_project("go", &folder, &folder.join(SDK), &name)?),
+            Language::TypeScript => ("src/index.ts", write_project("typescript", &folder, &folder.join(SDK), &name)?),
         };
         let commands = next_commands(self.lang, &name, &quoted(&component));
         copy("common/", &folder, &[("%name%", &name), ("%code%", code), ("%commands%", &commands.join("\n"))])?;
@@ -61,12 +65,21 @@ impl New {
     }
 }
 
+/// Writes a language's template and a copy of its SDK. Returns the path that the component will have.
+fn write_project(language: &str, folder: &Path, sdk: &Path, name: &str) -> Result<PathBuf> {
+    copy(&format!("{language}/"), folder, &[("%name%", name)])?;
+    copy(&format!("{language}-sdk/"), sdk, &[])?;
+    Ok("target/plugin.wasm".into())
+}
+
 /// The commands that test and deploy the new plugin. They also go into its README.
 fn next_commands(language: Language, name: &str, component: &str) -> Vec<String> {
     let push = format!("tenon push {name} {component}");
     let unit_tests = match language {
         Language::Rust => "# `cargo test` runs those cases too, and the unit tests in src/tests.rs.",
         Language::Python => "# `pytest` runs those cases too, and the unit tests in tests/test_app.py.",
+        Language::Go => "# `go test` runs those cases too, and the unit tests in main_test.go.",
+        Language::TypeScript => "# `npm test` then runs those cases too, and the unit tests in src/index.test.ts.",
     };
     let before = [
         "tenon test",
@@ -94,7 +107,7 @@ fn check_name(name: &str) -> Result<()> {
         is_dns_label(name) && name.starts_with(|first: char| first.is_ascii_lowercase()),
         "{name:?} cannot name a plugin: pass --name with up to 63 of a-z, 0-9 and '-', that start with a letter"
     );
-    let is_taken = name == rust::SDK || BUNDLE.plugins.iter().any(|bundled| bundled.name == name);
+    let is_taken = name == SDK || BUNDLE.plugins.iter().any(|bundled| bundled.name == name);
     ensure!(!is_taken, "{name} is the name of a part of Tenon: pass --name with another");
     Ok(())
 }

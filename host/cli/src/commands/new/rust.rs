@@ -8,10 +8,7 @@ use anyhow::{Context, Result};
 use serde_json::Value;
 use tenon_core::json::{items, text};
 
-use crate::templates::{copy, save};
-
-/// The name of the SDK's crate.
-pub const SDK: &str = "tenon-sdk";
+use crate::templates::{SDK, copy, save};
 
 const OWN_WORKSPACE: &str = r#"
 # A workspace of its own, so that it builds inside another's folder too.

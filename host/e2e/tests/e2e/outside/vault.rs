@@ -1,9 +1,14 @@
 //! `examples/vault`, against a real Vault.
 
+use std::path::PathBuf;
 use std::process::Command;
 
 use tenon_e2e::service::call;
-use tenon_e2e::{Daemon, Value, eventually, eventually_equals, free_port, json, tools};
+use tenon_e2e::{
+    Daemon, Ran, Value, eventually, eventually_equals, free_port, json, repository, shell, tenon_binary, tools,
+    with_toolchains,
+};
+use tenon_sandbox::Wasm;
 
 use super::{install_example, put_host_secret};
 
@@ -12,9 +17,25 @@ const OBJECT: &str = "VaultSecret/database";
 
 #[test]
 fn a_secret_is_followed_and_outlives_a_sealed_and_a_stopped_vault() {
+    follow_a_secret(None);
+}
+
+#[test]
+fn the_same_in_go_which_also_passes_the_same_cases() {
+    let folder = repository().join("examples/vault/go");
+    let mut tenon = with_toolchains(shell(&repository(), "tenon test examples/vault/go"));
+    Ran::of(tenon.env("XDG_CACHE_HOME", tenon_binary().with_file_name("test-cache"))).says(0, &[" 0 failed"]);
+    follow_a_secret(Some(folder.join("target/plugin.wasm")));
+}
+
+/// `module` takes the place of the one in Rust.
+fn follow_a_secret(module: Option<PathBuf>) {
     let port = free_port();
     let world =
         install_example("vault", json!({"url": format!("http://127.0.0.1:{port}/v1/secret/data"), "interval": "1s"}));
+    if let Some(module) = module {
+        world.store_module("vault", &Wasm::read(&module).unwrap().compress().unwrap());
+    }
     let mut command = Command::new(tools("vault").join("vault"));
     command.args(["server", "-dev", "-dev-no-store-token", "-dev-root-token-id=root-of-this-test"]);
     command.arg(format!("-dev-listen-address=127.0.0.1:{port}")).env("HOME", world.folder.path());

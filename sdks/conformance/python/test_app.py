@@ -1,4 +1,4 @@
-"""What `tenon_testing.call` shows of each function of the SDK. Here `app` is every_call.py."""
+"""What `tenon_testing.call` shows of each function of the SDK."""
 
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta
@@ -13,9 +13,9 @@ from tenon_http import Request
 from tenon_testing import Entry, Listed, Reply, Requested, Served, call
 
 
-def greeting(who):
+def exercise(part):
     metadata = {"name": "first", "namespace": "shop"}
-    return {"apiVersion": "example.com/v1", "kind": "Greeting", "metadata": metadata, "spec": {"who": who}}
+    return {"apiVersion": "example.com/v1", "kind": "Exercise", "metadata": metadata, "spec": {"part": part}}
 
 
 def secret(namespace, name, **labels):
@@ -26,17 +26,17 @@ def secret(namespace, name, **labels):
 def test_reads_are_answered_and_noted():
     given = [secret("vault", "token", tier="gold"), secret("a", "z", tier="gold"), secret("a", "b")]
     missing = ("example.com/v1", "Nothing")
-    run = call(app.reconcile, greeting("read"), given=given, config={"colour": "red"}, unserved=[missing])
+    run = call(app.reconcile, exercise("read"), given=given, config={"colour": "red"}, unserved=[missing])
     assert (run.outcome, run.reason, run.message) == ("ready", "Seen", "all is read")
-    seen = {"token": "é", "listed": "z token", "served": "True False", "config": "red"}
+    seen = {"token": "é", "listed": "z token", "served": "true false", "config": "red"}
     assert run.applied(Ref("v1", "ConfigMap", "seen", "shop"))["data"] == seen
     token = Ref("v1", "Secret", "token", "vault")
     assert run.reads == [token, Listed("v1", "Secret", "*", "tier=gold"), Served("v1", "Secret"), Served(*missing)]
-    assert call(app.reconcile, greeting("read"), given=[secret("shop", "token")]).outcome == "waiting"
+    assert call(app.reconcile, exercise("read"), given=[secret("shop", "token")]).outcome == "waiting"
 
 
 def test_a_run_holds_every_part_of_the_plan():
-    run = call(app.reconcile, greeting("write"))
+    run = call(app.reconcile, exercise("write"))
     assert [entry.action for entry in run.plan] == [
         "keep",
         "apply",
@@ -51,8 +51,8 @@ def test_a_run_holds_every_part_of_the_plan():
     assert run.plan[5] == Entry("patch", app.named("patched"), {"data": {"by": "plugin"}})
     assert {kind: one.status for kind, one in run.conditions.items()} == {"Yes": True, "No": False, "Maybe": None}
     assert run.events == [("Normal", "Fine", "a Normal one"), ("Warning", "Odd", "a Warning")]
-    assert call(app.reconcile, greeting("draw")).requeue_after == timedelta(days=1)
-    assert call(app.finalize, greeting("any")).applied(app.named("farewell"))["data"] == {"to": "first"}
+    assert call(app.reconcile, exercise("draw")).requeue_after == timedelta(days=1)
+    assert call(app.finalize, exercise("any")).applied(app.named("farewell"))["data"] == {"to": "first"}
     with pytest.raises(AssertionError, match="does not apply"):
         run.applied(Ref("v1", "ConfigMap", "retained", "far"))
 
@@ -76,7 +76,7 @@ def test_a_list_obeys_its_selector(selector, names):
         return tenon.Ready("Listed", "".join(one["metadata"]["name"] for one in found))
 
     given = [secret("shop", "c"), secret("shop", "a", tier="gold"), secret("shop", "b", tier="index", x="")]
-    assert call(lister, greeting(""), given=[*given, secret("far", "z")]).message == names
+    assert call(lister, exercise(""), given=[*given, secret("far", "z")]).message == names
 
 
 def test_the_clock_and_the_seed_are_the_tests_even_on_two_threads_at_once():
@@ -89,14 +89,14 @@ def test_the_clock_and_the_seed_are_the_tests_even_on_two_threads_at_once():
         return tenon.Ready()
 
     with ThreadPoolExecutor(2) as pool:
-        statuses = list(pool.map(lambda seed: call(drawer, greeting(""), seed=seed, now=then).status, [1, 2, 1, 1]))
+        statuses = list(pool.map(lambda seed: call(drawer, exercise(""), seed=seed, now=then).status, [1, 2, 1, 1]))
     assert statuses[0] == statuses[2] == statuses[3] != statuses[1]
     assert (statuses[0]["at"], len(statuses[0]["password"])) == ("2031-02-03T00:00:00+00:00", 300)
 
 
 def test_an_exception_reaches_the_test_and_a_call_with_no_host_says_what_to_do():
     with pytest.raises(KeyError):
-        call(app.reconcile, greeting("crash"))
+        call(app.reconcile, exercise("crash"))
     with pytest.raises(BaseException, match=r"through tenon_testing\.call"):
         tenon.barrier()
 
@@ -107,7 +107,7 @@ def test_replies_are_given_and_sends_are_noted():
         ("api", "GET /apps"): Reply(200, [{"name": "a"}], {"X-Total-Count": "2"}),
         ("api", "GET /apps?q=%C3%A9%26&page=2"): Reply(200, [{"name": "b"}], {"Link": '</apps?page=1>; rel="prev"'}),
     }
-    run = call(app.reconcile, greeting("http"), replies=replies)
+    run = call(app.reconcile, exercise("http"), replies=replies)
     assert (run.reason, run.message, run.reads[0]) == ("Creating", "pending", Requested("api", "GET /orgs/a%20b"))
     assert [(sent.request, sent.json(), sent.receipt) for sent in run.sends] == [
         ("POST /orgs", {"name": "a b"}, None),
@@ -115,16 +115,16 @@ def test_replies_are_given_and_sends_are_noted():
     ]
     answered = {"state": "answered", "status": "201", "location": "", "body": '{"token": "t"}'}
     receipt = {**secret("shop", "receipt"), "stringData": answered}
-    run = call(app.reconcile, greeting("http"), replies=replies, given=[receipt])
+    run = call(app.reconcile, exercise("http"), replies=replies, given=[receipt])
     assert run.applied(Ref("v1", "ConfigMap", "app"))["data"] == {"token": "t", "names": "a b"}
 
 
 def test_a_cursor_is_followed_and_a_redirect_fails_with_no_query_in_its_message():
-    def follow(_greeting, _config):
+    def follow(_exercise, _config):
         pages = Request("api", "GET", "/a", query={"key": "s3cret"}).read_pages_by("after", lambda it: it.get("next"))
         return tenon.Ready("Read", str(len(pages)))
 
     first = {("api", "GET /a?key=s3cret"): Reply(200, {"next": "x"})}
-    assert call(follow, greeting(""), replies={**first, ("api", "GET /a"): Reply(200, {})}).message == "2"
-    run = call(follow, greeting(""), replies={**first, ("api", "GET /a"): Reply(302)})
+    assert call(follow, exercise(""), replies={**first, ("api", "GET /a"): Reply(200, {})}).message == "2"
+    run = call(follow, exercise(""), replies={**first, ("api", "GET /a"): Reply(302)})
     assert (run.outcome, run.reason, "s3cret" in run.message) == ("failed", "UnexpectedStatus", False)

@@ -1,14 +1,14 @@
 apiVersion: tenon.dev/v1
 kind: Plugin
 metadata:
-  name: snake
+  name: conformance
 spec:
   reconciles:
-    - {apiVersion: snake.example.com/v1, kind: Greeting, status: true, finalize: true}
+    - {apiVersion: test.tenon.dev/v1, kind: Exercise, status: true, finalize: true}
   grants:
     - {apiGroup: "", kind: ConfigMap, access: write, adopt: true}
     - {apiGroup: "", kind: Secret, access: read, namespaces: ["*"]}
-    - {apiGroup: snake.example.com, kind: Greeting, access: write}
+    - {apiGroup: test.tenon.dev, kind: Exercise, access: write}
     - {apiGroup: "", kind: Secret, access: write}
   endpoints:
     - {name: api, url: "https://api.example.test", read: ["GET /**"], send: ["POST /*", "DELETE /apps/*"]}

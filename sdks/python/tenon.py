@@ -11,7 +11,7 @@ import string
 import sys
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
@@ -21,7 +21,7 @@ from typing import Any, NamedTuple, Union
 from wit_world.imports import cluster, plan, types  # type: ignore[import-not-found, unused-ignore]
 
 Json = dict[str, Any]
-_SDK_FILES = ("tenon.py", "tenon_http.py")
+_SDK_FILES = ("tenon.py", "tenon_http.py", "tenon_kube.py")
 
 
 @dataclass(frozen=True)
@@ -88,6 +88,38 @@ class Sources(NamedTuple):
 
 
 SOURCES: ContextVar[Sources] = ContextVar("sources")
+_has_been_called = False
+
+
+def _only_in_a_call(draw: Callable[..., Any]) -> Callable[..., Any]:
+    """Refuses a draw by the top level of the plugin's own files, whose value would be built into the module."""
+
+    def guarded(*arguments: Any) -> Any:
+        if not _has_been_called:
+            codes = (frame.f_code for frame, _ in traceback.walk_stack(sys._getframe()))
+            top_level = next((code.co_filename for code in codes if code.co_name == "<module>"), "")
+            # componentize-py mounts the plugin's folder as /0. A library may have its reasons to draw as it loads.
+            if top_level.startswith("/0/"):
+                raise RuntimeError(
+                    "tenon: draw random values only inside reconcile or finalize. The top level runs once, while the "
+                    "module is built, so every call would get the same value"
+                )
+        return draw(*arguments)
+
+    return guarded
+
+
+def _guard_sources_of_randomness() -> None:
+    """Covers `secrets`, `uuid` and all functions of `random`, which draw through these."""
+    shared = vars(random)["_inst"]
+    for owner, names in ((os, "urandom"), (random, "_urandom random getrandbits"), (shared, "random getrandbits")):
+        for name in names.split():
+            setattr(owner, name, _only_in_a_call(getattr(owner, name)))
+
+
+if sys.platform == "wasi":
+    _guard_sources_of_randomness()
+
 _SYSTEM = Sources(time.time, os.urandom)
 
 
@@ -129,6 +161,13 @@ def serves(api_version: str, kind: str) -> bool:
 def secret_data(secret: Json) -> dict[str, bytes]:
     """The values of a Secret that was read, without their base64."""
     return {key: base64.b64decode(value or "") for key, value in (secret.get("data") or {}).items()}
+
+
+def secret_manifest(name: str, values: Mapping[str, str | bytes]) -> Json:
+    """A Secret to `apply`, from plain values."""
+    as_bytes = {key: value.encode() if isinstance(value, str) else value for key, value in values.items()}
+    data = {key: base64.b64encode(value).decode() for key, value in as_bytes.items()}
+    return {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "data": data}
 
 
 def apply(
@@ -173,17 +212,17 @@ def set_status(status: Json) -> None:
 def set_condition(kind: str, status: bool | None, reason: str, message: str) -> None:
     """A condition of the plugin's own. None is Unknown."""
     truth = plan.Truth.UNKNOWN if status is None else plan.Truth.YES if status else plan.Truth.NO
-    plan.set_condition(kind, truth, types.Cause(reason, message))
+    plan.set_condition(kind, truth, _cause(reason, message))
 
 
 def event(reason: str, message: str) -> None:
     """A Normal Event. It is sent once, however many runs in a row state it."""
-    plan.emit_event(plan.Severity.NORMAL, types.Cause(reason, message))
+    plan.emit_event(plan.Severity.NORMAL, _cause(reason, message))
 
 
 def warning(reason: str, message: str) -> None:
     """As `event`, but a Warning."""
-    plan.emit_event(plan.Severity.WARNING, types.Cause(reason, message))
+    plan.emit_event(plan.Severity.WARNING, _cause(reason, message))
 
 
 def requeue_after(delay: timedelta) -> None:
@@ -209,16 +248,18 @@ def run_handler(handler: Handler, reconciled: str, config: str) -> Any:
     try:
         return _outcome(handler(json.loads(reconciled), json.loads(config)))
     except Stop as stop:
-        return stop._outcome(types.Cause(stop.reason, stop.message))
+        return stop._outcome(_cause(stop.reason, stop.message))
 
 
 def _call(handler: Handler, reconciled: str, config: str) -> Any:
+    global _has_been_called
+    _has_been_called = True
     # Each call starts from a snapshot of the interpreter, and so from the same state of this generator.
     random.seed()
     try:
         return run_handler(handler, reconciled, config)
     except BaseException as error:
-        return types.Outcome_Failed(types.Cause("Error", _report(error)))
+        return types.Outcome_Failed(_cause("Error", _report(error)))
     finally:
         # The interpreter never exits, so nothing else would.
         sys.stdout.flush()
@@ -227,9 +268,9 @@ def _call(handler: Handler, reconciled: str, config: str) -> Any:
 
 def _outcome(returned: object) -> Any:
     if isinstance(returned, Progressing):
-        return types.Outcome_Progressing(types.Cause(returned.reason, returned.message))
+        return types.Outcome_Progressing(_cause(returned.reason, returned.message))
     if isinstance(returned, Ready):
-        return types.Outcome_Ready(None if returned == Ready() else types.Cause(returned.reason, returned.message))
+        return types.Outcome_Ready(None if returned == Ready() else _cause(returned.reason, returned.message))
     raise Failed("NoOutcome", f"the plugin returned {type(returned).__name__}: return Ready() or Progressing(...)")
 
 
@@ -242,6 +283,11 @@ def _report(error: BaseException) -> str:
     text = "".join(traceback.format_exception(type(error), error, error.__traceback__))
     print(text.replace('File "/0/', 'File "'), end="", file=sys.stderr)
     return f"{type(error).__name__} at {trail}: the traceback is in the plugin's output, which the host logs"
+
+
+def _cause(reason: str, message: str) -> Any:
+    # The host would trap on half of a surrogate pair, which `surrogateescape` and JSON can both produce.
+    return types.Cause(*(str(text).encode(errors="replace").decode() for text in (reason, message)))
 
 
 def _ref(target: Ref) -> Any:

@@ -1,11 +1,13 @@
-"""Uses all of tenon.py and tenon_http.py. A Greeting's `who` says which part."""
+"""The conformance plugin in Python."""
 
 import random
-import secrets
-from datetime import datetime, timedelta, timezone
+from datetime import timedelta
 
 import tenon
 from tenon_http import Request, path
+from tenon_kube import content_hash, is_child_of, safe_label
+
+TOKEN = tenon.Ref("v1", "Secret", "token", namespace="vault")
 
 
 def config_map(name: str, **data: str) -> tenon.Json:
@@ -17,7 +19,7 @@ def named(name: str) -> tenon.Ref:
 
 
 def read(config: tenon.Json) -> tenon.Outcome:
-    secret = tenon.get(tenon.Ref("v1", "Secret", "token", namespace="vault"))
+    secret = tenon.get(TOKEN)
     if secret is None:
         tenon.apply(config_map("so-far"))
         raise tenon.Waiting("NoToken", "create it")
@@ -25,7 +27,7 @@ def read(config: tenon.Json) -> tenon.Outcome:
     seen = {
         "token": tenon.secret_data(secret)["key"].decode(),
         "listed": " ".join(found["metadata"]["name"] for found in listed),
-        "served": f"{tenon.serves('v1', 'Secret')} {tenon.serves('example.com/v1', 'Nothing')}",
+        "served": f"{tenon.serves('v1', 'Secret')} {tenon.serves('example.com/v1', 'Nothing')}".lower(),
         "config": config["colour"],
     }
     tenon.apply(config_map("seen", **seen))
@@ -49,12 +51,13 @@ def write() -> tenon.Outcome:
 
 
 def draw() -> tenon.Outcome:
-    day = datetime.now(timezone.utc).date().isoformat()
+    day = tenon.now().date().isoformat()
     drawn = tenon.get(named("drawn"))
     data = drawn["data"] if drawn else {}
     if data.get("day") != day:
-        fresh = {"random": str(random.random()), "secrets": secrets.token_hex()}
-        data = {**fresh, "day": day, "repeated": " ".join(key for key in fresh if fresh[key] == data.get(key))}
+        fresh = {"random": str(random.random()), "password": tenon.password(300)}
+        repeated = "".join(key for key in fresh if fresh[key] == data.get(key))
+        data = {**fresh, "day": day, "length": str(len(fresh["password"])), "repeated": repeated}
     tenon.apply({**config_map("drawn", **data), "immutable": True}, recreate=True)
     tenon.requeue_after(timedelta(days=1))
     return tenon.Ready()
@@ -78,24 +81,50 @@ def call_out() -> tenon.Outcome:
     return tenon.Ready()
 
 
-def reconcile(greeting: tenon.Json, config: tenon.Json) -> tenon.Outcome:
-    who = greeting["spec"]["who"]
-    if who == "crash":
+def pages() -> tenon.Outcome:
+    found = Request("api", "GET", "/log", query={"size": 1}).read_pages_by("after", lambda page: page.get("next"))
+    closed = Request("api", "GET", "/closed", headers={"X-Asker": "me"}, accept=[403]).read()
+    return tenon.Ready("Read", " ".join([*(page["name"] for page in found), str(closed.status), closed.headers["x-entry"]]))
+
+
+def copy(exercise: tenon.Json) -> tenon.Outcome:
+    text, live = exercise["spec"]["text"], tenon.get(tenon.Ref("v1", "Secret", "copy"))
+    tenon.apply(tenon.secret_manifest("copy", {"text": text}))
+    is_child = live is not None and is_child_of(live, exercise) and not is_child_of(exercise, live)
+    status = {"number": exercise["spec"]["number"], "label": safe_label(text), "hash": content_hash(text)}
+    tenon.set_status({**status, "isChild": is_child})
+    return tenon.Ready("Copied", text)
+
+
+def count() -> tenon.Outcome:
+    listed = tenon.list_objects("v1", "ConfigMap")
+    again = [tenon.get(named(one["metadata"]["name"])) or {} for one in listed]
+    return tenon.Ready("Counted", f"{len(listed)} {sum(len(one['data']['text']) for one in again)}")
+
+
+def reconcile(exercise: tenon.Json, config: tenon.Json) -> tenon.Outcome:
+    part = exercise["spec"]["part"]
+    if part == "crash":
         print("about to crash", end="")
-        raise KeyError("no such key")
-    if who == "http":
-        return call_out()
-    if who == "exit":
+        raise KeyError(tenon.secret_data(tenon.get(TOKEN) or {}).get("key", b"").decode())
+    if part == "exit":
         raise SystemExit(3)
-    if who == "fail":
-        raise tenon.Failed("OnPurpose", "try again")
-    if who == "nothing":
+    if part == "nothing":
         return None  # type: ignore[return-value]
-    return read(config) if who == "read" else write() if who == "write" else draw()
+    if part == "garbled":
+        return tenon.Ready("Garbled", "a\ud83eb")
+    if part == "read":
+        return read(config)
+    if part == "copy":
+        return copy(exercise)
+    if simple := {"write": write, "draw": draw, "http": call_out, "pages": pages, "count": count}.get(part):
+        return simple()
+    tenon.apply(config_map("unwritten"))
+    raise tenon.Failed("OnPurpose", "try again") if part == "fail" else tenon.Invalid("NoSuchPart", "name another")
 
 
-def finalize(greeting: tenon.Json, config: tenon.Json) -> tenon.Outcome:
-    tenon.apply(config_map("farewell", to=greeting["metadata"]["name"]), retain=True)
+def finalize(exercise: tenon.Json, config: tenon.Json) -> tenon.Outcome:
+    tenon.apply(config_map("farewell", to=exercise["metadata"]["name"]), retain=True)
     return tenon.Ready()
 
 
