@@ -149,10 +149,11 @@ fn a_swap_to_another_language_changes_no_object_and_writes_nothing() {
     world.wait("Plugin/conformance", json!({"status": {"objects": {"total": parts.len(), "ready": 5}}}));
     host.wait_idle(parts.len() as u64);
 
-    // The Plugin's status, its Events and its stored revisions are written for every swap.
-    let is_about_an_object = |write: &String| !write.contains("conformance");
+    // Each swap writes the Plugin's status, and creates an Event and a stored revision. Children are made by a patch.
+    let is_about_an_object = |write: &String| !write.contains("conformance") && !write.starts_with("create ");
     let writes = || world.writes().into_iter().filter(is_about_an_object).collect::<Vec<_>>();
-    let before = writes();
+    let events = || parts.map(|part| world.events(&format!("Exercise/{part}")));
+    let (before, events_before) = (writes(), events());
     for module in modules.iter().cycle().skip(1).take(LANGUAGES.len()) {
         let report: Value = world.tenon(&["diff", "conformance", module, "-o", "json"]).ok().parse().unwrap();
         let expected =
@@ -164,5 +165,5 @@ fn a_swap_to_another_language_changes_no_object_and_writes_nothing() {
         assert_eq!(writes()[before.len()..], [""; 0], "{module}");
     }
     assert_eq!(host.metric("tenon_swaps_total", &["Swapped"]), LANGUAGES.len() as f64);
-    assert_eq!(service.seen("POST").len(), 1);
+    assert_eq!((service.seen("POST").len(), events()), (1, events_before));
 }

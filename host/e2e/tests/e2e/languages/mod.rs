@@ -59,7 +59,8 @@ fn assert_one_config_map_and_a_working_dev_loop(world: &World, source: &str) {
     world.wait("ConfigMap/first", json!({"data": {"text": "Hi, Zoë"}}));
 
     let log = world.file("dev.log", "");
-    let _dev = tenon_e2e::Daemon::start(&with_toolchains(world.shell("exec tenon dev greeter")), log.clone());
+    let mut dev = with_toolchains(world.shell(r#"exec tenon dev "$HOME/greeter""#));
+    let _dev = tenon_e2e::Daemon::start(dev.env("HOME", world.folder.path()), log.clone());
     eventually("the first round of `tenon dev`", || {
         let printed = std::fs::read_to_string(&log).unwrap();
         if printed.contains("2 passed") { Ok(()) } else { Err(printed) }
