@@ -6,13 +6,15 @@ KOPF := kopf==1.45.2
 # The scripts in tools/ import the local cluster.
 PYTHON := PYTHONPATH=$(CURDIR)/tools/cluster python3
 BUILD_PUPPET := cargo build --locked --package puppet --target wasm32-wasip2 --profile plugin
+BUILD_FOR_BENCH := cargo build --locked --release --package tenon --package tenon-bench && $(TARGET)/release/tenon precompile
 
 .PHONY: build debug demo test test-fast test-tools soak generate bench bench-http bench-namespaces bench-rollouts bench-testing bench-dev \
-	bench-languages lint lint-go lint-typescript static image debug-image test-image test-node test-upgrade packages dist
+	bench-languages bench-large lint lint-go lint-typescript static image debug-image test-image test-node test-upgrade packages dist
 
 # target/release/tenon and target/plugins/NAME.wasm
 build:
 	cargo build --locked --release --package tenon
+	$(TARGET)/release/tenon precompile
 
 debug:
 	cargo build --locked $(CRATES)
@@ -38,7 +40,7 @@ test-fast: test-tools
 test-tools:
 	python3 -m unittest discover --quiet --start-directory tools
 
-# Two seeded tests side by side. ONLY=soak picks the one of swaps and faults, and ONLY=ownership the one of random plans.
+# Seeded tests side by side. ONLY=soak picks those of swaps and faults, and ONLY=ownership the one of random plans.
 # `make test` runs half a minute of each. With `--test e2e` alone, cargo would not rebuild the host.
 SOAK_SECONDS ?= 600
 SEED ?= $(shell date +%s)
@@ -77,25 +79,30 @@ generate: debug
 
 # About twenty minutes, on a machine that does nothing else.
 bench: $(TARGET)/kopf/bin/kopf
-	cargo build --locked --release --package tenon --package tenon-bench
+	$(BUILD_FOR_BENCH)
 	$(BUILD_PUPPET)
 	$(PYTHON) tools/bench/bench.py $(TARGET)/release --kopf $< $(BENCH_FLAGS)
 
 # About twenty minutes.
 bench-http:
-	cargo build --locked --release --package tenon --package tenon-bench
+	$(BUILD_FOR_BENCH)
 	$(BUILD_PUPPET) --package vault
 	$(PYTHON) tools/bench/outside.py $(TARGET)/release $(BENCH_FLAGS)
 
+# About twenty minutes. The control plane needs several gigabytes of memory for it.
+bench-large:
+	$(BUILD_FOR_BENCH)
+	$(PYTHON) tools/bench/large.py $(TARGET)/release $(BENCH_FLAGS)
+
 # About three minutes.
 bench-namespaces:
-	cargo build --locked --release --package tenon --package tenon-bench
+	$(BUILD_FOR_BENCH)
 	$(BUILD_PUPPET)
 	$(PYTHON) tools/bench/scoped.py $(TARGET)/release $(BENCH_FLAGS)
 
 # About ten minutes.
 bench-rollouts:
-	cargo build --locked --release --package tenon --package tenon-bench
+	$(BUILD_FOR_BENCH)
 	$(BUILD_PUPPET)
 	$(PYTHON) tools/bench/rollouts.py $(TARGET)/release $(BENCH_FLAGS)
 
@@ -110,7 +117,7 @@ bench-dev: build
 
 # About three minutes.
 bench-languages:
-	cargo build --locked --release --package tenon --package tenon-bench
+	$(BUILD_FOR_BENCH)
 	env -u CARGO_TARGET_DIR $(call path_with,go nodejs) $(PYTHON) tools/bench/languages.py $(TARGET)/release $(BENCH_FLAGS)
 
 $(TARGET)/kopf/bin/kopf:
@@ -159,6 +166,7 @@ static:
 	touch host/cli/src/main.rs
 	RUSTC_WRAPPER=$(CURDIR)/tools/static-rustc $(MAKE) $(if $(filter debug,$(PROFILE)),debug,build)
 	install -D $(TARGET)/$(PROFILE)/tenon $(STATIC)/tenon
+	$(STATIC)/tenon precompile
 	touch host/cli/src/main.rs
 
 image: static

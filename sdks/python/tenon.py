@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import functools
 import json
 import math
 import os
@@ -106,7 +107,8 @@ def _only_in_a_call(draw: Callable[..., Any]) -> Callable[..., Any]:
                 )
         return draw(*arguments)
 
-    return guarded
+    # Unlike a function, this does not become a method when a class holds it, and nor did what it replaces.
+    return functools.partial(guarded)
 
 
 def _guard_sources_of_randomness() -> None:
@@ -115,6 +117,12 @@ def _guard_sources_of_randomness() -> None:
     for owner, names in ((os, "urandom"), (random, "_urandom random getrandbits"), (shared, "random getrandbits")):
         for name in names.split():
             setattr(owner, name, _only_in_a_call(getattr(owner, name)))
+    seed = random.Random.seed
+
+    def seed_with_guard(self: random.Random, a: Any = None, version: int = 2) -> None:
+        seed(self, os.urandom(32) if a is None else a, version)
+
+    random.Random.seed = seed_with_guard  # type: ignore[method-assign]
 
 
 if sys.platform == "wasi":

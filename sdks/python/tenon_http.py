@@ -161,7 +161,8 @@ class Request:
     def _next_page(self, url: str, response: Response, count: int | None) -> str | None:
         """`count` is the number of items so far, unless this page was empty."""
         start, _, query = url.partition("?")
-        link = re.search(r'<([^>]*)>[^<]*?;\s*rel\s*=\s*(?:"[^"]*)?\bnext\b', response.headers.get("link", ""))
+        links = response.headers.get("link", "")
+        link = re.search(r'<([^>]*)>[^<]*?;\s*rel\s*=\s*(?:"(?:[^"]* )?)?next(?![\w-])', links)
         if link:
             # A server names itself by an address that the plugin does not know, so only the link's query is taken.
             following = link[1].partition("?")[2]

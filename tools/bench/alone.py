@@ -51,15 +51,22 @@ class Tenon:
                 wait_active(process, 5)
 
 
-def wait_active(process: Process, count: int) -> None:
-    def active() -> int:
-        address = re.search(r"address=(\S+)", process.log.read_text())
-        if not address:
-            return 0
-        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        return int(opener.open(f"http://{address[1]}/metrics").read().count(b"\ntenon_active_revision{"))
+def metrics(process: Process, name: str) -> list[float]:
+    """The value of each sample of one metric. There is none until the host serves them."""
+    with process.log.open() as log:
+        address = re.search(r"address=(\S+)", log.read(1 << 16))
+    if not address:
+        return []
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    text = opener.open(f"http://{address[1]}/metrics").read().decode()
+    return [float(value) for value in re.findall(rf"^{name}\b.* (\S+)$", text, re.MULTILINE)]
 
-    wait_until(f"{count} plugins to be active", lambda: process.is_running() and active() >= count, 600)
+
+def wait_active(process: Process, count: int) -> None:
+    def has_enough() -> bool:
+        return process.is_running() and len(metrics(process, "tenon_active_revision")) >= count
+
+    wait_until(f"{count} plugins to be active", has_enough, 600)
 
 
 def store_module(job: Job, plugin: str, module: bytes) -> None:

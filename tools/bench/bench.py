@@ -14,11 +14,13 @@ from pathlib import Path
 
 from alone import Tenon, measure_alone
 from chart import svg
+from cliffs import measure_cliffs
 from job import Figures, fresh_job
 
 from processes import exit_on_signals
 
 CONNECTIONS = 2000
+COLD, WARM = "Tenon, cold", "Tenon, warm"
 ROWS = {
     "start": "Start until all are Ready (s)",
     "cpu": "CPU for that (s)",
@@ -52,13 +54,14 @@ def measure(command: Sequence[str | Path], tenon: Tenon | None) -> Figures:
 
 
 def compare(tenon: Tenon, peers: dict[str, list[str | Path]], rounds: int) -> dict[str, list[Figures]]:
-    commands = {"Tenon": tenon.command, **peers}
-    runs: dict[str, list[Figures]] = {name: [] for name in commands}
+    runs: dict[str, list[Figures]] = {name: [] for name in [COLD, WARM, *peers]}
     for number in range(rounds):
-        # Each second round goes backwards, so that a machine which drifts favours nobody.
-        for name in reversed(commands) if number % 2 else commands:
-            runs[name].append(measure(commands[name], tenon if name == "Tenon" else None))
-            print(time.strftime("%X"), name, json.dumps(runs[name][-1]), file=sys.stderr)
+        with tempfile.TemporaryDirectory() as empty:
+            commands = {COLD: Tenon(tenon.release, Path(empty)).command, WARM: tenon.command, **peers}
+            # Each second round goes backwards, so that a machine which drifts favours nobody.
+            for name in reversed(commands) if number % 2 else commands:
+                runs[name].append(measure(commands[name], None if name in peers else tenon))
+                print(time.strftime("%X"), name, json.dumps(runs[name][-1]), file=sys.stderr)
     return runs
 
 
@@ -69,14 +72,14 @@ def medians(runs: dict[str, list[Figures]]) -> dict[str, Figures]:
 def table(runs: dict[str, list[Figures]]) -> str:
     """Each ratio is against whichever kube-rs has the better median in that row."""
     middle = medians(runs)
-    lines = [f"| | {' | '.join(runs)} | Ratio | In single rounds |", "|---" * (len(runs) + 3) + "|"]
+    lines = [f"| | {' | '.join(runs)} | Ratio, cold | In single rounds | Ratio, warm |", "|---" * (len(runs) + 4) + "|"]
     for row, title in ROWS.items():
-        cells = [title, *(f"{one[row]:.3g}" for one in middle.values()), "", ""]
+        cells = [title, *(f"{one[row]:.3g}" for one in middle.values()), "", "", ""]
         _, rival = min((middle[name][row], name) for name in runs if name.startswith("kube-rs"))
         if all(run[row] for run in runs[rival]):
-            ratios = [ours[row] / theirs[row] for ours, theirs in zip(runs["Tenon"], runs[rival])]
-            ratio = middle["Tenon"][row] / middle[rival][row]
-            cells[-2:] = f"{ratio:.2f}", f"{min(ratios):.2f} to {max(ratios):.2f}"
+            ratios = [ours[row] / theirs[row] for ours, theirs in zip(runs[COLD], runs[rival])]
+            cold, warm = (f"{middle[name][row] / middle[rival][row]:.2f}" for name in (COLD, WARM))
+            cells[-3:] = cold, f"{min(ratios):.2f} to {max(ratios):.2f}", warm
         lines.append(f"| {' | '.join(cells)} |")
     return "\n".join(lines)
 
@@ -86,7 +89,8 @@ def main() -> None:
     parser.add_argument("release", type=Path, help="the folder with the release binaries")
     parser.add_argument("--kopf", type=Path, help="the kopf program; without it, Kopf is left out")
     parser.add_argument("--rounds", type=int, default=5, help="interleaved runs of each controller")
-    parser.add_argument("--only", choices=["peers", "alone"], help="one half of the benchmark")
+    parser.add_argument("--only", choices=["peers", "alone", "cliffs"], help="one part of the benchmark")
+    parser.add_argument("--other", type=Path, help="another kube-rs controller for the same job, to compare too")
     parser.add_argument("--chart", type=Path, help="where to draw the comparison, as SVG")
     arguments = parser.parse_args()
     release = arguments.release.resolve()
@@ -94,6 +98,8 @@ def main() -> None:
         "kube-rs": [release / "baseline"],
         "kube-rs, 1 thread": ["env", "TOKIO_WORKER_THREADS=1", release / "baseline"],
     }
+    if arguments.other:
+        peers["kube-rs, other"] = [arguments.other.resolve()]
     if arguments.kopf:
         script = Path(__file__).with_name("kopf_operator.py")
         peers["Kopf"] = [arguments.kopf, "run", "--standalone", "--all-namespaces", "--quiet", script]
@@ -101,18 +107,24 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as cache:
         tenon = Tenon(release, Path(cache))
         tenon.warm_cache()
-        if arguments.only != "alone":
+        if arguments.only in (None, "peers"):
             runs = compare(tenon, peers, arguments.rounds)
             print(table(runs), flush=True)
             if arguments.chart:
                 drawn = {row: title for row, title in ROWS.items() if "writes" not in row}
-                arguments.chart.write_text(svg(drawn, medians(runs)))
-        if arguments.only != "peers":
+                arguments.chart.write_text(
+                    svg(drawn, {name: one for name, one in medians(runs).items() if name != WARM})
+                )
+        if arguments.only in (None, "alone"):
             printed = subprocess.check_output([release / "sandbox-call", tenon.module("authentik-secret")])
             call = json.loads(printed)["microseconds"]
             print(f"\n| Tenon alone | |\n|---|---|\n| One sandbox call of authentik-secret (us) | {call:.3g} |")
             for title, value in measure_alone(tenon):
                 print(f"| {title} | {value:.3g} |", flush=True)
+        if arguments.only in (None, "cliffs"):
+            print("\n| Hard workloads | |\n|---|---|")
+            for title, value in measure_cliffs(tenon):
+                print(f"| {title} | {value:.4g} |", flush=True)
 
 
 if __name__ == "__main__":

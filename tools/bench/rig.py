@@ -96,6 +96,10 @@ class Process:
         pages = int(Path(f"/proc/{self.process.pid}/statm").read_text().split()[1])
         return pages * os.sysconf("SC_PAGE_SIZE") / 1e6
 
+    def peak_megabytes(self) -> float:
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
+
     def heap_megabytes(self) -> float:
         """Without the pages of mapped files, of which each process gets a few megabytes more or less by chance."""
         resident, shared = map(int, Path(f"/proc/{self.process.pid}/statm").read_text().split()[1:3])

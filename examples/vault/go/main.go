@@ -2,6 +2,7 @@
 package main
 
 import (
+	"bytes"
 	"encoding/json"
 	"strings"
 
@@ -22,7 +23,7 @@ type VaultSecret struct {
 // reply has the parts of Vault's reply that are used. The rest, such as request_id, differs every time.
 type reply struct {
 	Version struct {
-		Values map[string]json.RawMessage `json:"data"`
+		Values map[string]any `json:"data"`
 	} `json:"data"`
 }
 
@@ -42,12 +43,21 @@ func reconcile(wanted VaultSecret, _ tenon.NoConfig) (tenon.Outcome, error) {
 
 	data := tenon.SecretData{}
 	for key, value := range found.Version.Values {
-		// A value that is not a string is copied as JSON.
-		text := string(value)
-		_ = json.Unmarshal(value, &text)
-		data[key] = []byte(text)
+		data[key] = asText(value)
 	}
 	return tenon.Ready(), tenon.Apply(tenon.NewSecret(wanted.Metadata.Name, data))
+}
+
+// asText copies a value that is not a string as JSON.
+func asText(value any) []byte {
+	if text, isText := value.(string); isText {
+		return []byte(text)
+	}
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(value)
+	return bytes.TrimSpace(text.Bytes())
 }
 
 func init() { tenon.Export(tenon.Plugin[VaultSecret, tenon.NoConfig]{Reconcile: reconcile}) }

@@ -28,11 +28,16 @@ pub(crate) fn build(folder: &Path) -> Result<PathBuf> {
         run(Command::new(path_of(&folder, name)).args(arguments).current_dir(&folder))
             .with_context(|| format!("the plugin in {} does not build", folder.display()))
     };
-    tool("tsc", &["--project", "tsconfig.plugin.json"])?;
+    // For Node's globals, tsc advises to add Node's types, and that would only move the error to the first call.
+    tool("tsc", &["--project", "tsconfig.plugin.json"]).inspect_err(|_| {
+        eprintln!("note: a plugin has none of Node's globals or modules, and nothing in it is async")
+    })?;
     let entry = [&format!("{SDK}/src/sandbox/main.ts"), "--alias:tenon-plugin=./src/index.ts", "--bundle"];
     let imports = ["--external:tenon:*", "--external:wasi:*"];
     let output = ["--format=esm", "--target=es2022", "--log-level=warning", &format!("--outfile={BUNDLE}")];
-    tool("esbuild", &[&entry[..], &imports, &output].concat())?;
+    // An `async` function then makes its Promise with the global constructor, where the SDK can see it.
+    tool("esbuild", &[&entry[..], &imports, &output, &["--supported:async-await=false"]].concat())
+        .inspect_err(|_| eprintln!("note: src/index.ts must end with `export default {{ reconcile }}`"))?;
 
     let inputs = [BUNDLE, "node_modules/componentize-qjs/package.json", &format!("{SDK}/wit/world.wit")];
     let digests = inputs.iter().map(|file| digest_of_file(&folder.join(file))).collect::<Result<Vec<_>>>()?;

@@ -131,7 +131,10 @@ impl Scrubber {
         for (encoded, plain) in &self.values {
             search.look_for(encoded.bytes());
             search.look_for(plain.bytes());
-            for escape in [as_json, as_debug] {
+            let has_controls = plain.contains(|character: char| character.is_ascii_control());
+            for escape in
+                [as_json as fn(char) -> String, as_debug].into_iter().chain(has_controls.then_some(as_go as _))
+            {
                 search.look_for(plain.chars().flat_map(|character| escape(character).into_bytes()));
             }
             let lines = plain.lines().map(str::trim).filter(|line| line.len() >= SHORTEST_LINE);
@@ -157,6 +160,15 @@ fn as_json(character: char) -> String {
 /// Escapes a character as Rust's `{:?}` does inside a string.
 fn as_debug(character: char) -> String {
     if character == '\'' { character.into() } else { character.escape_debug().collect() }
+}
+
+/// Escapes a character as Go's `%q` does. That differs from the other two only in control characters.
+fn as_go(character: char) -> String {
+    match "\x07\x08\x0C\n\r\t\x0B\"\\".find(character) {
+        Some(index) => format!("\\{}", &"abfnrtv\"\\"[index..=index]),
+        None if character.is_ascii_control() => format!("\\x{:02x}", u32::from(character)),
+        None => character.into(),
+    }
 }
 
 #[cfg(test)]
@@ -205,5 +217,12 @@ mod tests {
         let encoded = BASE64_STANDARD.encode("hun\"ter2\n");
         scrubber.learn(&json!({"k": encoded}));
         assert_eq!(scrubber.scrub(&format!("hun\"ter2 {encoded} hun\\\"ter2")), "[redacted] [redacted] [redacted]");
+    }
+
+    #[test]
+    fn a_value_is_masked_as_go_quotes_it() {
+        let mut scrubber = Scrubber::default();
+        scrubber.learn_text("ab\x01c\"d\x07e\x7ffg");
+        assert_eq!(scrubber.scrub(r#"parsing "ab\x01c\"d\ae\x7ffg": no"#), r#"parsing "[redacted]": no"#);
     }
 }

@@ -51,11 +51,17 @@ pub trait Cluster: Send + Sync {
     /// One object with its body, or `None` if it does not exist. It may come from a cache.
     async fn get(&self, target: &Target) -> Result<Option<Arc<Object>>, ApiError>;
 
+    /// As [`Self::get`], for an object that a plan names. No decision about it rests on its status, so a change to that
+    /// alone need not wake anyone.
+    async fn get_planned(&self, target: &Target) -> Result<Option<Arc<Object>>, ApiError> {
+        self.get(target).await
+    }
+
     /// The matching objects, sorted by namespace and then by name. They may lack their bodies.
     async fn list(&self, resource: &Arc<Resource>, query: &Query) -> Result<Vec<Arc<Object>>, ApiError>;
 
     /// The objects whose `tenon.dev/parent-ref` annotation has this value, in one namespace or in all. They may lack
-    /// their bodies.
+    /// their bodies. A change to a status alone need not wake anyone.
     async fn with_parent(
         &self,
         resource: &Arc<Resource>,

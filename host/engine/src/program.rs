@@ -22,7 +22,8 @@ pub struct Program {
     pub(crate) config: String,
     pub(crate) manager: String,
     pub(crate) timeout: Duration,
-    pub(crate) memory: usize,
+    /// The most bytes of memory that one call may use.
+    pub memory: usize,
     pub(crate) slots: CallSlots,
     /// If the Plugin has gained grants since this revision was tried: the Plugin without them, and what to approve.
     tried: Option<(Plugin, String)>,

@@ -1,21 +1,24 @@
 //! The host's side of one call: the imports, and the count of what the guest has used.
 
+use std::time::Instant;
+
+use async_trait::async_trait;
 use tenon_core::Reason;
 use tenon_core::http::Request;
 use tenon_core::plan::{Condition, Entry, Event, ObjectRef, Plan};
 use tenon_core::units::show_bytes;
 use wasmtime::component::ResourceTable;
-use wasmtime::{ResourceLimiter, Result};
+use wasmtime::{ResourceLimiterAsync, Result};
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 
 use crate::bindings::{cluster, http, planning, types};
 use crate::limits;
+use crate::memory::CallMemory;
 use crate::pace::{Activity, Signal};
 use crate::reads::{Answer, Question, ReadLog};
 
 #[derive(Default)]
 struct Used {
-    memory: usize,
     reads: usize,
     http_reads: usize,
     sends: usize,
@@ -31,7 +34,7 @@ pub(crate) struct Guest {
     wasi: WasiCtx,
     handles: ResourceTable,
     signal: Signal,
-    memory_limit: usize,
+    memory: CallMemory,
     used: Used,
 }
 
@@ -40,10 +43,10 @@ fn within(used: usize, limit: usize, describe: impl FnOnce() -> String) -> Resul
 }
 
 impl Guest {
-    pub fn new(reads: Option<ReadLog>, wasi: WasiCtx, signal: Signal, memory_limit: usize) -> Self {
+    pub fn new(reads: Option<ReadLog>, wasi: WasiCtx, signal: Signal, memory: CallMemory) -> Self {
         let mut handles = ResourceTable::new();
         handles.set_max_capacity(limits::HANDLES);
-        Self { plan: Plan::default(), reads, wasi, handles, signal, memory_limit, used: Used::default() }
+        Self { plan: Plan::default(), reads, wasi, handles, signal, memory, used: Used::default() }
     }
 
     async fn ask(&mut self, question: Question) -> Result<&Answer> {
@@ -53,7 +56,7 @@ impl Guest {
         })?;
         let reads =
             self.reads.as_mut().ok_or_else(|| Reason::Trapped.because("it reads the cluster before it is called"))?;
-        self.signal.set(Activity::Reading);
+        self.signal.set(Activity::Waiting);
         let answer = reads.answer(question).await?;
         self.signal.set(Activity::Running);
         self.used.read_bytes += answer.size();
@@ -206,20 +209,23 @@ impl WasiView for Guest {
     }
 }
 
-impl ResourceLimiter for Guest {
+#[async_trait]
+impl ResourceLimiterAsync for Guest {
     /// The limit is on the sum of the memories. Passing it ends the call, so that no guest can hide why it failed.
-    fn memory_growing(&mut self, current: usize, desired: usize, _maximum: Option<usize>) -> Result<bool> {
-        self.used.memory = self.used.memory.saturating_add(desired.saturating_sub(current));
-        if self.used.memory > self.memory_limit {
-            let limit = show_bytes(self.memory_limit);
-            return Err(Reason::OutOfMemory
-                .because(format!("the plugin needs more than {limit}: raise spec.limits.memory"))
-                .into());
+    async fn memory_growing(&mut self, current: usize, desired: usize, _maximum: Option<usize>) -> Result<bool> {
+        if self.memory.grow(desired.saturating_sub(current))? {
+            let since = Instant::now();
+            self.signal.set(Activity::Waiting);
+            self.memory.reserve().await;
+            self.signal.set(Activity::Running);
+            if let Some(reads) = &mut self.reads {
+                reads.note_reservation(&self.memory.budget.mebibytes, since.elapsed());
+            }
         }
         Ok(true)
     }
 
-    fn table_growing(&mut self, _current: usize, desired: usize, _maximum: Option<usize>) -> Result<bool> {
+    async fn table_growing(&mut self, _current: usize, desired: usize, _maximum: Option<usize>) -> Result<bool> {
         let describe = || format!("the plugin grew a table past {} elements: make it smaller", limits::TABLE_ELEMENTS);
         within(desired, limits::TABLE_ELEMENTS, describe).map(|()| true)
     }

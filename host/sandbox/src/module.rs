@@ -5,14 +5,17 @@ use std::time::Duration;
 
 use tenon_core::spec::MAX_MEMORY;
 use tenon_core::{Fault, Reason};
+use tokio::sync::OnceCell;
 use wasmtime::{Store, UpdateDeadline, WasmBacktrace};
 
 use crate::call::{Call, Called, Export, Moment};
 use crate::guest::{Guest, oversized_plan};
+use crate::memory::{CallMemory, MemoryBudget};
 use crate::pace::{Activity, Pacer, Signal};
 use crate::reads::ReadLog;
 use crate::slots::CallSlots;
 use crate::wasi::{self, Output};
+use crate::wasm::InvalidModule;
 use crate::{backtrace, bindings, limits};
 
 /// What the instances of all modules share.
@@ -20,14 +23,20 @@ pub(crate) struct Pool {
     pub pacer: Pacer,
     /// One for each instance that wasmtime has room for.
     pub slots: CallSlots,
+    pub memory: MemoryBudget,
 }
 
-/// A compiled and linked plugin. Its machine code is freed with it.
+/// The result of loading one digest, which all modules of that digest share.
+pub(crate) type Loaded = OnceCell<Result<bindings::PluginPre<Guest>, InvalidModule>>;
+
+/// A compiled and linked plugin. Its machine code is freed with the last module of its digest.
 pub struct Module {
     /// The SHA-256 of the uncompressed component, as `sha256:...`.
     pub digest: String,
     pub(crate) linked: bindings::PluginPre<Guest>,
     pub(crate) pool: Arc<Pool>,
+    /// While it is held, the sandbox gives it to any other load of this digest.
+    pub(crate) _loaded: Arc<Loaded>,
 }
 
 impl Module {
@@ -56,6 +65,7 @@ impl Module {
                 Ok(outcome.into())
             };
             let slot = slots.acquire().await;
+            let memory = CallMemory::new(&self.pool.memory, Some(slots), memory);
             let called = self.instantiate(&mut reads, moment, timeout, memory, work).await;
             drop(slot);
             let Some(reads) = &mut reads else { return called };
@@ -70,7 +80,8 @@ impl Module {
     /// Makes one instance and drops it. Linking looks only at the names of exports, and this checks their types.
     pub(crate) async fn probe(&self) -> Called<()> {
         let timeout = Duration::from_secs(5);
-        self.instantiate(&mut None, Moment::now(), timeout, MAX_MEMORY, async |_, _| Ok(())).await
+        let memory = CallMemory::new(&self.pool.memory, None, MAX_MEMORY);
+        self.instantiate(&mut None, Moment::now(), timeout, memory, async |_, _| Ok(())).await
     }
 
     /// Runs `work` on a fresh instance, which borrows `reads` meanwhile.
@@ -79,7 +90,7 @@ impl Module {
         reads: &mut Option<ReadLog>,
         moment: Moment,
         timeout: Duration,
-        memory: usize,
+        memory: CallMemory,
         work: impl AsyncFnOnce(&mut Store<Guest>, bindings::Plugin) -> wasmtime::Result<T>,
     ) -> Called<T> {
         let _slot = self.pool.slots.acquire().await;
@@ -90,7 +101,7 @@ impl Module {
             self.linked.engine(),
             Guest::new(reads.take(), wasi::context(&moment, &output), signal.clone(), memory),
         );
-        store.limiter(|guest| guest);
+        store.limiter_async(|guest| guest);
         store.set_hostcall_fuel(limits::PLAN_BYTES);
         store.set_max_component_handles(limits::HANDLES);
         store.set_epoch_deadline(1);

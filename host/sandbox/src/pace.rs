@@ -20,7 +20,8 @@ pub(crate) enum Activity {
     /// If it is pending all the same, it sleeps in WASI, and that counts as its time.
     #[default]
     Running,
-    Reading,
+    /// For a read or for memory, which is not its time.
+    Waiting,
     Yielding,
 }
 
@@ -88,7 +89,7 @@ impl Pacer {
 
             let activity = *signal.0.lock();
             match activity {
-                Activity::Reading => woken().await,
+                Activity::Waiting => woken().await,
                 Activity::Yielding => {
                     signal.set(Activity::Running);
                     tokio::task::yield_now().await;

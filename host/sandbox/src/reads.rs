@@ -93,6 +93,8 @@ pub(crate) struct ReadLog {
     reader: Arc<dyn Reader>,
     /// The Plugin's slots and the sandbox's. The call has one of each.
     slots: [CallSlots; 2],
+    /// The budget for memory, while the present instance has reserved a part of it.
+    reserved_from: Option<CallSlots>,
     answers: Vec<Logged>,
     /// How many of the answers the present instance has been given.
     given: usize,
@@ -105,12 +107,28 @@ pub(crate) struct ReadLog {
 impl ReadLog {
     pub fn new(reader: Arc<dyn Reader>, slots: [CallSlots; 2]) -> Self {
         let (worked, working_since) = (Duration::ZERO, Instant::now());
-        Self { reader, slots, answers: Vec::new(), given: 0, worked, working_since, suspended_on: None }
+        Self {
+            reader,
+            slots,
+            reserved_from: None,
+            answers: Vec::new(),
+            given: 0,
+            worked,
+            working_since,
+            suspended_on: None,
+        }
     }
 
     /// Goes back to the first answer, for a new instance.
     pub fn rewind(&mut self) {
         (self.given, self.worked, self.working_since) = (0, Duration::ZERO, Instant::now());
+        self.reserved_from = None;
+    }
+
+    /// From now on, a call that needs memory can have this one suspended too.
+    pub fn note_reservation(&mut self, budget: &CallSlots, waited: Duration) {
+        self.reserved_from = Some(budget.clone());
+        self.working_since += waited;
     }
 
     /// Gives the logged answer if an earlier instance got this far, and otherwise asks the reader.
@@ -141,7 +159,12 @@ impl ReadLog {
             // repeats of a call with many slow reads never cost more than the reads themselves.
             tokio::time::sleep(if is_http { worked.max(QUICK_REPLY) } else { worked }).await;
             let need = if is_http { Need::Queued } else { Need::Starved };
-            tokio::select! { () = own.needed(need) => {}, () = shared.needed(need) => {} }
+            let memory = self.reserved_from.as_ref().unwrap_or(shared);
+            tokio::select! {
+                () = own.needed(need) => {}
+                () = shared.needed(need) => {}
+                () = memory.needed(need) => {}
+            }
         };
         tokio::select! {
             biased;

@@ -4,7 +4,7 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::{Semaphore, SemaphorePermit, watch};
+use tokio::sync::{Mutex, MutexGuard, OwnedSemaphorePermit, Semaphore, watch};
 
 use crate::limits::CALLS_AT_ONCE_PER_PLUGIN;
 
@@ -17,7 +17,8 @@ const PATIENCE: Duration = Duration::from_millis(100);
 pub struct CallSlots(Arc<Slots>);
 
 struct Slots {
-    free: Semaphore,
+    free: Arc<Semaphore>,
+    reserving: Mutex<()>,
     /// How many calls are queuing.
     queued: watch::Sender<usize>,
     /// How many of them have queued for longer than [`PATIENCE`].
@@ -39,22 +40,32 @@ impl Default for CallSlots {
 
 impl CallSlots {
     pub(crate) fn new(count: usize) -> Self {
-        let (queued, starved) = Default::default();
-        Self(Arc::new(Slots { free: Semaphore::new(count), queued, starved }))
+        let (reserving, queued, starved) = Default::default();
+        Self(Arc::new(Slots { free: Semaphore::new(count).into(), reserving, queued, starved }))
     }
 
     /// Waits for a slot, first come first served. The slot is free again when the result is dropped.
-    pub(crate) async fn acquire(&self) -> Option<SemaphorePermit<'_>> {
-        match self.0.free.try_acquire() {
-            Ok(slot) => Some(slot),
+    pub(crate) async fn acquire(&self) -> Option<OwnedSemaphorePermit> {
+        self.acquire_many(1).await
+    }
+
+    /// The same for several slots at once.
+    pub(crate) async fn acquire_many(&self, count: u32) -> Option<OwnedSemaphorePermit> {
+        match self.0.free.clone().try_acquire_many_owned(count) {
+            Ok(slots) => Some(slots),
             // Boxed, so that the timer is not part of every call's state.
-            Err(_) => Box::pin(self.queue()).await,
+            Err(_) => Box::pin(self.queue(count)).await,
         }
     }
 
-    async fn queue(&self) -> Option<SemaphorePermit<'_>> {
+    /// Waits until no other call with one of these slots is waiting to reserve memory.
+    pub(crate) async fn turn_to_reserve(&self) -> MutexGuard<'_, ()> {
+        self.0.reserving.lock().await
+    }
+
+    async fn queue(&self, count: u32) -> Option<OwnedSemaphorePermit> {
         let _queued = Counted::begin(&self.0.queued);
-        let mut turn = pin!(self.0.free.acquire());
+        let mut turn = pin!(self.0.free.clone().acquire_many_owned(count));
         if let Ok(slot) = tokio::time::timeout(PATIENCE, &mut turn).await {
             return slot.ok();
         }

@@ -21,6 +21,11 @@ pub fn compiling_engine() -> wasmtime::Result<Engine> {
     Engine::new(&config())
 }
 
+/// For code that is shipped in the binary. Naming a target leaves out every optional feature of the processor.
+pub fn portable_engine() -> wasmtime::Result<Engine> {
+    Engine::new(config().target(&format!("{}-unknown-{}", std::env::consts::ARCH, std::env::consts::OS))?)
+}
+
 /// For an author's own machine: it maps a trap back to the lines of a module that has debug information.
 pub fn debugging_engine() -> wasmtime::Result<Engine> {
     let mut config = config();

@@ -10,14 +10,15 @@ use tenon_engine::{Cluster, Program};
 use tenon_sandbox::Module;
 
 use crate::case::{Case, Step, read_plugin};
+use crate::checks;
 use crate::expect::StepCheck;
 use crate::kinds::is_crd;
+use crate::map_order::{self, When};
 use crate::memory::MemoryCluster;
 use crate::order::put_parents_first;
 use crate::stage::{Injection, Stage};
 use crate::transcript::Transcript;
 use crate::unexpected::Expected;
-use crate::{checks, map_order};
 
 const HOST_NAMESPACE: &str = "tenon-system";
 
@@ -151,10 +152,14 @@ impl<'a> Play<'a> {
         let before = stage.snapshot().await?;
         let unsettled = memory.as_ref().map(|memory| (memory.fork(), stage.services.fork()));
         let only_timers = step.advance.is_some() && !step.changes_cluster();
+        let checks_map_order = plugin.is_go && memory.is_some() && step.fail.is_empty();
+        if checks_map_order {
+            map_order::plans_do_not_vary(stage, plugin.module, When::BeforeRuns).await?;
+        }
         let settling = stage.settle(only_timers).await;
         // This comes first, because map order can be why the plugin does not settle, or why an expectation fails.
-        if plugin.is_go && memory.is_some() && !stage.journal.lock().is_disturbed() {
-            map_order::plans_do_not_vary(stage, plugin.module).await?;
+        if checks_map_order && !stage.journal.lock().is_disturbed() {
+            map_order::plans_do_not_vary(stage, plugin.module, When::AfterRuns).await?;
         }
         settling?;
 

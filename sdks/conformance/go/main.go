@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"strconv"
 	"strings"
@@ -214,6 +215,9 @@ func reconcile(exercise exercise, config config) (tenon.Outcome, error) {
 	case "error":
 		_, err := strconv.Atoi(tokenText())
 		return tenon.Ready(), err
+	case "unwritable":
+		_ = tenon.Apply(tenon.Map{"size": math.NaN()})
+		return tenon.Ready(), nil
 	case "nothing":
 		return tenon.Outcome{}, nil
 	case "garbled":

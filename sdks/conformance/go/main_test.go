@@ -96,14 +96,14 @@ func TestRepliesAreGivenAndSendsAreNoted(t *testing.T) {
 		{Endpoint: "api", Request: "GET /orgs/a%20b", Status: 404},
 		{Endpoint: "api", Request: "GET /apps", Body: []item{{Name: "a"}}, Headers: data{"X-Total-Count": "3"}},
 		{Endpoint: "api", Request: "GET /apps?q=%C3%A9%26&page=2", Body: []item{{Name: "b"}},
-			Headers: data{"Link": `</apps?page=1>; rel="prev", <https://far/apps?at=c>; rel="next last"`}},
+			Headers: data{"Link": `</apps?page=1>; rel="next-archive", <https://far/apps?at=c>; rel="next last"`}},
 		{Endpoint: "api", Request: "GET /apps?at=c", Body: []byte(`[{"name": "c"}]`)},
 	}}
 	run := tenontest.Reconcile(t, plugin, object("http"), inputs)
 	equal(t, []string{run.Reason, run.Message, run.Reads[0]}, []string{"Creating", "pending", "api GET /orgs/a%20b"})
 	equal(t, run.Sends[1], tenontest.Sent{
 		Endpoint: "api", Request: "POST /apps", Headers: data{"content-type": "application/json"},
-		Body: []byte(`{"name":"mine"}`), Receipt: tenon.SecretKind.Named("receipt"),
+		Body: `{"name":"mine"}`, Receipt: tenon.SecretKind.Named("receipt"),
 	})
 	inputs.Given = []any{secret("shop", "receipt", nil, data{"state": "answered", "status": "201", "body": `{"token": "t"}`})}
 	run = tenontest.Reconcile(t, plugin, object("http"), inputs)

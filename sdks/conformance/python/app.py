@@ -84,7 +84,9 @@ def call_out() -> tenon.Outcome:
 def pages() -> tenon.Outcome:
     found = Request("api", "GET", "/log", query={"size": 1}).read_pages_by("after", lambda page: page.get("next"))
     closed = Request("api", "GET", "/closed", headers={"X-Asker": "me"}, accept=[403]).read()
-    return tenon.Ready("Read", " ".join([*(page["name"] for page in found), str(closed.status), closed.headers["x-entry"]]))
+    return tenon.Ready(
+        "Read", " ".join([*(page["name"] for page in found), str(closed.status), closed.headers["x-entry"]])
+    )
 
 
 def copy(exercise: tenon.Json) -> tenon.Outcome:

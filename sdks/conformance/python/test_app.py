@@ -105,7 +105,9 @@ def test_replies_are_given_and_sends_are_noted():
     replies = {
         ("api", "GET /orgs/a%20b"): Reply(404),
         ("api", "GET /apps"): Reply(200, [{"name": "a"}], {"X-Total-Count": "2"}),
-        ("api", "GET /apps?q=%C3%A9%26&page=2"): Reply(200, [{"name": "b"}], {"Link": '</apps?page=1>; rel="prev"'}),
+        ("api", "GET /apps?q=%C3%A9%26&page=2"): Reply(
+            200, [{"name": "b"}], {"Link": '</apps?page=1>; rel="next-archive"'}
+        ),
     }
     run = call(app.reconcile, exercise("http"), replies=replies)
     assert (run.reason, run.message, run.reads[0]) == ("Creating", "pending", Requested("api", "GET /orgs/a%20b"))

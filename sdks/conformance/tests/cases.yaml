@@ -117,3 +117,14 @@ steps:
     sends: [{request: POST /orgs, headers: {content-type: application/json}}, POST /apps]
     expect:
       ConfigMap/app: {data: {token: token-3, names: first second mine}}
+---
+name: a reply of null is no empty list
+given:
+  - {apiVersion: test.tenon.dev/v1, kind: Exercise, metadata: {name: a}, spec: {part: http}}
+endpoints:
+  api:
+    replies:
+      GET /orgs/a%20b: {json: {name: a b}}
+      GET /apps?q=%C3%A9%26: {body: "null"}
+steps:
+  - outcome: {Exercise/a: failed UnreadableReply}

@@ -64,7 +64,7 @@ test("the clock and the seed are the test's", () => {
 });
 
 test("replies are given and sends are noted", () => {
-  const link = '</apps?page=1>; rel="prev", <https://far/apps?at=c>; rel="next last"';
+  const link = '</apps?page=1>; rel="next-archive", <https://far/apps?at=c>; rel="next last"';
   const api = {
     "GET /orgs/a%20b": { status: 404 },
     "GET /apps": { json: [{ name: "a" }], headers: { "X-Total-Count": "3" } },

@@ -124,6 +124,18 @@ const parts: Record<string, tenon.Handler<Exercise, Config>> = {
 
   nothing: (async () => tenon.ready()) as never,
 
+  forgetful() {
+    [configMap("late")].forEach(async (child) => {
+      tenon.apply(await child);
+    });
+    return tenon.ready();
+  },
+
+  unwritable() {
+    tenon.apply(configMap("lossy", { size: Number("x") }));
+    return tenon.ready();
+  },
+
   garbled: () => tenon.ready("Garbled", "a\ud83eb"),
 
   globals() {

@@ -64,15 +64,16 @@ func Failed(reason, message string) error {
 // ending turns what a plugin returned into the contract's outcome.
 func ending(outcome Outcome, err error) host.Outcome {
 	var stop *Error
+	isStop := errors.As(err, &stop)
 	switch {
 	case err == nil && outcome.stated != nil:
 		return *outcome.stated
 	case err == nil:
 		return ending(outcome, Failed("NoOutcome", "the plugin returned the zero Outcome and no error: return tenon.Ready()"))
-	case errors.As(err, &stop) && stop.ending == host.Ready:
+	case isStop && stop.ending == host.Ready:
 		// An Error that was written as a literal has no ending, and must not pass for a complete plan.
 		return ending(outcome, Failed(stop.Reason, stop.Message))
-	case stop != nil:
+	case isStop:
 		return host.Outcome{Ending: stop.ending, Cause: host.Cause{Reason: stop.Reason, Message: stop.Message}}
 	default:
 		fmt.Fprintln(os.Stderr, "error:", err)

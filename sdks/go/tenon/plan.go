@@ -25,7 +25,7 @@ const (
 // Apply plans a child, which the host creates or updates by server-side apply. It needs a write grant.
 //
 // The object is the whole manifest, as a [Map] or a struct. Its namespace defaults to that of the reconciled object.
-// The only error is that it cannot be written as JSON.
+// The only error is that it cannot be written as JSON. That fails the call even if you ignore it.
 //
 // Like every function that adds to the plan, Apply changes nothing by itself. After the call returns, the host checks
 // the whole plan against the grants, and writes its entries in order. A plan may name each object only once.
@@ -107,8 +107,10 @@ func RequeueAfter(delay time.Duration) {
 
 func withJSON(value any, use func(text string)) error {
 	text, err := codec.Encode(value)
-	if err == nil {
-		use(text)
+	if err != nil {
+		host.Unplanned.Store(&err)
+		return err
 	}
-	return err
+	use(text)
+	return nil
 }

@@ -85,6 +85,11 @@ func handler[O, C any](function func(O, C) (Outcome, error)) host.Handler {
 		if err != nil {
 			return ending(Outcome{}, Invalid("InvalidSpec", err.Error()))
 		}
-		return ending(function(object, config))
+		host.Unplanned.Store(nil)
+		outcome, err := function(object, config)
+		if unplanned := host.Unplanned.Load(); unplanned != nil && err == nil {
+			err = *unplanned
+		}
+		return ending(outcome, err)
 	}
 }

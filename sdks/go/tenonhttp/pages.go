@@ -19,8 +19,8 @@ func nextQuery(query string, headers map[string]string, inPage, soFar int) (next
 	}
 	page := 1
 	for parameter := range strings.SplitSeq(query, "&") {
-		if number, err := strconv.Atoi(strings.TrimPrefix(parameter, "page=")); err == nil && strings.Contains(parameter, "=") {
-			page = number
+		if digits, isPage := strings.CutPrefix(parameter, "page="); isPage {
+			page, _ = strconv.Atoi(digits)
 		}
 	}
 	return withParameter(query, "page", strconv.Itoa(page+1)), true

@@ -1,7 +1,10 @@
 package tenonhttp
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -25,7 +28,7 @@ func (response Response) String() string {
 
 // Decode reads the body of a reply as a T. If it does not fit, the error names the field but not its value.
 func Decode[T any](response Response) (T, error) {
-	value, err := codec.Decode[T](response.Body)
+	value, err := decodeReply[T](response.Body)
 	if err != nil {
 		return value, tenon.Failed("UnreadableReply", "a reply is not as the plugin expects: "+err.Error())
 	}
@@ -120,7 +123,7 @@ func parse[T any](request Request, response Response) (T, error) {
 	advice := "see the server's log"
 	switch {
 	case response.Status/100 == 2 || slices.Contains(request.options.Accept, response.Status):
-		value, err := codec.Decode[T](response.Body)
+		value, err := decodeReply[T](response.Body)
 		if err != nil {
 			err = request.failure("UnreadableReply", "was not answered as the plugin expects: "+err.Error())
 		}
@@ -131,4 +134,15 @@ func parse[T any](request Request, response Response) (T, error) {
 		advice = "check the path, and the endpoint's url"
 	}
 	return value, request.failure("UnexpectedStatus", fmt.Sprintf("was answered with %d: %s", response.Status, advice))
+}
+
+// decodeReply refuses a body of null, which package json would turn into an empty list or a zero struct. A plugin
+// would take that for absence, and prune.
+func decodeReply[T any](body []byte) (T, error) {
+	value, err := codec.Decode[T](body)
+	kind := reflect.TypeFor[T]().Kind()
+	if string(bytes.TrimSpace(body)) == "null" && kind != reflect.Pointer && kind != reflect.Interface {
+		err = errors.New("it is null")
+	}
+	return value, err
 }

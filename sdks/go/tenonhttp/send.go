@@ -31,11 +31,13 @@ type Receipt struct {
 // Send plans to send the request. The object is not ready until a later call plans no send. The only error is that the
 // body given to [Request.JSON] cannot be encoded.
 func (request Request) Send() error {
-	if request.err == nil {
-		request.options.MaxAge = nil
-		host.Current().Send(request.sent, request.options.encoded())
+	if request.err != nil {
+		host.Unplanned.Store(&request.err)
+		return request.err
 	}
-	return request.err
+	request.options.MaxAge = nil
+	host.Current().Send(request.sent, request.options.encoded())
+	return nil
 }
 
 // SendOnce plans to send the request once, and says where that stands. The host notes the send and its reply in the

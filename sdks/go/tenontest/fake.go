@@ -177,7 +177,7 @@ func (fake *fakeHost) response(reply Reply, accepted []int) host.Response {
 }
 
 func (fake *fakeHost) Send(request host.Request, options string) {
-	sent := Sent{request.Endpoint, request.Method + " " + request.URL, map[string]string{}, request.Body, tenon.Ref{}}
+	sent := Sent{request.Endpoint, request.Method + " " + request.URL, map[string]string{}, string(request.Body), tenon.Ref{}}
 	for _, header := range request.Headers {
 		sent.Headers[strings.ToLower(header[0])] = header[1]
 	}

@@ -61,7 +61,7 @@ type Sent struct {
 	Request string
 	// Headers has the names in lower case.
 	Headers map[string]string
-	Body    []byte
+	Body    string
 	// Receipt is the zero Ref for a send that has none.
 	Receipt tenon.Ref
 }

@@ -1,6 +1,6 @@
 import { host, wellFormed } from "./host.ts";
 import { parse } from "./json.ts";
-import { type Kind, type KubeObject, type Ref, toObjectRef } from "./object.ts";
+import { type Kind, type KubeObject, type Manifest, type Ref, toObjectRef } from "./object.ts";
 
 /** Narrows a `list`. */
 export interface ListOptions {
@@ -16,13 +16,13 @@ export interface ListOptions {
  * Every read is also a watch: the host calls the plugin again when the answer changes. A read that the grants deny, or
  * that the cluster cannot answer, ends the call, so `undefined` always means that the object is absent.
  */
-export function get<T extends KubeObject = KubeObject>(target: Ref): T | undefined {
+export function get<T extends KubeObject = Manifest>(target: Ref): T | undefined {
   const found = host().get(toObjectRef(target));
   return found === null ? undefined : (parse(found) as T);
 }
 
 /** Reads the objects of a kind, sorted by namespace and then by name. */
-export function list<T extends KubeObject = KubeObject>(kind: Kind, options: ListOptions = {}): T[] {
+export function list<T extends KubeObject = Manifest>(kind: Kind, options: ListOptions = {}): T[] {
   const { apiVersion, kind: name, namespace } = toObjectRef({ ...kind, name: "", namespace: options.namespace });
   const found = host().list(apiVersion, name, namespace, wellFormed(options.selector ?? ""));
   return found.map((text) => parse(text) as T);

@@ -40,18 +40,34 @@ function withExactIntegers(value: unknown, digits: unknown): unknown {
   return value;
 }
 
+/** Throws on a value that JSON would lose, since the host would then remove that field from a live object. */
 export function stringify(value: unknown): string {
   try {
-    return JSON.stringify(value);
+    const text = JSON.stringify(value);
+    // Such a value is written as one of these two. Most objects have neither, and are spared the slow way.
+    if (!text.includes("null") && !text.includes("{}")) return text;
   } catch {
-    return stringifyWithBigints(value);
+    // It has a bigint, or else the slow way throws again.
   }
+  return stringifyExactly(value);
+}
+
+function checked(key: string, value: unknown): unknown {
+  const isLost = typeof value === "number" ? !Number.isFinite(value) : value instanceof Map || value instanceof Set;
+  if (isLost) throw new TypeError(`the field "${key}" is NaN, infinite, a Map or a Set, which JSON cannot hold`);
+  return value;
 }
 
 /** Writes each bigint as a string with a mark that the value does not hold, and then takes the quotes off. */
-function stringifyWithBigints(value: unknown): string {
-  const marked = (mark: string) => JSON.stringify(value, (_, it) => (typeof it === "bigint" ? `${mark}${it}` : it));
+function stringifyExactly(value: unknown): string {
+  let hasBigints = false;
+  const marked = (mark: string) =>
+    JSON.stringify(value, (key, field) => {
+      hasBigints ||= typeof field === "bigint";
+      return typeof field === "bigint" ? `${mark}${field}` : checked(key, field);
+    });
   const unmarked = marked("");
+  if (!hasBigints) return unmarked;
   let mark = "bigint:";
   while (unmarked.includes(mark)) mark += ":".repeat(mark.length);
   return marked(mark).replaceAll(new RegExp(`"${mark}(-?\\d+)"`, "g"), "$1");

@@ -3,6 +3,9 @@ import { parse } from "./json.ts";
 import type { KubeObject } from "./object.ts";
 import { Failed, type Outcome, Stop } from "./outcome.ts";
 
+/** @internal */
+export const NOTHING_IS_ASYNC = "the plugin made a Promise: remove `async`, since reads are answered at once";
+
 /** A function that the host calls with an object and the Plugin's `spec.config`. */
 export type Handler<O extends KubeObject = KubeObject, Config = unknown> = (object: O, config: Config) => Outcome;
 
@@ -36,9 +39,7 @@ export function runHandler(handler: Handler<never, never>, object: string, confi
 }
 
 function rawOutcome(outcome: Outcome | undefined): RawOutcome {
-  if (outcome instanceof Promise) {
-    throw new Failed("NoOutcome", "the plugin returned a Promise: remove `async`, since reads are answered at once");
-  }
+  if (outcome instanceof Promise) throw new Failed("NoOutcome", NOTHING_IS_ASYNC);
   if (outcome?.is !== "ready" && outcome?.is !== "progressing") {
     throw new Failed("NoOutcome", "the plugin returned no outcome: return ready() or progressing(), or throw");
   }

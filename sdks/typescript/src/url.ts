@@ -28,7 +28,7 @@ export function withParameter(url: string, name: string, value: string | number 
  */
 export function nextPage(url: string, headers: Map<string, string>, inPage: number, soFar: number): string | undefined {
   const [path, query] = splitQuery(url);
-  const link = /<([^>]*)>[^<]*?;\s*rel\s*=\s*(?:"[^"]*)?\bnext\b/.exec(headers.get("link") ?? "")?.[1];
+  const link = /<([^>]*)>[^<]*?;\s*rel\s*=\s*(?:"(?:[^"]* )?)?next(?![\w-])/.exec(headers.get("link") ?? "")?.[1];
   if (link !== undefined) {
     // A server names itself by an address that the plugin does not know, so only the link's query is taken.
     const [, next] = splitQuery(link);

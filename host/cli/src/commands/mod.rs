@@ -14,6 +14,7 @@ mod history;
 mod inspect;
 mod install;
 mod new;
+mod precompile;
 mod push;
 mod rbac;
 mod reconcile;
@@ -117,6 +118,9 @@ enum Command {
     // `make generate` writes docs/commands.md with this.
     #[command(hide = true)]
     Reference,
+    // `make build` and `make static` run this as their last step.
+    #[command(hide = true)]
+    Precompile,
     // The chart runs this in a Job before an uninstall.
     #[command(hide = true)]
     UninstallHook(uninstall_hook::UninstallHook),
@@ -155,6 +159,7 @@ impl Cli {
             Command::Completions { shell } => Ok(completions::run(shell, Cli::command())),
             Command::Reference => Ok(reference::run(Cli::command())),
             Command::UninstallHook(command) => command.run(&connection).await,
+            Command::Precompile => precompile::run(),
             Command::Crd => Ok(crd::run()),
             Command::CompileModule { memory, cpu_seconds } => Ok(ExitCode::from(compile::serve(memory, cpu_seconds)?)),
         }

@@ -10,7 +10,7 @@ use anyhow::Result;
 use clap::{Args, ValueEnum};
 use tenon_core::units;
 use tenon_operator::{Ended, Settings};
-use tenon_sandbox::{Compiler, Sandbox};
+use tenon_sandbox::{Compiler, DEFAULT_CONTAINER_MEMORY, Sandbox};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 use tracing::level_filters::LevelFilter;
@@ -49,7 +49,7 @@ pub struct Run {
     /// The most memory that compiling one module may take
     #[arg(long, default_value = "1Gi", value_name = "SIZE", value_parser = units::bytes)]
     compile_memory: usize,
-    /// The container's memory limit. --compile-memory is lowered to fit in it
+    /// The container's memory limit. Plugins may reserve half of it, and --compile-memory is lowered to fit in it [default: 3 GiB for plugins]
     #[arg(long, env = "TENON_MEMORY_LIMIT", hide_env_values = true, value_name = "BYTES")]
     memory_limit: Option<usize>,
     /// The most time that compiling one module may take
@@ -85,12 +85,11 @@ impl Run {
         self.start_logging();
         let stop = stop_on_signals()?;
         let api = connection.open().await?;
-        // This path still leads to the running program after an upgrade has replaced the file.
-        let program = Some(PathBuf::from("/proc/self/exe"))
-            .filter(|path| path.exists())
-            .map_or_else(std::env::current_exe, Ok)?;
+        let program = tenon_sandbox::precompiled::own_program()?;
         let compiler = Compiler::Child { program, memory: self.compile_cap(), timeout: self.compile_timeout };
-        let sandbox = Sandbox::new(compiler, self.cache_dir.or_else(tenon_sandbox::user_cache).as_deref())?;
+        let cache = self.cache_dir.or_else(tenon_sandbox::user_cache);
+        let sandbox =
+            Sandbox::in_container(compiler, cache.as_deref(), self.memory_limit.unwrap_or(DEFAULT_CONTAINER_MEMORY))?;
         let machine = std::env::var("HOSTNAME").unwrap_or_else(|_| "tenon".into());
         let settings = Settings {
             namespace: connection.host_namespace(),

@@ -60,6 +60,12 @@ impl Pairs {
         pairs.find(|(name, _)| *name == key.as_bytes()).and_then(|(_, value)| str::from_utf8(value).ok())
     }
 
+    /// Returns each key with its value.
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        let mut parts = self.0.split(|byte| *byte == Self::END).map(|part| str::from_utf8(part).unwrap_or_default());
+        std::iter::from_fn(move || parts.next().zip(parts.next()))
+    }
+
     fn push(bytes: &mut Vec<u8>, key: &str, value: &str) {
         for text in [key, value] {
             bytes.extend_from_slice(text.as_bytes());
@@ -224,6 +230,18 @@ impl Object {
         paths
     }
 
+    /// Whether `later` has another status, and nothing else is new in it but its resourceVersion.
+    pub fn differs_only_in_status(&self, later: &Self) -> bool {
+        let [before, after] = [self, later].map(|object| {
+            let (mut root, mut metadata) = ShallowMap::with_metadata(&object.json).ok()?;
+            metadata.remove("resourceVersion");
+            Some((root.remove("status"), root, metadata))
+        });
+        before
+            .zip(after)
+            .is_some_and(|(before, after)| before.0 != after.0 && (before.1, before.2) == (after.1, after.2))
+    }
+
     /// Parses the entries of `managedFields`. There are none if they were not kept.
     pub fn managed_fields(&self) -> Vec<Value> {
         serde_json::from_str(&self.managed_fields).unwrap_or_default()
@@ -317,6 +335,20 @@ mod tests {
         let after = with(json!({"list": [{"a": 1, "b": 2}], "new": {"a": 1}, "same": {"a": 1}}));
         assert_eq!(before.status_differences(&after), ["status.gone", "status.list[0].b", "status.new"]);
         assert_eq!(with(Value::Null).status_differences(&after), ["status.list", "status.new", "status.same"]);
+    }
+
+    #[test]
+    fn a_change_beside_the_status_is_not_one_of_the_status_alone() {
+        let before = json!({"metadata": {"name": "a", "resourceVersion": "1"}, "spec": 1, "status": 1});
+        let is_status_alone = |patch: Value| {
+            let after = crate::json::merged(&before, &json!({"metadata": {"resourceVersion": "2"}}));
+            live(&secrets(), before.clone())
+                .differs_only_in_status(&live(&secrets(), crate::json::merged(&after, &patch)))
+        };
+        assert_eq!([json!({"status": 2}), json!({"status": null})].map(is_status_alone), [true; 2]);
+        let others =
+            [json!({}), json!({"status": 2, "spec": 2}), json!({"status": 2, "metadata": {"labels": {"a": "b"}}})];
+        assert_eq!(others.map(is_status_alone), [false; 3]);
     }
 
     #[test]

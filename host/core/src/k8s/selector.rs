@@ -26,7 +26,12 @@ impl Selector {
         self.matches_with(|key| labels.get(key))
     }
 
-    /// The same for any source of values, such as annotations.
+    /// Each label that a selected object must have, with the values of which it must have one.
+    pub fn required_labels(&self) -> impl Iterator<Item = (&str, &[String])> {
+        self.0.iter().filter(|it| !it.negated).filter_map(|it| Some((it.key.as_str(), it.values.as_deref()?)))
+    }
+
+    /// As [`Self::matches`], for any source of values, such as annotations.
     pub fn matches_with<'v>(&self, value_of: impl Fn(&str) -> Option<&'v str>) -> bool {
         self.0.iter().all(|Requirement { key, values, negated }| {
             let accepts = |value: &str| values.as_ref().is_none_or(|values| values.iter().any(|one| one == value));

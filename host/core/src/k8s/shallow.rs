@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
 /// The keys of a JSON object in sorted order, each with the unparsed JSON of its value.
-#[derive(Default)]
+#[derive(Default, PartialEq)]
 pub struct ShallowMap<'a>(Vec<(Cow<'a, str>, &'a str)>);
 
 impl<'a> ShallowMap<'a> {

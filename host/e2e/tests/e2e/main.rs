@@ -44,6 +44,7 @@ mod rivals;
 mod roles;
 mod sandbox;
 mod scaffold;
+mod scale;
 mod settling;
 mod soak;
 mod status;

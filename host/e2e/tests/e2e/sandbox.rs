@@ -46,7 +46,7 @@ fn a_guest_has_a_fresh_instance_a_still_clock_fresh_randomness_and_nothing_else(
     for name in ["a", "b"] {
         let random = json!(["apply", config_map(name, json!({"random": "$random"}))]);
         world.play(name, json!([script[0], script[1], script[2], random]), "Reconciled");
-        let seen = json!({"clockMoves": false, "files": false, "socket": false, "environment": 0, "arguments": 0, "earlierCalls": 0});
+        let seen = json!({"clockMoves": false, "files": false, "socket": false, "environment": 0, "arguments": 1, "earlierCalls": 0});
         world.wait(&format!("Puppet/{name}"), json!({"status": seen}));
     }
     assert_ne!(world.get("ConfigMap/a")["data"], world.get("ConfigMap/b")["data"]);

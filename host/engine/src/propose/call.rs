@@ -18,9 +18,6 @@ use crate::record::Record;
 /// Rust prints this after a panic. It would mislead, since a plugin has no environment.
 const BACKTRACE_ADVICE: &str = "note: run with `RUST_BACKTRACE=1` environment variable to display a backtrace\n";
 
-/// How the text of a crash begins in Rust, in Python and in Go. Go's come last, since the others' text may hold them.
-const OPENERS: [&str; 4] = ["panicked at ", "Traceback (most", "fatal error: ", "panic: "];
-
 /// Calls `finalize` for a parent that is leaving, and otherwise `reconcile`. It does not look for prunes.
 ///
 /// `rewrites` is what an earlier run found, so that the server is not asked the same again. With `must_be_fresh`, and in
@@ -93,7 +90,20 @@ fn scrub_messages(intent: &mut Intent, record: &Record) {
 
 /// A panic's or an exception's text, which a guest prints just before it traps.
 fn last_words(output: &str) -> Option<String> {
-    let start = OPENERS.iter().find_map(|opener| output.rfind(opener))?;
+    let start = ["panicked at ", "Traceback (most"].iter().filter_map(|opener| output.rfind(opener)).max();
+    let Some(start) = start else { return place_of_go_panic(output) };
     let lines: Vec<_> = output[start..].lines().map(str::trim).take_while(|line| *line != BACKTRACE_HEADING).collect();
     Some(clip(lines.join(" ").trim(), 900))
+}
+
+/// Where a goroutine panicked, which Go's SDK cannot catch. The text is left out, as the SDK leaves it out elsewhere.
+fn place_of_go_panic(output: &str) -> Option<String> {
+    let (_, stack) = output.rsplit_once(" [running]:\n").filter(|(before, _)| before.contains("panic: "))?;
+    let mut places = stack.lines().filter_map(|line| line.strip_prefix('\t')?.split(' ').next());
+    let place = places.find(|place| !place.starts_with("runtime/") && !place.starts_with("tenon.dev/sdk@"))?;
+    let file = place.rsplit('/').next()?;
+    Some(format!(
+        "a goroutine panicked at {}: the stack is in the plugin's output, which the host logs",
+        clip(file, 200)
+    ))
 }

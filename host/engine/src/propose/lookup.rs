@@ -16,7 +16,7 @@ use crate::requests::{self, read_failed};
 
 /// The live object, unless it is a token Secret, which no plan may name.
 pub async fn reachable(context: &Context<'_>, target: &Target) -> Result<Option<Arc<Object>>, Fault> {
-    match requests::get(context.cluster(), target).await? {
+    match context.cluster().get_planned(target).await.map_err(|error| read_failed(target, error))? {
         Some(object) if object.is_token_secret => Err(token_refusal(target)),
         found => Ok(found),
     }

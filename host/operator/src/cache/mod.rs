@@ -3,6 +3,7 @@
 //! A read subscribes a [`Listener`] to what it read. That is what wakes an object when one of its inputs changes.
 
 mod feed;
+mod labels;
 mod listeners;
 mod store;
 #[cfg(test)]
@@ -11,6 +12,6 @@ mod watch;
 mod watches;
 
 pub use self::feed::Health;
-pub use self::listeners::{CacheEvent, Interest, Key, Listener};
+pub use self::listeners::{CacheEvent, Interest, Key, Listener, UnlessStatusAlone};
 pub use self::watch::{Subscription, Watch};
 pub use self::watches::Watches;

@@ -5,13 +5,13 @@
 //! The one exception is a new list. It replaces all that was cached before it began, since etcd may have been restored.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
-use std::ops::Bound;
 use std::sync::Arc;
 
 use tenon_core::decide::child::PARENT_ANNOTATION;
 use tenon_core::{Object, Version};
 use tenon_engine::Query;
 
+use super::labels::LabelIndex;
 use super::listeners::{CacheEvent, Interest, Key, Listener, Listeners, Ticket};
 
 /// Calls to make once the store is unlocked.
@@ -38,6 +38,7 @@ pub struct Store {
     evicts: bool,
     objects: BTreeMap<Key, Arc<Object>>,
     by_parent: BTreeSet<(Box<str>, Key)>,
+    by_label: LabelIndex,
     /// The uids of objects known to be gone, until the watch says so too.
     tombstones: HashSet<Box<str>>,
     /// During a list, the objects that were cached before it began, and that it has not named yet.
@@ -65,12 +66,15 @@ impl Store {
 
     /// The objects that match, sorted by namespace and name.
     pub fn list(&self, query: &Query) -> Vec<Arc<Object>> {
-        let from =
-            query.namespace.as_ref().map_or(Bound::Unbounded, |namespace| Bound::Included(Key::new(namespace, "")));
-        let objects = self.objects.range((from, Bound::Unbounded)).map(|(_, object)| object);
-        let in_scope = objects
-            .take_while(|object| query.namespace.as_ref().is_none_or(|namespace| *namespace == *object.namespace));
-        in_scope.filter(|object| query.matches(object)).cloned().collect()
+        let first = Key::new(query.namespace.as_deref().unwrap_or_default(), "");
+        let is_in_scope = |key: &Key| query.namespace.is_none() || key.starts_with(&first);
+        let Some(sets) = self.by_label.candidates(&query.selector) else {
+            let in_scope = self.objects.range(&first..).take_while(|(key, _)| is_in_scope(key));
+            return in_scope.map(|(_, object)| object).filter(|object| query.matches(object)).cloned().collect();
+        };
+        let keys: BTreeSet<_> =
+            sets.into_iter().flat_map(|keys| keys.range(&first..).take_while(|key| is_in_scope(key))).collect();
+        keys.into_iter().filter_map(|key| self.get(key)).filter(|object| query.matches(object)).collect()
     }
 
     /// The objects whose parent annotation has this value.
@@ -87,6 +91,9 @@ impl Store {
 
     /// Has `listener` told of changes from now on.
     pub fn subscribe(&mut self, interest: Interest, listener: Arc<dyn Listener>) -> Ticket {
+        if let Interest::List(query) = &interest {
+            self.by_label.cover(&query.selector, &self.objects);
+        }
         self.listeners.add(interest, listener)
     }
 
@@ -248,6 +255,7 @@ impl Store {
             }
             self.by_parent.extend(new_parent.clone().map(|parent| (parent, key.clone())));
         }
+        self.by_label.update(&key, change.before.as_deref(), change.after.as_deref());
         match &change.after {
             Some(after) => self.objects.insert(key.clone(), after.clone()),
             None => self.objects.remove(&key),
@@ -368,6 +376,45 @@ mod tests {
             store.put(object("a", "1", version, tier)).deliver();
         }
         assert_eq!(wakes.load(Ordering::SeqCst), 3);
+    }
+
+    #[test]
+    fn indexes_give_the_same_lists_and_wakes_as_a_look_at_everything() {
+        let selectors = ["", "a", "a=x", "a!=x", "a in (x,y,x)", "a=x,b=y", "b=y,a=x", "a=y,b notin (x)", "b=,a=x"];
+        let queries: Vec<_> = [None, Some("n"), Some("n2")]
+            .into_iter()
+            .flat_map(|it| {
+                selectors.map(|text| Query { namespace: it.map(Into::into), selector: text.parse().unwrap() })
+            })
+            .collect();
+        let (mut store, mut random) = (Store::new(false), fastrand::Rng::with_seed(1));
+        let mut subscribed: Vec<Option<(Ticket, Arc<AtomicUsize>)>> = queries.iter().map(|_| None).collect();
+        for version in 1..2000 {
+            let (index, wakes) = (random.usize(..queries.len()), Arc::new(AtomicUsize::new(0)));
+            subscribed[index] = match subscribed[index].take() {
+                Some((ticket, _)) => store.unsubscribe(&ticket).and(None),
+                None => Some((store.subscribe(Interest::List(queries[index].clone().into()), wakes.clone()), wakes)),
+            };
+            let mut labels = json!({"a": random.choice(["x", "y", "-"]), "b": random.choice(["x", "y", "", "-"])});
+            tenon_core::json::object_mut(&mut labels).retain(|_, value| value != "-");
+            let (namespace, name) = (random.choice(["m", "n", "n2"]), random.u8(..4).to_string());
+            let metadata =
+                json!({"namespace": namespace, "name": name, "resourceVersion": version.to_string(), "labels": labels});
+            let text = json!({"metadata": metadata}).to_string();
+            let object = Arc::new(Object::parse(&crate::kube::resources::config_maps(), &text).unwrap());
+            let before = store.get(&Key::of(&object));
+            if random.u8(..4) == 0 { store.remove(&object) } else { store.put(object.clone()) }.deliver();
+            let sides = [before, store.get(&Key::of(&object))];
+
+            for (query, subscribed) in queries.iter().zip(&subscribed) {
+                let expected = store.objects.values().filter(|it| query.matches(it)).map(|it| &it.version);
+                assert!(store.list(query).iter().map(|it| &it.version).eq(expected), "{query:?}");
+                if let Some((_, wakes)) = subscribed {
+                    let is_concerned = sides.iter().flatten().any(|side| query.matches(side));
+                    assert_eq!(wakes.swap(0, Ordering::SeqCst) > 0, is_concerned, "{query:?}");
+                }
+            }
+        }
     }
 
     #[test]

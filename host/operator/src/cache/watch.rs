@@ -1,7 +1,7 @@
 //! Reads from the cache of one collection, which a [`Feed`] keeps up to date.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use futures::future::join;
@@ -25,6 +25,8 @@ pub struct Watch {
     feed: Arc<Feed>,
     _task: AbortOnDropHandle<()>,
     loads: Semaphore,
+    /// A lock for each body that is being loaded, so that its other readers wait for that load.
+    loading: Mutex<HashMap<Key, Weak<tokio::sync::Mutex<()>>>>,
     /// The objects that the host has written in another API version, each with the resourceVersion that this made.
     behind: Mutex<HashMap<Target, Version>>,
 }
@@ -57,6 +59,7 @@ impl Watch {
             feed,
             _task: AbortOnDropHandle::new(task),
             loads: Semaphore::new(LOADS_AT_ONCE),
+            loading: Mutex::default(),
             behind: Mutex::default(),
         }
     }
@@ -171,12 +174,38 @@ impl Watch {
             cached = self.peek(|store| store.get(&Key::new(&target.namespace, &target.name)));
         }
         match cached {
-            Some(object) if !object.has_body() => {
-                let _turn = self.loads.acquire().await;
-                Box::pin(self.fetch(target)).await
-            }
+            Some(object) if !object.has_body() => Box::pin(self.load(target)).await,
             cached => Ok(cached),
         }
+    }
+
+    async fn load(&self, target: &Target) -> Result<Option<Arc<Object>>, ApiError> {
+        let lock = self.lock_of(Key::new(&target.namespace, &target.name));
+        // If the load that it waits for fails, each reader tries for itself, and not one after another.
+        let _first = match lock.try_lock() {
+            Ok(first) => Some(first),
+            Err(_) => {
+                drop(lock.lock().await);
+                None
+            }
+        };
+        let _turn = self.loads.acquire().await;
+        match self.cached(target).filter(|object| object.has_body()) {
+            Some(loaded) => Ok(Some(loaded)),
+            None => self.fetch(target).await,
+        }
+    }
+
+    fn lock_of(&self, key: Key) -> Arc<tokio::sync::Mutex<()>> {
+        let mut loading = self.loading.lock();
+        // The locks of finished loads are dropped each time that the map would grow.
+        if loading.len() == loading.capacity() {
+            loading.retain(|_, lock| lock.strong_count() > 0);
+        }
+        let entry = loading.entry(key).or_default();
+        let lock = entry.upgrade().unwrap_or_default();
+        *entry = Arc::downgrade(&lock);
+        lock
     }
 
     /// Reads past the cache, and tells the cache.

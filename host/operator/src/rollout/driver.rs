@@ -17,13 +17,14 @@ use tokio::task::JoinError;
 use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::task::AbortOnDropHandle;
 
+use super::loader::Loader;
 use super::machine::step;
 use super::messages::{Effect, Input};
 use super::state::{Request, Runnable, Stage, State, Storage};
 use super::trial;
 use super::verdict::{Terms, Verdict};
 use crate::cache::{CacheEvent, Interest, Key, Listener, Subscription, Watch};
-use crate::modules::{KeysWatch, Packed, RevisionStore, Sources, config_map_of, unloadable};
+use crate::modules::{KeysWatch, Packed, RevisionStore, Sources, config_map_of};
 use crate::panics::Panicked;
 use crate::runner::{Access, Lanes, Runner, check_health};
 
@@ -193,6 +194,8 @@ impl Rollout {
             }
             None => Program::new(plugin.clone(), None, namespace),
         };
+        let program =
+            program.and_then(|program| self.tools.sandbox.check_memory_limit(program.memory).map(|()| program));
         Ok(program.map_err(|message| PluginReason::InvalidSpec.lasting(message))?.with_slots(self.call_slots.clone()))
     }
 
@@ -297,16 +300,18 @@ impl Rollout {
     }
 
     async fn carry_out(&mut self, effect: Effect) {
-        let (store, sandbox) = (self.store.clone(), self.tools.sandbox.clone());
+        let store = self.store.clone();
+        let loader =
+            Loader { sandbox: self.tools.sandbox.clone(), access: self.access.clone(), plugin: self.plugin().cloned() };
         self.failure = effect.failure();
         match effect {
             Effect::Restore(entry) => {
-                self.spawn(async move { Progress::with(Input::Restored, restore(&store, &sandbox, &entry).await) });
+                self.spawn(async move { Progress::with(Input::Restored, restore(&store, &loader, &entry).await) });
             }
             Effect::RestoreRollout(entry, roster) => self.spawn(async move {
                 let restoring = async {
                     let roster = store.restore_roster(&roster).await?;
-                    let (behaviour, module) = restore(&store, &sandbox, &entry).await?;
+                    let (behaviour, module) = restore(&store, &loader, &entry).await?;
                     Ok(((behaviour, roster), module))
                 };
                 Progress::with(Input::RolloutRestored, restoring.await)
@@ -327,8 +332,8 @@ impl Rollout {
                     let subject =
                         self.unstored.get(&digest).map_or("the pinned revision", |packed| &packed.subject).to_owned();
                     self.spawn(async move {
-                        let compiled = compile(&sandbox, wasm, &subject).await;
-                        Progress::with(Input::Compiled, compiled.map(|product| ((), product)))
+                        let compiled = loader.load(wasm, &subject).await;
+                        Progress::with(Input::Compiled, compiled.map(|module| ((), Product::Compiled(module))))
                     });
                 }
                 _ => self.spawn(async { Progress::of(Input::Compiled(Ok(()))) }),
@@ -387,14 +392,10 @@ impl Rollout {
     }
 }
 
-async fn compile(sandbox: &Sandbox, wasm: Wasm, subject: &str) -> Result<Product, Problem> {
-    let module = sandbox.load(wasm).await.map_err(|error| unloadable(subject, error))?;
-    Ok(Product::Compiled(module.into()))
-}
-
-async fn restore(store: &RevisionStore, sandbox: &Sandbox, entry: &Stored) -> Result<(Behaviour, Product), Problem> {
+async fn restore(store: &RevisionStore, loader: &Loader, entry: &Stored) -> Result<(Behaviour, Product), Problem> {
     let (behaviour, wasm) = store.restore(entry).await?;
-    Ok((behaviour, compile(sandbox, wasm, &format!("the stored revision {}", entry.revision)).await?))
+    let module = loader.load(wasm, &format!("the stored revision {}", entry.revision)).await?;
+    Ok((behaviour, Product::Compiled(module)))
 }
 
 /// `earlier` is the Plugin's image, if that has been pulled before.

@@ -3,9 +3,10 @@
 //! [`state`] says what is known, [`machine`] is the pure function that changes it, [`verdict`] judges a trial, and
 //! [`steps`] judges a rollout in steps.
 //! [`messages`] has its inputs and effects, and [`objections`] remembers the revisions that were refused.
-//! [`driver`] carries out the machine's effects, with [`trial`] for the largest of them.
+//! [`driver`] carries out the machine's effects, with [`loader`] and [`trial`] for the largest of them.
 
 mod driver;
+mod loader;
 mod machine;
 mod messages;
 mod objections;

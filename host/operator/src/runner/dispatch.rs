@@ -21,6 +21,7 @@ use super::events::Recalled;
 use super::jobs::{Jobs, Started};
 use super::lane::Lane;
 use super::metrics::RunMetrics;
+use super::queue::Line;
 use super::run;
 use super::slots::{RunSlot, RunSlots};
 use super::view::View;
@@ -121,7 +122,7 @@ impl Runner {
         let _replaced = std::mem::replace(&mut *self.parent_subscriptions.lock(), subscriptions);
         for watch in &assignment.parents {
             for object in watch.peek(|store| store.list(&Query::default())) {
-                self.parent_changed(watch.resource(), &CacheEvent { before: None, after: Some(object) });
+                self.parent_changed(watch.resource(), Line::Routine, &CacheEvent { before: None, after: Some(object) });
             }
         }
         self.wake_all();
@@ -140,7 +141,12 @@ impl Runner {
             let view = View::new(self.access.clone(), assignment.coverage.clone(), Arc::new(Notify::new()));
             let Survey { found, gaps, .. } = Survey::of_opt_outs(&assignment.program, &view).await;
             for (target, object) in found.into_iter().filter(|(_, object)| queued.insert(object.uid.clone())) {
-                self.jobs.parent_changed(&target.into(), &CacheEvent { before: None, after: Some(object) }, || true);
+                self.jobs.parent_changed(
+                    &target.into(),
+                    Line::Routine,
+                    &CacheEvent { before: None, after: Some(object) },
+                    || true,
+                );
             }
             if gaps.is_empty() {
                 return;
@@ -229,10 +235,10 @@ impl Runner {
         };
         self.metrics.count_run(&finished);
         tracing::debug!(plugin = self.plugin, object = %target, ending = ?finished.ending, writes = finished.writes, "ran");
-        self.jobs.finish(&target, finished, remembered, view.take_subscriptions());
+        self.jobs.finish(&target, finished, view.had_slow_write(), remembered, view.take_subscriptions());
     }
 
-    fn parent_changed(self: &Arc<Self>, resource: &Arc<Resource>, event: &CacheEvent) {
+    fn parent_changed(self: &Arc<Self>, resource: &Arc<Resource>, line: Line, event: &CacheEvent) {
         let Some(object) = event.object() else { return self.jobs.news.notify_one() };
         let target = Arc::new(resource.target(&object.namespace, &object.name));
         let has_finalizer = || object.has_finalizer(&parent::finalizer(&self.plugin));
@@ -244,7 +250,7 @@ impl Runner {
                 it.selects(resource, object) || has_finalizer() || (kept_children() && has_opted_out(&it))
             })
         };
-        if self.jobs.parent_changed(&target, event, is_concerned) && has_finalizer() {
+        if self.jobs.parent_changed(&target, line, event, is_concerned) && has_finalizer() {
             tokio::spawn(
                 self.ended.clone().run_until_cancelled_owned(self.clone().store_orphaning(target, object.clone())),
             );
@@ -285,7 +291,8 @@ struct ParentListener {
 impl Listener for ParentListener {
     fn changed(&self, event: &CacheEvent) {
         if let Some(runner) = self.runner.upgrade() {
-            runner.parent_changed(&self.resource, event);
+            let is_from_first_list = event.before.is_none() && runner.assignment().is_none_or(|it| !it.is_listed());
+            runner.parent_changed(&self.resource, if is_from_first_list { Line::Routine } else { Line::Change }, event);
         }
     }
 }

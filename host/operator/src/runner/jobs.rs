@@ -16,7 +16,7 @@ use super::asked::Asked;
 use super::events::Recalled;
 use super::metrics::RunMetrics;
 use super::outcome::{FAILING_SHOWN, RunOutcome};
-use super::queue::{Queue, Requeue};
+use super::queue::{Line, Queue, Requeue};
 use crate::cache::{CacheEvent, Listener, Subscription};
 
 /// Once no run is under way after this many, the memory that they passed through is given back.
@@ -73,7 +73,7 @@ impl Listener for Waker {
         if let Some(jobs) = self.jobs.upgrade() {
             let mut table = jobs.table.lock();
             if table.jobs.contains_key(&self.target) {
-                jobs.wake(&mut table, &self.target, event);
+                jobs.wake(&mut table, &self.target, Line::Change, event);
             }
         }
     }
@@ -113,8 +113,8 @@ impl Jobs {
         Arc::new(Self { table: table.into(), metrics, work: Notify::new(), news: Notify::new() })
     }
 
-    fn wake(&self, table: &mut Table, target: &Arc<Target>, event: &CacheEvent) {
-        if table.queue.wake(target, event.after.as_ref().map(|after| &after.version), Instant::now()) {
+    fn wake(&self, table: &mut Table, target: &Arc<Target>, line: Line, event: &CacheEvent) {
+        if table.queue.wake(target, line, event.after.as_ref().map(|after| &after.version), Instant::now()) {
             self.queue_changed(table);
         }
     }
@@ -129,6 +129,7 @@ impl Jobs {
     pub fn parent_changed(
         self: &Arc<Self>,
         target: &Arc<Target>,
+        line: Line,
         event: &CacheEvent,
         is_concerned: impl Fn() -> bool,
     ) -> bool {
@@ -159,7 +160,7 @@ impl Jobs {
         if generation(&event.before) != generation(&event.after) {
             table.queue.end_cool_down(&target);
         }
-        self.wake(&mut table, &target, event);
+        self.wake(&mut table, &target, line, event);
         is_newly_orphaning
     }
 
@@ -169,7 +170,7 @@ impl Jobs {
         let Table { queue, jobs, .. } = &mut *table;
         for target in jobs.keys() {
             queue.end_cool_down(target);
-            queue.wake(target, None, now);
+            queue.wake(target, Line::Routine, None, now);
         }
         self.queue_changed(&table);
     }
@@ -180,7 +181,7 @@ impl Jobs {
         let outdated = table.jobs.get(target).filter(|job| *job.last_run.revision != *revision);
         if let Some(target) = outdated.map(|job| job.waker.target.clone()) {
             table.queue.end_cool_down(&target);
-            self.wake(&mut table, &target, &CacheEvent::default());
+            self.wake(&mut table, &target, Line::Change, &CacheEvent::default());
         }
     }
 
@@ -191,7 +192,7 @@ impl Jobs {
             let objects: Vec<_> = table.jobs.keys().filter(|target| request.covers(target)).cloned().collect();
             for target in &objects {
                 table.queue.end_cool_down(target);
-                table.queue.wake(target, None, now);
+                table.queue.wake(target, Line::Change, None, now);
             }
             if let [only] = &objects[..] {
                 table.queue.put_first(only);
@@ -207,15 +208,15 @@ impl Jobs {
         self.table.lock().jobs.get(target).map(|job| job.last_run.clone()).unwrap_or_default()
     }
 
-    /// Returns once an object is waiting in the queue, with the number that are.
+    /// Returns once an object can be started, with the number that can.
     pub async fn until_due(&self) -> usize {
         loop {
             let next_timer = {
                 let mut table = self.table.lock();
                 table.queue.fire_timers(Instant::now());
                 self.metrics.queue_depth.set(table.queue.depth() as i64);
-                if table.queue.depth() > 0 {
-                    return table.queue.depth();
+                if table.queue.due() > 0 {
+                    return table.queue.due();
                 }
                 table.queue.next_timer()
             };
@@ -264,6 +265,7 @@ impl Jobs {
         &self,
         target: &Arc<Target>,
         mut finished: Finished,
+        had_slow_write: bool,
         remembered: Box<Remembered>,
         subscriptions: Box<[Subscription]>,
     ) {
@@ -277,7 +279,7 @@ impl Jobs {
             finished.cool_down.take_if(|_| asked.awaits(target));
             self.news.notify_one();
         }
-        if !table.queue.finish(target, requeue_after(finished), Instant::now()) {
+        if !table.queue.finish(target, Requeue { had_slow_write, ..requeue_after(finished) }, Instant::now()) {
             _old_job = (table.jobs.remove(target), subscriptions);
             self.news.notify_one();
         } else if let Some(job) = table.jobs.get_mut(target) {
@@ -331,5 +333,6 @@ fn requeue_after(Finished { ending, owes_event, requeue_after, cool_down, echoes
         timer: requeue_after,
         cool_down,
         echoes,
+        ..Requeue::default()
     }
 }

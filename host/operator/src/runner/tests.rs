@@ -95,10 +95,20 @@ async fn an_outage_pauses_all_runs_together_and_fails_none() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn writes_that_hang_make_way_for_others_up_to_a_limit() {
+    let server = Scripted::new(cluster(1000, Reply::Hang));
+    start(&server).await;
+    sleep(Duration::from_millis(1500)).await;
+    assert!(writes(&server).len() > 100);
+    sleep(Duration::from_secs(20)).await;
+    assert!(writes(&server).len() <= 128 + 24 - 100);
+}
+
+#[tokio::test(start_paused = true)]
 async fn runs_end_with_the_task_that_owns_them() {
     let server = Scripted::new(cluster(30, Reply::RetryAfter(429, 1)));
     let (serving, _) = start(&server).await;
-    sleep(Duration::from_millis(500)).await;
+    sleep(Duration::from_millis(200)).await;
     assert_eq!(writes(&server).len(), 24);
     serving.abort();
     sleep(Duration::from_secs(60)).await;

@@ -20,8 +20,15 @@ use super::coverage::Coverage;
 use super::events;
 use super::metrics::RunMetrics;
 use super::slots::{QUICK_READ, QUICK_REPLY, RunSlot};
-use crate::cache::{Interest, Key, Listener, Subscription, Watch};
+use crate::cache::{Interest, Key, Listener, Subscription, UnlessStatusAlone, Watch};
 use crate::outside::Session;
+
+/// Which changes of what was read wake the listener.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Wakes {
+    UnlessStatusAlone,
+    Always,
+}
 
 /// The [`Cluster`] and the [`Services`] of one run, or of one object's trial.
 pub struct View {
@@ -29,7 +36,7 @@ pub struct View {
     coverage: Coverage,
     session: Session,
     listener: Arc<dyn Listener>,
-    subscriptions: Mutex<Vec<Subscription>>,
+    subscriptions: Mutex<Vec<(Subscription, Wakes)>>,
     /// What a run began under, and its slot. A trial has neither.
     run: Option<(Arc<Assignment>, RunSlot)>,
     /// Counts a run's writes.
@@ -69,7 +76,12 @@ impl View {
 
     /// The subscriptions to all that was read. The listener hears of changes for as long as they are kept.
     pub fn take_subscriptions(&self) -> Box<[Subscription]> {
-        std::mem::take(&mut *self.subscriptions.lock()).into()
+        self.subscriptions.lock().drain(..).map(|(subscription, _)| subscription).collect()
+    }
+
+    /// Whether one of the run's writes was slow.
+    pub(super) fn had_slow_write(&self) -> bool {
+        self.run.as_ref().is_some_and(|(_, slot)| slot.had_slow_write())
     }
 
     fn watch(&self, resource: &Arc<Resource>, namespace: &str) -> Arc<Watch> {
@@ -77,14 +89,27 @@ impl View {
     }
 
     /// Call it before the read, so that no change can fall between the two.
-    fn subscribe(&self, resource: &Arc<Resource>, namespace: &str, interest: Interest) -> Arc<Watch> {
+    fn subscribe(&self, resource: &Arc<Resource>, namespace: &str, interest: Interest, wakes: Wakes) -> Arc<Watch> {
         const RECENT: usize = 32;
+        // With no subresource, `status` is a field like any other, which a plan can set.
+        let wakes = if resource.has_status { wakes } else { Wakes::Always };
         let watch = self.watch(resource, namespace);
         let mut subscriptions = self.subscriptions.lock();
-        if !subscriptions.iter().rev().take(RECENT).any(|earlier| earlier.is(&watch, &interest)) {
-            subscriptions.push(watch.subscribe(interest, self.listener.clone()));
+        let mut recent = subscriptions.iter().rev().take(RECENT);
+        if !recent.any(|(earlier, covers)| *covers >= wakes && earlier.is(&watch, &interest)) {
+            let listener = match wakes {
+                Wakes::Always => self.listener.clone(),
+                Wakes::UnlessStatusAlone => Arc::new(UnlessStatusAlone(self.listener.clone())),
+            };
+            subscriptions.push((watch.subscribe(interest, listener), wakes));
         }
         watch
+    }
+
+    async fn read_object(&self, target: &Target, wakes: Wakes) -> Result<Option<Arc<Object>>, ApiError> {
+        let Target { resource, namespace, name } = target;
+        let watch = self.subscribe(resource, namespace, Interest::Object(Key::new(namespace, name)), wakes);
+        self.wait_for(watch.get(target)).await
     }
 
     async fn wait_for<T>(&self, read: impl Future<Output = T>) -> T {
@@ -157,12 +182,11 @@ impl Cluster for View {
     }
 
     async fn get(&self, target: &Target) -> Result<Option<Arc<Object>>, ApiError> {
-        let watch = self.subscribe(
-            &target.resource,
-            &target.namespace,
-            Interest::Object(Key::new(&target.namespace, &target.name)),
-        );
-        self.wait_for(watch.get(target)).await
+        self.read_object(target, Wakes::Always).await
+    }
+
+    async fn get_planned(&self, target: &Target) -> Result<Option<Arc<Object>>, ApiError> {
+        self.read_object(target, Wakes::UnlessStatusAlone).await
     }
 
     async fn list(&self, resource: &Arc<Resource>, query: &Query) -> Result<Vec<Arc<Object>>, ApiError> {
@@ -170,6 +194,7 @@ impl Cluster for View {
             resource,
             query.namespace.as_deref().unwrap_or_default(),
             Interest::List(query.clone().into()),
+            Wakes::Always,
         );
         self.wait_for(watch.caught_up()).await?;
         Ok(watch.peek(|store| store.list(query)))
@@ -181,14 +206,19 @@ impl Cluster for View {
         namespace: Option<&str>,
         parent: &str,
     ) -> Result<Vec<Arc<Object>>, ApiError> {
-        let watch = self.subscribe(resource, namespace.unwrap_or_default(), Interest::ChildOf(parent.into()));
+        let watch = self.subscribe(
+            resource,
+            namespace.unwrap_or_default(),
+            Interest::ChildOf(parent.into()),
+            Wakes::UnlessStatusAlone,
+        );
         self.wait_for(watch.caught_up()).await?;
         let mut children = watch.peek(|store| store.with_parent(parent));
         children.retain(|child| namespace.is_none_or(|namespace| *namespace == *child.namespace));
         Ok(children)
     }
 
-    /// Like a write, this is a request of the run's own. It keeps its slot, or a slow server would get ever more of them.
+    /// This is a request of the run's own. It keeps its slot, or a slow server would get ever more of them.
     async fn fetch(&self, target: &Target) -> Result<Option<Arc<Object>>, ApiError> {
         self.watch(&target.resource, &target.namespace).fetch(target).await
     }
@@ -202,12 +232,18 @@ impl Cluster for View {
     }
 
     async fn write(&self, manager: &str, write: &Write) -> Result<Option<Arc<Object>>, ApiError> {
-        let after = self.access.api.write(manager, write).await?.map(Arc::new);
-        if !write.dry_run {
-            let deleted = if let Verb::Delete { uid, .. } = &write.verb { Some(uid.as_str()) } else { None };
-            self.access.shared_watches.note_write(&write.target, deleted, after.as_ref());
+        let writing = async {
+            let after = self.access.api.write(manager, write).await?.map(Arc::new);
+            if !write.dry_run {
+                let deleted = if let Verb::Delete { uid, .. } = &write.verb { Some(uid.as_str()) } else { None };
+                self.access.shared_watches.note_write(&write.target, deleted, after.as_ref());
+            }
+            Ok(after)
+        };
+        match &self.run {
+            Some((_, slot)) => slot.lend_during_write(std::pin::pin!(writing)).await,
+            None => writing.await,
         }
-        Ok(after)
     }
 
     async fn emit(&self, about: &Target, uid: &str, event: &Event, origin: Origin) -> Result<(), ApiError> {

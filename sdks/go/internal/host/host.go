@@ -3,7 +3,10 @@
 // In a module, the real host is behind it. In a unit test, package tenontest stands in.
 package host
 
-import "time"
+import (
+	"sync/atomic"
+	"time"
+)
 
 // Ref names one object. An empty Namespace is that of the reconciled object.
 type Ref struct{ APIVersion, Kind, Namespace, Name string }
@@ -80,6 +83,9 @@ var (
 	Installed Host
 	// Exported is what tenon.Export was given.
 	Exported Exports
+	// Unplanned is why something could not be added to the plan of this call. Go lets a plugin ignore that error, and
+	// the host would then prune a child that the plugin meant to keep.
+	Unplanned atomic.Pointer[error]
 	// ExportsOf opens a tenon.Plugin for tenontest, so that the method need not be public.
 	ExportsOf func(plugin any) Exports
 )

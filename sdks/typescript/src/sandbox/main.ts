@@ -1,5 +1,6 @@
 // The component's entry point, which connects the plugin's default export to the real host.
 
+// The prelude comes first, since the top level of the plugin may use what it installs.
 import "./prelude.ts";
 
 import cluster from "tenon:operator/cluster@1.1.0";
@@ -9,7 +10,8 @@ import { getRandomBytes } from "wasi:random/random@0.2.0";
 import plugin from "tenon-plugin";
 import { cause, type Host, type RawOutcome, withHost } from "../host.ts";
 import { ready } from "../outcome.ts";
-import { type Handler, runHandler } from "../plugin.ts";
+import { type Handler, NOTHING_IS_ASYNC, runHandler } from "../plugin.ts";
+import { hasMadePromise } from "./prelude.ts";
 
 const sandbox: Host = {
   ...cluster,
@@ -22,7 +24,8 @@ const sandbox: Host = {
 function call(handler: Handler, object: string, config: string): RawOutcome {
   return withHost(sandbox, () => {
     try {
-      return runHandler(handler, object, config);
+      const outcome = runHandler(handler, object, config);
+      return hasMadePromise ? { tag: "failed", val: cause("NoOutcome", NOTHING_IS_ASYNC) } : outcome;
     } catch (error) {
       // An error's text may quote a Secret. So it goes to the output, which the host redacts, and not to the status.
       console.error("Uncaught", error);

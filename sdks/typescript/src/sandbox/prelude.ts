@@ -47,7 +47,18 @@ Math.random = () => {
   return ((high >>> 11) * 2 ** 32 + low) / 2 ** 53;
 };
 
+/** Whether this call has begun asynchronous work. Nothing would ever finish that, so its plan may be incomplete. */
+export let hasMadePromise = false;
+
+class NotedPromise<T> extends Promise<T> {
+  constructor(...executor: ConstructorParameters<typeof Promise<T>>) {
+    super(...executor);
+    hasMadePromise ||= isInCall();
+  }
+}
+
 Object.assign(globalThis, {
+  Promise: NotedPromise,
   console: { debug: print, error: print, info: print, log: print, warn: print },
   crypto: { getRandomValues, randomUUID },
   TextDecoder: Utf8Decoder,

@@ -85,7 +85,7 @@ fn assert_conforms(language: &str) {
     tenon.args(["test", "--real", "--module", &module(language)]).arg(suite());
     // The control plane's programs are installed below the same variable, so they are named instead.
     tenon.env("XDG_CACHE_HOME", tenon_binary().with_file_name("test-cache"));
-    Ran::of(tenon.env("KUBEBUILDER_ASSETS", tenon_e2e::tools("kubernetes"))).says(0, &["16 passed, 0 failed"]);
+    Ran::of(tenon.env("KUBEBUILDER_ASSETS", tenon_e2e::tools("kubernetes"))).says(0, &["17 passed, 0 failed"]);
 
     let many = (0..1500).map(|index| config_map(&format!("c{index}"), json!({"text": "x".repeat(2000)})));
     assert_eq!(render(language, "count", many.collect())["message"], "1500 3000000");

@@ -28,6 +28,7 @@ fn a_missing_or_old_go_is_named_with_the_way_to_get_it() {
 fn a_panic_or_an_error_fails_the_call_with_its_text_only_in_the_output() {
     assert_fails("go", "crash", "panic at main.go:", &["about to crash", "panic: [redacted]", "main.reconcile"]);
     assert_fails("go", "error", "*strconv.NumError", &[r#"parsing "[redacted]""#]);
+    assert_fails("go", "unwritable", "*json.UnsupportedValueError", &["NaN"]);
 }
 
 #[test]
@@ -53,11 +54,16 @@ fn each_trap_is_named() {
     // The smallest map that has an order keeps it in most calls, and this order reaches nothing but Events.
     let in_map_order = r#"for reason := range map[string]int{"One": 1, "Two": 2} { tenon.Event(reason, "") }"#;
     test_with(start_of_reconcile, in_map_order).says(1, &["Go's map order", "slices.Sorted", "events[0].reason"]);
+    let only_at_first = r#"joined := ""; for key := range map[string]int{"a": 1, "b": 2} { joined += key }
+        tenon.Apply(tenon.Map{"apiVersion": "v1", "kind": "ConfigMap", "metadata": tenon.Map{"name": "joined"},
+            "data": tenon.Map{"keys": joined}}, tenon.IfAbsent)"#;
+    test_with(start_of_reconcile, only_at_first).says(1, &["Go's map order", "plan[0].object.data.keys"]);
     let once = r#"tenon.Apply(tenon.Map{"apiVersion": "v1", "kind": "ConfigMap", "metadata": tenon.Map{"name": "drawn"},
             "data": tenon.Map{"password": tenon.Password(9)}}, tenon.IfAbsent)"#;
     test_with(start_of_reconcile, once).says(0, &["2 passed"]);
     let elsewhere = r#"go func() { panic("elsewhere") }(); select {}"#;
-    test_with(start_of_reconcile, elsewhere).says(1, &["the plugin crashed, so it needs mending: panic: elsewhere"]);
+    test_with(start_of_reconcile, elsewhere)
+        .says(1, &["so it needs mending: a goroutine panicked at main.go:", "panic: elsewhere"]);
     test_with("func init() {", r#"panic("no good: " + os.Args[0])"#)
         .says(2, &["it does not start", "It printed: panic: no good: plugin"]);
     test_with("func init() {", "return").says(1, &["call tenon.Export in init"]);

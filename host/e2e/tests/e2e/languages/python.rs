@@ -37,6 +37,7 @@ fn the_build_refuses_a_draw_at_the_top_level_and_a_missing_module() {
         ("tenon.password(8)", refused),
         ("import secrets; secrets.token_hex()", refused),
         ("import random; random.choice([1, 2])", refused),
+        ("import random; random.Random()", refused),
         ("import no_such_module", "no_such_module"),
     ] {
         run(folder.path(), &format!("cp app.py p; echo '{line}' >> p/app.py; tenon test p"))

@@ -36,6 +36,8 @@ fn whatever_is_thrown_fails_the_call_with_its_text_only_in_the_output() {
         &["about to crash", "RangeError: [redacted]", "at crash"],
     );
     assert_fails("typescript", "error", "a string was thrown", &["Uncaught [redacted]"]);
+    assert_fails("typescript", "unwritable", "TypeError", &[r#"the field "size" is NaN"#]);
+    assert_fails("typescript", "forgetful", "made a Promise", &[]);
 }
 
 #[test]
