@@ -59,7 +59,7 @@ fn pool() -> PoolingAllocationConfig {
         .max_memory_size(MAX_MEMORY)
         // Resetting the few pages that a call has dirtied is cheaper than faulting them in again.
         .pagemap_scan(Enabled::Auto)
-        .linear_memory_keep_resident(128 << 10)
+        .linear_memory_keep_resident(512 << 10)
         .table_keep_resident(16 << 10)
         // A warm slot keeps its module's image mapped, so only a few may stay so.
         .max_unused_warm_slots(8);

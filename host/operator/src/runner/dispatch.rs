@@ -24,6 +24,7 @@ use super::metrics::RunMetrics;
 use super::queue::Line;
 use super::run;
 use super::slots::{RunSlot, RunSlots};
+use super::slow_writes::{SlowWrites, WritingSlot};
 use super::view::View;
 use crate::cache::{CacheEvent, Interest, Listener, Subscription};
 use crate::panics;
@@ -40,6 +41,7 @@ pub struct Runner {
     pub(super) access: Arc<Access>,
     pub(super) jobs: Arc<Jobs>,
     lane: Lane,
+    slow_writes: Arc<SlowWrites>,
     metrics: Arc<RunMetrics>,
     assignment: watch::Sender<Option<Arc<Assignment>>>,
     /// To the watches on the kinds in `reconciles`.
@@ -72,6 +74,7 @@ impl Runner {
             access,
             jobs: Jobs::new(recalled, metrics.clone()),
             lane,
+            slow_writes: Arc::default(),
             metrics,
             assignment: watch::Sender::default(),
             parent_subscriptions: Mutex::default(),
@@ -223,6 +226,7 @@ impl Runner {
         let Started { waker, mut remembered, asked_at } = job;
         let target = waker.target.clone();
         let view = View::new(self.access.clone(), assignment.coverage.clone(), waker);
+        let slot = WritingSlot::new(slot, self.slow_writes.clone());
         let view = Arc::new(view.for_run(assignment.clone(), slot, self.metrics.clone(), asked_at));
         let finished = {
             let running = pin!(panics::catch(run::execute(&target, &assignment, &view, &self.jobs, &mut remembered)));

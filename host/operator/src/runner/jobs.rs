@@ -21,6 +21,8 @@ use crate::cache::{CacheEvent, Listener, Subscription};
 
 /// Once no run is under way after this many, the memory that they passed through is given back.
 const BURST: usize = 500;
+/// A run with many more reads than this passes through as much memory as several.
+const READS_OF_A_RUN: usize = 4;
 
 /// What the engine remembers of an object, with the uid that it is about.
 #[derive(Default)]
@@ -270,6 +272,7 @@ impl Jobs {
         subscriptions: Box<[Subscription]>,
     ) {
         let outcome = RunOutcome::of(&finished.ending);
+        let weight = 1 + subscriptions.len() / READS_OF_A_RUN;
         // They are declared before the lock, and so dropped after it, since ending a subscription locks its cache.
         let (_old_subscriptions, _old_job);
         let mut table = self.table.lock();
@@ -295,7 +298,7 @@ impl Jobs {
         }
         self.queue_changed(&table);
         self.metrics.under_way.dec();
-        table.runs_since_trim += 1;
+        table.runs_since_trim += weight;
         if self.metrics.under_way.get() == 0 && table.queue.depth() == 0 && table.runs_since_trim >= BURST {
             table.runs_since_trim = 0;
             crate::heap::trim();

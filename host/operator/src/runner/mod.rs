@@ -22,6 +22,7 @@ mod outcome;
 mod queue;
 mod run;
 mod slots;
+mod slow_writes;
 #[cfg(test)]
 mod tests;
 mod view;

@@ -1,8 +1,7 @@
 //! How many of one plugin's objects are run at once.
 
-use std::pin::{Pin, pin};
+use std::pin::pin;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -19,39 +18,28 @@ pub const QUICK_READ: Duration = Duration::from_millis(100);
 /// The same for an outside service. Many of those are always slow, so their objects must make way sooner.
 pub const QUICK_REPLY: Duration = Duration::from_millis(20);
 
-/// A write that takes longer than this is waiting for something, such as an admission webhook.
-const QUICK_WRITE: Duration = Duration::from_millis(250);
-/// How many runs may lend their slots during a slow write. With no limit, a slow server would get ever more writes.
-const SLOW_WRITES_AT_ONCE: usize = 128;
-
 /// One plugin's slots.
-#[derive(Clone)]
-pub struct RunSlots {
-    runs: Arc<Semaphore>,
-    slow_writes: Arc<Semaphore>,
-}
+pub struct RunSlots(Arc<Semaphore>);
 
 impl RunSlots {
     /// All are free.
     pub fn new() -> Self {
-        Self { runs: Semaphore::new(RUNS_AT_ONCE).into(), slow_writes: Semaphore::new(SLOW_WRITES_AT_ONCE).into() }
+        Self(Arc::new(Semaphore::new(RUNS_AT_ONCE)))
     }
 
     /// Waits for a free slot. `backlog` is the number of objects that wait for one.
     pub async fn take(&self, backlog: usize) -> RunSlot {
-        if backlog >= BATCH && self.runs.available_permits() == 0 {
-            let _ = tokio::time::timeout(LONGEST_GATHERING, self.runs.acquire_many(BATCH as u32)).await;
+        if backlog >= BATCH && self.0.available_permits() == 0 {
+            let _ = tokio::time::timeout(LONGEST_GATHERING, self.0.acquire_many(BATCH as u32)).await;
         }
-        let permit = self.runs.clone().acquire_owned().await.ok().into();
-        RunSlot { slots: self.clone(), permit, had_slow_write: AtomicBool::new(false) }
+        RunSlot { slots: self.0.clone(), permit: Mutex::new(self.0.clone().acquire_owned().await.ok()) }
     }
 }
 
 /// The slot of one run. It is free again when this is dropped.
 pub struct RunSlot {
-    slots: RunSlots,
+    slots: Arc<Semaphore>,
     permit: Mutex<Option<OwnedSemaphorePermit>>,
-    had_slow_write: AtomicBool,
 }
 
 impl RunSlot {
@@ -64,28 +52,11 @@ impl RunSlot {
         }
     }
 
-    /// The same for a write, unless too many others are slow already.
-    pub async fn lend_during_write<T>(&self, mut write: Pin<&mut impl Future<Output = T>>) -> T {
-        if let Ok(answer) = tokio::time::timeout(QUICK_WRITE, &mut write).await {
-            return answer;
-        }
-        self.had_slow_write.store(true, Ordering::Relaxed);
-        tokio::select! {
-            biased;
-            answer = &mut write => answer,
-            _place = self.slots.slow_writes.acquire() => self.lend_until(write).await,
-        }
-    }
-
-    /// Whether a write has taken long, so that a retry probably would too.
-    pub fn had_slow_write(&self) -> bool {
-        self.had_slow_write.load(Ordering::Relaxed)
-    }
-
-    async fn lend_until<T>(&self, work: Pin<&mut impl Future<Output = T>>) -> T {
+    /// Lets another run have the slot until the work is done.
+    pub async fn lend_until<T>(&self, work: impl Future<Output = T>) -> T {
         drop(self.permit.lock().take());
         let answer = work.await;
-        let permit = self.slots.runs.clone().acquire_owned().await.ok();
+        let permit = self.slots.clone().acquire_owned().await.ok();
         *self.permit.lock() = permit;
         answer
     }

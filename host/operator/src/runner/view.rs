@@ -10,7 +10,7 @@ use tenon_core::k8s::write::{Verb, Write};
 use tenon_core::plan::Event;
 use tenon_core::plan::request::CheckedRequest;
 use tenon_core::spec::{Reconciles, Scope};
-use tenon_core::{ApiError, Kind, Object, Resource, Target};
+use tenon_core::{ApiError, ErrorKind, Kind, Object, Resource, Target};
 use tenon_engine::{Cluster, Environment, Origin, Query, ReadySend, Reply, Services, Unanswered, Why};
 use tokio::time::Instant;
 
@@ -19,7 +19,8 @@ use super::assignment::Assignment;
 use super::coverage::Coverage;
 use super::events;
 use super::metrics::RunMetrics;
-use super::slots::{QUICK_READ, QUICK_REPLY, RunSlot};
+use super::slots::{QUICK_READ, QUICK_REPLY};
+use super::slow_writes::WritingSlot;
 use crate::cache::{Interest, Key, Listener, Subscription, UnlessStatusAlone, Watch};
 use crate::outside::Session;
 
@@ -38,7 +39,7 @@ pub struct View {
     listener: Arc<dyn Listener>,
     subscriptions: Mutex<Vec<(Subscription, Wakes)>>,
     /// What a run began under, and its slot. A trial has neither.
-    run: Option<(Arc<Assignment>, RunSlot)>,
+    run: Option<(Arc<Assignment>, WritingSlot)>,
     /// Counts a run's writes.
     metrics: Option<Arc<RunMetrics>>,
 }
@@ -61,7 +62,7 @@ impl View {
     pub(super) fn for_run(
         self,
         assignment: Arc<Assignment>,
-        slot: RunSlot,
+        slot: WritingSlot,
         metrics: Arc<RunMetrics>,
         asked_at: Option<Instant>,
     ) -> Self {
@@ -121,7 +122,7 @@ impl View {
         let mut read = std::pin::pin!(read);
         match (futures::poll!(&mut read), &self.run) {
             (std::task::Poll::Ready(answer), _) => answer,
-            (_, Some((_, slot))) => Box::pin(slot.lend_during(patience, read)).await,
+            (_, Some((_, WritingSlot { slot, .. }))) => Box::pin(slot.lend_during(patience, read)).await,
             (_, None) => read.await,
         }
     }
@@ -240,10 +241,10 @@ impl Cluster for View {
             }
             Ok(after)
         };
-        match &self.run {
-            Some((_, slot)) => slot.lend_during_write(std::pin::pin!(writing)).await,
-            None => writing.await,
-        }
+        let writing = std::pin::pin!(writing);
+        let Some((assignment, slot)) = &self.run else { return writing.await };
+        let answer = slot.send(write, &assignment.superseded, writing).await;
+        answer.unwrap_or_else(|| Err(ApiError::new(ErrorKind::NotSent, "the Plugin has changed")))
     }
 
     async fn emit(&self, about: &Target, uid: &str, event: &Event, origin: Origin) -> Result<(), ApiError> {
