@@ -86,8 +86,10 @@ impl WritingSlot {
         superseded: &CancellationToken,
         sending: impl Future<Output = T>,
     ) -> Option<T> {
-        let _waiting = superseded.run_until_cancelled(self.slow.waiting.acquire()).await?;
+        let waiting = superseded.run_until_cancelled(self.slow.waiting.acquire()).await?;
         let in_turn = async {
+            // It is given up before the slot is taken back, since the runs that hold the slots may be waiting for it.
+            let _waiting = waiting;
             let _place = superseded.run_until_cancelled(self.slow.sent.acquire()).await?;
             let (started, answer) = (Instant::now(), sending.await);
             if started.elapsed() < QUICK_WRITE {

@@ -59,7 +59,7 @@ fn assert_one_config_map_and_a_working_dev_loop(world: &World, source: &str) {
     world.wait("ConfigMap/first", json!({"data": {"text": "Hi, Zoë"}}));
 
     let log = world.file("dev.log", "");
-    let mut dev = with_toolchains(world.shell(r#"exec tenon dev "$HOME/greeter""#));
+    let mut dev = with_toolchains(world.shell(r#"exec tenon dev --yes "$HOME/greeter""#));
     let _dev = tenon_e2e::Daemon::start(dev.env("HOME", world.folder.path()), log.clone());
     eventually("the first round of `tenon dev`", || {
         let printed = std::fs::read_to_string(&log).unwrap();
