@@ -87,6 +87,11 @@ pub trait Cluster: Send + Sync {
         false
     }
 
+    /// Whether the run must end as stale before an entry of this kind, because the server is slow with such writes.
+    fn defers_writes_to(&self, _resource: &Arc<Resource>) -> bool {
+        false
+    }
+
     /// Writes as `manager`. Gives the object as it now is, or `None` if it is gone.
     async fn write(&self, manager: &str, write: &Write) -> Result<Option<Arc<Object>>, ApiError>;
 

@@ -36,7 +36,7 @@ struct Shared {
     cache: Option<Cache>,
     pool: Arc<Pool>,
     compiles: Semaphore,
-    /// A compile that nothing waits for needs one of these first. So none of them ever queues ahead of an urgent one.
+    /// A compile that nothing waits for needs one of these first. So at most that many are ever ahead of an urgent one.
     idle_compiles: Semaphore,
     /// Each digest that is being loaded, or that a module still has.
     loaded: Mutex<HashMap<String, Weak<Loaded>>>,

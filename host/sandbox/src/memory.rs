@@ -13,6 +13,8 @@ use crate::slots::CallSlots;
 /// What the host assumes when it is not told its container's memory limit. It is the chart's default.
 pub const DEFAULT_CONTAINER_MEMORY: usize = 3 << 30;
 const MEBIBYTE: usize = 1 << 20;
+/// An ordinary call of a plugin in Rust needs less than this, so it waits for no reservation even in a small container.
+const SMALL_CALL: usize = 2 * MEBIBYTE;
 
 /// The memory of all guests together. Clones share it.
 #[derive(Clone)]
@@ -32,7 +34,7 @@ impl MemoryBudget {
         Self {
             mebibytes: CallSlots::new(mebibytes),
             reservable: mebibytes * MEBIBYTE,
-            unreserved: bytes / 8 / CALLS_AT_ONCE,
+            unreserved: (bytes / 8 / CALLS_AT_ONCE).max(SMALL_CALL),
         }
     }
 

@@ -80,8 +80,15 @@ impl Module {
     /// Makes one instance and drops it. Linking looks only at the names of exports, and this checks their types.
     pub(crate) async fn probe(&self) -> Called<()> {
         let timeout = Duration::from_secs(5);
-        let memory = CallMemory::new(&self.pool.memory, None, MAX_MEMORY);
-        self.instantiate(&mut None, Moment::now(), timeout, memory, async |_, _| Ok(())).await
+        let probe_within = async |limit| {
+            let memory = CallMemory::new(&self.pool.memory, None, limit);
+            self.instantiate(&mut None, Moment::now(), timeout, memory, async |_, _| Ok(())).await
+        };
+        // The highest limit would reserve most of the budget, and nearly every module starts with far less.
+        match probe_within(64 << 20).await {
+            Called { result: Err(Fault { reason: Reason::OutOfMemory, .. }), .. } => probe_within(MAX_MEMORY).await,
+            called => called,
+        }
     }
 
     /// Runs `work` on a fresh instance, which borrows `reads` meanwhile.

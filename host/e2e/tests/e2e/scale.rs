@@ -1,7 +1,11 @@
 //! Work that must be done once, or not at all, however many objects or Plugins ask for it.
 
 use std::process::Command;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
 
+use tenon_e2e::proxy::Fault;
 use tenon_e2e::puppet::{child, deployment, secret, write};
 use tenon_e2e::{Host, Ran, World, bundled_module, json, tenon_binary};
 
@@ -58,6 +62,30 @@ fn a_secret_that_many_objects_list_is_fetched_once() {
     (0..8).for_each(|index| drop(world.wait(&format!("Puppet/p{index}"), json!({"status": {"last": "s9"}}))));
     host.wait_idle(9);
     assert_eq!(world.requests().iter().filter(|it| it.verb == "get" && it.resource == "secrets").count(), 20);
+}
+
+#[test]
+fn objects_whose_writes_hang_neither_take_every_slot_nor_flood_the_server() {
+    let world = World::shared();
+    let proxy = world.start_proxy();
+    let host = world.run_puppet(json!({"grants": [write("", "ConfigMap"), write("", "Secret")]}));
+    world.play("first", json!([]), "Reconciled");
+    let held = Arc::new(AtomicUsize::new(0));
+    let counted = held.clone();
+    proxy.fail(move |call| {
+        let hangs = call.is_write() && call.url.contains("/configmaps/hung-");
+        hangs.then(|| counted.fetch_add(1, Ordering::SeqCst)).map(|_| Fault::Delay(Duration::from_secs(25)))
+    });
+    for index in 0..100 {
+        let (before, hung) = (secret(&format!("s{index}"), json!({})), child(&format!("hung-{index}")));
+        world.puppet(&format!("p{index}"), json!([["apply", before], hung]));
+    }
+    world.wait("Secret/s99", json!({}));
+    world.play("healthy", json!([["apply", secret("healthy", json!({}))]]), "Reconciled");
+    assert!(held.load(Ordering::SeqCst) < 100 && host.metric("tenon_queue_depth", &[]) > 0.0);
+
+    proxy.heal();
+    world.wait_tally(102, 102);
 }
 
 #[test]

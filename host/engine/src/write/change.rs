@@ -23,6 +23,10 @@ pub async fn carry_out(
     change: &Change,
     may_delete: bool,
 ) -> Result<(), Stop> {
+    // Between two entries a run can end safely, as it would by a crash. Within one, it could leave a child half made.
+    if writer.context.cluster().defers_writes_to(&target.resource) {
+        return Err(Stop::Stale);
+    }
     match change {
         Change::Create(child) => create(writer, target, child).await,
         // Boxed, since it is by far the largest state that a run can be in.

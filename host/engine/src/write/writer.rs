@@ -279,7 +279,6 @@ impl<'a> Writer<'a> {
                 }
                 Ok(after)
             }
-            Err(error) if error.kind == ErrorKind::NotSent && context.cluster().is_superseded() => Err(Stop::Stale),
             // With no answer, the write may have landed. Either way the next run must start from what is really there.
             Err(error)
                 if error.is_mismatch()

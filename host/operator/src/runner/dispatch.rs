@@ -223,10 +223,10 @@ impl Runner {
     }
 
     async fn run(self: Arc<Self>, Start { assignment, slot, job, under_way: _under_way }: Start) {
-        let Started { waker, mut remembered, asked_at } = job;
+        let Started { waker, mut remembered, asked_at, has_stalled } = job;
         let target = waker.target.clone();
         let view = View::new(self.access.clone(), assignment.coverage.clone(), waker);
-        let slot = WritingSlot::new(slot, self.slow_writes.clone());
+        let slot = WritingSlot::new(slot, self.slow_writes.clone(), !has_stalled);
         let view = Arc::new(view.for_run(assignment.clone(), slot, self.metrics.clone(), asked_at));
         let finished = {
             let running = pin!(panics::catch(run::execute(&target, &assignment, &view, &self.jobs, &mut remembered)));
@@ -239,7 +239,7 @@ impl Runner {
         };
         self.metrics.count_run(&finished);
         tracing::debug!(plugin = self.plugin, object = %target, ending = ?finished.ending, writes = finished.writes, "ran");
-        self.jobs.finish(&target, finished, view.had_slow_write(), remembered, view.take_subscriptions());
+        self.jobs.finish(&target, finished, view.delays(), remembered, view.take_subscriptions());
     }
 
     fn parent_changed(self: &Arc<Self>, resource: &Arc<Resource>, line: Line, event: &CacheEvent) {

@@ -17,6 +17,7 @@ use super::events::Recalled;
 use super::metrics::RunMetrics;
 use super::outcome::{FAILING_SHOWN, RunOutcome};
 use super::queue::{Line, Queue, Requeue};
+use super::slow_writes::Delays;
 use crate::cache::{CacheEvent, Listener, Subscription};
 
 /// Once no run is under way after this many, the memory that they passed through is given back.
@@ -61,6 +62,8 @@ pub struct Started {
     pub remembered: Box<Remembered>,
     /// If a person asked for the run, when that was.
     pub asked_at: Option<Instant>,
+    /// Whether it comes from [`Line::Stalled`].
+    pub has_stalled: bool,
 }
 
 /// Queues one object when something that its last run read has changed.
@@ -238,11 +241,12 @@ impl Jobs {
         self.metrics.queue_wait.observe(waited.as_secs_f64());
         let job = table.jobs.get_mut(&target)?;
         let (waker, mut remembered) = (job.waker.clone(), job.remembered.take().unwrap_or_default());
+        let has_stalled = table.queue.is_running_stalled(&target);
         let mut asked = table.asked.as_mut().filter(|asked| asked.awaits(&target));
         if asked.as_mut().is_some_and(|asked| asked.begin(&target)) {
             remembered.state.calm_down();
         }
-        Some(Started { waker, remembered, asked_at: asked.map(|asked| asked.since) })
+        Some(Started { waker, remembered, asked_at: asked.map(|asked| asked.since), has_stalled })
     }
 
     /// Starts afresh if `remembered` is not about this very object. Returns whether it did.
@@ -267,7 +271,7 @@ impl Jobs {
         &self,
         target: &Arc<Target>,
         mut finished: Finished,
-        had_slow_write: bool,
+        Delays { had_slow_write, is_deferred }: Delays,
         remembered: Box<Remembered>,
         subscriptions: Box<[Subscription]>,
     ) {
@@ -282,7 +286,11 @@ impl Jobs {
             finished.cool_down.take_if(|_| asked.awaits(target));
             self.news.notify_one();
         }
-        if !table.queue.finish(target, Requeue { had_slow_write, ..requeue_after(finished) }, Instant::now()) {
+        if !table.queue.finish(
+            target,
+            Requeue { had_slow_write, is_deferred, ..requeue_after(finished) },
+            Instant::now(),
+        ) {
             _old_job = (table.jobs.remove(target), subscriptions);
             self.news.notify_one();
         } else if let Some(job) = table.jobs.get_mut(target) {

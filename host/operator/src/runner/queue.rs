@@ -18,7 +18,7 @@ const NOTED_WAKES: usize = 4096;
 /// While changes are waiting, one start in this many still goes to the other lines.
 const TURNS: usize = 4;
 /// How many objects of [`Line::Stalled`] run at once.
-const STALLED_AT_ONCE: usize = 16;
+pub const STALLED_AT_ONCE: usize = 8;
 
 /// Where an object waits for its run. An earlier line goes first.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
@@ -27,7 +27,7 @@ pub enum Line {
     Change,
     /// Its timer has run out, or all objects are run, as after a start or a swap.
     Routine,
-    /// It is tried again after a failure that was slow to come.
+    /// It is tried again after a failure that was slow to come, or its run was deferred.
     Stalled,
 }
 
@@ -60,6 +60,8 @@ pub struct Requeue {
     pub retry: bool,
     /// Whether one of its writes was slow.
     pub had_slow_write: bool,
+    /// Whether it was ended before a write that would be slow. It is then stale too.
+    pub is_deferred: bool,
     /// Whether to forget the object, unless it was woken meanwhile.
     pub is_done: bool,
     /// The delay that the plugin asked for.
@@ -187,6 +189,11 @@ impl<K: Clone + Hash + Ord> Queue<K> {
         }
     }
 
+    /// Whether the object's present run was started from [`Line::Stalled`].
+    pub fn is_running_stalled(&self, key: &K) -> bool {
+        self.running_stalled.contains(key)
+    }
+
     /// Returns whether the object is still known.
     pub fn finish(&mut self, key: &K, requeue: Requeue, now: Instant) -> bool {
         self.running_stalled.retain(|other| other != key);
@@ -209,7 +216,9 @@ impl<K: Clone + Hash + Ord> Queue<K> {
         // A flapping object runs again after its cool-down, to find out whether it has calmed down.
         let timer = [requeue.timer, retry, requeue.cool_down].into_iter().flatten().min();
         self.set_timer(key, timer.and_then(|delay| now.checked_add(delay)));
-        if was_woken || requeue.is_stale {
+        if requeue.is_deferred {
+            self.wake(key, Line::Stalled, None, now);
+        } else if was_woken || requeue.is_stale {
             self.wake(key, Line::Change, None, now);
         }
         true
@@ -274,6 +283,14 @@ mod tests {
         assert_eq!((queue.start(later).map(|(key, _)| key), queue.due()), (Some(89), 0));
         queue.finish(&0, Requeue::default(), later);
         assert_eq!(queue.due(), 1);
+    }
+
+    #[test]
+    fn a_deferred_run_is_repeated_among_the_stalled() {
+        let now = Instant::now();
+        let mut queue = running(now);
+        queue.finish(&"a", Requeue { is_stale: true, is_deferred: true, ..Requeue::default() }, now);
+        assert!(queue.start(now).is_some() && queue.is_running_stalled(&"a"));
     }
 
     #[test]

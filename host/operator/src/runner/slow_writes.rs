@@ -1,9 +1,9 @@
 //! Keeps writes that hang, as behind a silent admission webhook, from taking all of a plugin's run slots.
 //!
-//! A run with a slow write lends its slot. But the API server has a limited number of seats for the host's requests, and
-//! the Lease needs one too. So while a kind is slow, further writes to it wait in the host and not in the server.
+//! A run with a slow write lends its slot. But the API server has only so many seats for the host's requests, and the
+//! Lease needs one too. So while many writes to a kind are slow, a run that would add another is *deferred*: it ends, and
+//! its object goes to the queue's line for stalled objects. No write ever waits in the host, where it would go stale.
 
-use std::collections::HashSet;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -11,94 +11,100 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use tenon_core::Resource;
-use tenon_core::k8s::write::{Verb, Write};
 use tokio::sync::Semaphore;
-use tokio::time::{Instant, timeout};
-use tokio_util::sync::CancellationToken;
 
+use super::queue::STALLED_AT_ONCE;
 use super::slots::RunSlot;
 
 /// A write that takes longer than this is waiting for something.
 const QUICK_WRITE: Duration = Duration::from_millis(250);
-/// How many writes may be at the server while their runs have lent their slots.
-const SENT_AT_ONCE: usize = 24;
-/// How many runs may have lent their slots for writes to slow kinds. Any more keep their slots while they wait.
-const WAITING_AT_ONCE: usize = 256;
+/// With this many slow writes, a kind is congested. The retries of stalled objects alone must not make it so, or they
+/// would hold up the healthy objects that write the same kind.
+const CONGESTED: usize = STALLED_AT_ONCE + 4;
+/// How many runs may have lent their slots during a write.
+const LENDING_AT_ONCE: usize = 48;
 
 /// One plugin's slow writes.
 pub struct SlowWrites {
-    /// Those for which a write was slow, and none has been quick since.
-    kinds: Mutex<HashSet<Arc<Resource>>>,
-    sent: Semaphore,
-    waiting: Semaphore,
+    /// The kind of each that is under way.
+    kinds: Mutex<Vec<Arc<Resource>>>,
+    lending: Semaphore,
 }
 
 impl Default for SlowWrites {
     fn default() -> Self {
-        Self { kinds: Mutex::default(), sent: Semaphore::new(SENT_AT_ONCE), waiting: Semaphore::new(WAITING_AT_ONCE) }
+        Self { kinds: Mutex::default(), lending: Semaphore::new(LENDING_AT_ONCE) }
     }
+}
+
+/// Counts one slow write until it ends or is cancelled.
+struct Counted<'a>(&'a SlowWrites, &'a Arc<Resource>);
+
+impl Drop for Counted<'_> {
+    fn drop(&mut self) {
+        let mut kinds = self.0.kinds.lock();
+        if let Some(index) = kinds.iter().position(|kind| kind == self.1) {
+            kinds.swap_remove(index);
+        }
+    }
+}
+
+/// What held up a run's writes.
+#[derive(Clone, Copy, Default)]
+pub struct Delays {
+    /// Whether one of them was slow, so that a retry probably would be too.
+    pub had_slow_write: bool,
+    /// Whether the run was ended before a write to a congested kind.
+    pub is_deferred: bool,
 }
 
 /// One run's slot, with what it needs to lend that during a write.
 pub struct WritingSlot {
     pub slot: RunSlot,
     slow: Arc<SlowWrites>,
+    /// False for a run from the line for stalled objects, which has waited for its turn already.
+    may_be_deferred: bool,
     had_slow_write: AtomicBool,
+    is_deferred: AtomicBool,
 }
 
 impl WritingSlot {
-    pub fn new(slot: RunSlot, slow: Arc<SlowWrites>) -> Self {
-        Self { slot, slow, had_slow_write: AtomicBool::new(false) }
+    pub fn new(slot: RunSlot, slow: Arc<SlowWrites>, may_be_deferred: bool) -> Self {
+        Self { slot, slow, may_be_deferred, had_slow_write: false.into(), is_deferred: false.into() }
     }
 
-    /// Whether a write has taken long, so that a retry probably would too.
-    pub fn had_slow_write(&self) -> bool {
-        self.had_slow_write.load(Ordering::Relaxed)
+    pub fn delays(&self) -> Delays {
+        let [had_slow_write, is_deferred] =
+            [&self.had_slow_write, &self.is_deferred].map(|it| it.load(Ordering::Relaxed));
+        Delays { had_slow_write, is_deferred }
     }
 
-    /// Awaits `sending`, which sends this write. Gives `None` if the run was superseded while the write waited to be sent.
-    pub async fn send<T>(
-        &self,
-        write: &Write,
-        superseded: &CancellationToken,
-        mut sending: Pin<&mut impl Future<Output = T>>,
-    ) -> Option<T> {
-        let kind = &write.target.resource;
-        // A deletion has just been confirmed against the cluster, and a wait would make that worthless.
-        if self.slow.kinds.lock().contains(kind) && !matches!(write.verb, Verb::Delete { .. }) {
-            return Box::pin(self.send_in_turn(kind, superseded, sending)).await;
-        }
-        if let Ok(answer) = timeout(QUICK_WRITE, &mut sending).await {
-            return Some(answer);
+    /// Whether the run must end rather than write to this kind now.
+    pub fn defers(&self, kind: &Arc<Resource>) -> bool {
+        let defers =
+            self.may_be_deferred && self.slow.kinds.lock().iter().filter(|it| *it == kind).count() >= CONGESTED;
+        self.is_deferred.fetch_or(defers, Ordering::Relaxed);
+        defers
+    }
+
+    /// Awaits a write, and lets another run have the slot if that takes long.
+    pub async fn lend_during<T>(&self, kind: &Arc<Resource>, mut write: Pin<&mut impl Future<Output = T>>) -> T {
+        if let Ok(answer) = tokio::time::timeout(QUICK_WRITE, &mut write).await {
+            return answer;
         }
         self.had_slow_write.store(true, Ordering::Relaxed);
-        self.slow.kinds.lock().insert(kind.clone());
-        tokio::select! {
+        self.slow.kinds.lock().push(kind.clone());
+        let counted = Counted(&self.slow, kind);
+        let place = tokio::select! {
             biased;
-            answer = &mut sending => Some(answer),
-            place = self.slow.sent.acquire() => Some(self.slot.lend_until(async { (sending.await, place).0 }).await),
-        }
-    }
-
-    async fn send_in_turn<T>(
-        &self,
-        kind: &Arc<Resource>,
-        superseded: &CancellationToken,
-        sending: impl Future<Output = T>,
-    ) -> Option<T> {
-        let waiting = superseded.run_until_cancelled(self.slow.waiting.acquire()).await?;
-        let in_turn = async {
-            // It is given up before the slot is taken back, since the runs that hold the slots may be waiting for it.
-            let _waiting = waiting;
-            let _place = superseded.run_until_cancelled(self.slow.sent.acquire()).await?;
-            let (started, answer) = (Instant::now(), sending.await);
-            if started.elapsed() < QUICK_WRITE {
-                self.slow.kinds.lock().remove(kind);
-            } else {
-                self.had_slow_write.store(true, Ordering::Relaxed);
-            }
-            Some(answer)
+            answer = &mut write => return answer,
+            place = self.slow.lending.acquire() => place,
         };
-        self.slot.lend_until(in_turn).await
+        let ending = async {
+            let answer = write.await;
+            drop((counted, place));
+            answer
+        };
+        self.slot.lend_until(ending).await
     }
 }

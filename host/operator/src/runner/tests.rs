@@ -95,17 +95,15 @@ async fn an_outage_pauses_all_runs_together_and_fails_none() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn writes_that_hang_make_way_for_other_runs_and_wait_in_the_host() {
-    for (objects, under_way) in [(200, 200), (1000, 24 + 256 + 24)] {
-        let server = Scripted::new(cluster(objects, Reply::Hang));
-        let (_serving, metrics) = start(&server).await;
-        sleep(Duration::from_secs(1)).await;
-        assert_eq!((writes(&server).len(), metrics.under_way.get()), (24, under_way));
+async fn writes_that_hang_lend_their_slots_up_to_a_limit() {
+    let server = Scripted::new(cluster(1000, Reply::Hang));
+    let (_serving, metrics) = start(&server).await;
+    sleep(Duration::from_secs(5)).await;
+    assert_eq!(writes(&server).len(), 48 + 24);
 
-        server.play(cluster(objects, Reply::Json(object("released", 2))));
-        sleep(Duration::from_secs(60)).await;
-        assert_eq!((metrics.under_way.get(), metrics.queue_depth.get()), (0, 0));
-    }
+    server.play(cluster(1000, Reply::Json(object("released", 2))));
+    sleep(Duration::from_secs(60)).await;
+    assert_eq!((metrics.under_way.get(), metrics.queue_depth.get()), (0, 0));
 }
 
 #[tokio::test(start_paused = true)]

@@ -10,7 +10,7 @@ use tenon_core::k8s::write::{Verb, Write};
 use tenon_core::plan::Event;
 use tenon_core::plan::request::CheckedRequest;
 use tenon_core::spec::{Reconciles, Scope};
-use tenon_core::{ApiError, ErrorKind, Kind, Object, Resource, Target};
+use tenon_core::{ApiError, Kind, Object, Resource, Target};
 use tenon_engine::{Cluster, Environment, Origin, Query, ReadySend, Reply, Services, Unanswered, Why};
 use tokio::time::Instant;
 
@@ -20,7 +20,7 @@ use super::coverage::Coverage;
 use super::events;
 use super::metrics::RunMetrics;
 use super::slots::{QUICK_READ, QUICK_REPLY};
-use super::slow_writes::WritingSlot;
+use super::slow_writes::{Delays, WritingSlot};
 use crate::cache::{Interest, Key, Listener, Subscription, UnlessStatusAlone, Watch};
 use crate::outside::Session;
 
@@ -80,9 +80,9 @@ impl View {
         self.subscriptions.lock().drain(..).map(|(subscription, _)| subscription).collect()
     }
 
-    /// Whether one of the run's writes was slow.
-    pub(super) fn had_slow_write(&self) -> bool {
-        self.run.as_ref().is_some_and(|(_, slot)| slot.had_slow_write())
+    /// What held up the run's writes.
+    pub(super) fn delays(&self) -> Delays {
+        self.run.as_ref().map(|(_, slot)| slot.delays()).unwrap_or_default()
     }
 
     fn watch(&self, resource: &Arc<Resource>, namespace: &str) -> Arc<Watch> {
@@ -242,9 +242,14 @@ impl Cluster for View {
             Ok(after)
         };
         let writing = std::pin::pin!(writing);
-        let Some((assignment, slot)) = &self.run else { return writing.await };
-        let answer = slot.send(write, &assignment.superseded, writing).await;
-        answer.unwrap_or_else(|| Err(ApiError::new(ErrorKind::NotSent, "the Plugin has changed")))
+        match &self.run {
+            Some((_, slot)) => slot.lend_during(&write.target.resource, writing).await,
+            None => writing.await,
+        }
+    }
+
+    fn defers_writes_to(&self, resource: &Arc<Resource>) -> bool {
+        self.run.as_ref().is_some_and(|(_, slot)| slot.defers(resource))
     }
 
     async fn emit(&self, about: &Target, uid: &str, event: &Event, origin: Origin) -> Result<(), ApiError> {
