@@ -207,7 +207,7 @@ fn the_compilers_cap_follows_the_containers_memory_limit() {
     assert_eq!(variable["valueFrom"], json!({"resourceFieldRef": {"resource": "limits.memory", "divisor": "1"}}));
 
     let world = World::shared();
-    world.add_puppet_plugin(&world.name, json!({}));
+    world.add_puppet_plugin(&world.name, json!({"limits": {"memory": "4Mi"}}));
     let mut command = world.tenon_as(&world.host_kubeconfig());
     command.args(["run", "--shard", &world.name, "--cache-dir"]).arg(world.folder.path().join("empty"));
     command.env(text(&variable["name"]), (12 << 20).to_string());

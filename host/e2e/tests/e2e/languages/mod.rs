@@ -18,9 +18,11 @@ fn run(folder: &Path, script: &str) -> Ran {
 fn follow_the_printed_commands(language: &str) -> (World, tenon_e2e::Host) {
     let world = World::alone(&[]);
     world.tenon(&["install"]).ok();
-    // The host starts with an empty cache and compiles this module alone, which is slow in a debug build.
+    // Compiling is slow in a debug build, so the host shares the shell's cache. Python's module is the largest, and
+    // shows that the host's own compiler copes.
     world.kubectl(&["delete", "plugins", "--all"]).ok();
-    let cache = format!("--cache-dir={}", world.folder.path().display());
+    let cache = world.folder.path().join(if language == "python" { "empty" } else { ".cache/tenon" });
+    let cache = format!("--cache-dir={}", cache.display());
     let host = world.start_host_with(&[&cache, "--compile-timeout=5m"]);
 
     let printed = run_in(&world, &format!("tenon new greeter --lang {language}")).ok();
