@@ -92,7 +92,7 @@ fn what_a_mutating_webhook_rewrites_is_not_drift() {
 
     host.wait_idle(1);
     let (requests, runs) = (world.requests().iter().filter(|request| request.is_dry_run).count(), host.runs());
-    world.patch_status("Deployment/d", json!({"replicas": 1}));
+    world.patch("Puppet/a", json!({"metadata": {"annotations": {"touched": "yes"}}}));
     host.wait_idle(runs + 1);
     assert_eq!(world.requests().iter().filter(|request| request.is_dry_run).count(), requests, "it asks only once");
     let edit = json!([set(&format!("{container}/workingDir"), json!("/theirs"))]);
