@@ -77,7 +77,7 @@ generate: debug
 	$(TENON) reference > docs/commands.md
 	$(PYTHON) tools/generate.py
 
-# About twenty minutes, on a machine that does nothing else.
+# About half an hour, on a machine that does nothing else.
 bench: $(TARGET)/kopf/bin/kopf
 	$(BUILD_FOR_BENCH)
 	$(BUILD_PUPPET)
