@@ -9,7 +9,7 @@ BUILD_PUPPET := cargo build --locked --package puppet --target wasm32-wasip2 --p
 BUILD_FOR_BENCH := cargo build --locked --release --package tenon --package tenon-bench && $(TARGET)/release/tenon precompile
 
 .PHONY: build debug demo test test-fast test-tools soak generate bench bench-http bench-namespaces bench-rollouts bench-testing bench-dev \
-	bench-languages bench-large lint lint-go lint-typescript static image debug-image test-image test-node test-upgrade packages dist
+	bench-languages bench-large link-order lint lint-go lint-typescript static image debug-image test-image test-node test-upgrade packages dist
 
 # target/release/tenon and target/plugins/NAME.wasm
 build:
@@ -119,6 +119,13 @@ bench-dev: build
 bench-languages:
 	$(BUILD_FOR_BENCH)
 	env -u CARGO_TARGET_DIR $(call path_with,go nodejs) $(PYTHON) tools/bench/languages.py $(TARGET)/release $(BENCH_FLAGS)
+
+# Lists again which functions the linker keeps together. Run it on x86-64 Linux before a release. About two minutes.
+link-order:
+	cargo build --locked --release --package tenon --package tenon-bench --config profile.release.package.tenon.strip=false
+	$(TARGET)/release/tenon precompile
+	$(BUILD_PUPPET) --package vault
+	$(PYTHON) tools/bench/link_order.py $(TARGET)/release
 
 $(TARGET)/kopf/bin/kopf:
 	python3 -m venv $(TARGET)/kopf

@@ -1,5 +1,5 @@
 //! Builds every plugin in `plugins/` into a component, and writes the tables that embed them and the files of
-//! `tenon new`.
+//! `tenon new`. For a release build it also tells the linker how to order the code.
 
 use std::fmt::Write as _;
 use std::io::Write as _;
@@ -14,6 +14,7 @@ fn main() -> Result<()> {
     let root = Path::new(&env::var("CARGO_MANIFEST_DIR")?).join("../..").canonicalize()?;
     let out = PathBuf::from(env::var("OUT_DIR")?);
     fs::write(out.join("scaffold.rs"), scaffold(&root)?)?;
+    order_functions(&root, &out)?;
     let plugins: Vec<_> =
         entries(&root.join("plugins"))?.into_iter().filter(|folder| folder.join("plugin.yaml").exists()).collect();
     let sources = plugins
@@ -54,6 +55,27 @@ fn main() -> Result<()> {
         writeln!(table, "include_str!({crd:?}),")?;
     }
     Ok(fs::write(out.join("bundle.rs"), table + "] }")?)
+}
+
+/// Has the linker put the functions that a host calls side by side. Scattered among the rest, they would keep most of the
+/// binary resident. `make link-order` writes their list, and a name that is missing or out of date costs only memory.
+fn order_functions(root: &Path, out: &Path) -> Result<()> {
+    // Rust links this target with its own LLD, unless it is told otherwise. Not every linker takes such a script.
+    let is_linked_by_lld = env::var("TARGET")? == "x86_64-unknown-linux-gnu"
+        && env::var_os("RUSTC_LINKER").is_none()
+        && env::var("CARGO_ENCODED_RUSTFLAGS")?.is_empty();
+    if env::var("PROFILE")? != "release" || !is_linked_by_lld {
+        return Ok(());
+    }
+    let (list, script) = (root.join("host/cli/link-order.txt"), out.join("link-order.ld"));
+    println!("cargo::rerun-if-changed={}", list.display());
+    let mut sections = String::new();
+    for prefix in fs::read_to_string(list)?.lines() {
+        writeln!(sections, "*(.text.{prefix}* .text.unlikely.{prefix}*)")?;
+    }
+    fs::write(&script, format!("SECTIONS {{ .text.hot : {{\n{sections}}} }} INSERT BEFORE .text;\n"))?;
+    println!("cargo::rustc-link-arg-bins=-T{}", script.display());
+    Ok(())
 }
 
 /// Makes the table of the files that `tenon new` writes. It names `wit` directly, since the SDK has only a link to it.

@@ -2,20 +2,20 @@
 
 use std::cmp::Ordering;
 
+use compact_str::CompactString;
 use serde::de::Error as _;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub use crate::k8s::pairs::{LAST_APPLIED, Pairs};
 use crate::k8s::shallow::{ShallowMap, Text};
+use crate::k8s::shared_text::SharedText;
 use crate::names::{PARENT_LABEL, PLUGIN_LABEL};
 use crate::{HOST_PREFIX, Resource, json};
 
-/// The annotation in which kubectl keeps a copy of the whole object, including a Secret's values.
-pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
-
 /// A resourceVersion. It is ordered as a decimal number of any length, so a longer one is later.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Version(pub Box<str>);
+pub struct Version(pub CompactString);
 
 impl Ord for Version {
     fn cmp(&self, other: &Self) -> Ordering {
@@ -36,84 +36,22 @@ pub struct Owner {
     /// The owner's group and version.
     pub api_version: Box<str>,
     /// The owner's kind.
-    pub kind: Box<str>,
+    pub kind: CompactString,
     /// The owner's name.
-    pub name: Box<str>,
+    pub name: CompactString,
     /// The owner's uid, by which the garbage collector tells whether it still exists.
     pub uid: Box<str>,
     /// True for the one owner that manages the object.
     pub controller: Option<bool>,
 }
 
-/// Labels or annotations, packed into one allocation to keep the cache small. Each key and each value is followed by a
-/// byte that UTF-8 never contains.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Pairs(Box<[u8]>);
-
-impl Pairs {
-    const END: u8 = 0xFF;
-
-    /// Returns the value of one key, by a linear search.
-    pub fn get(&self, key: &str) -> Option<&str> {
-        let mut parts = self.0.split(|byte| *byte == Self::END);
-        let mut pairs = std::iter::from_fn(|| parts.next().zip(parts.next()));
-        pairs.find(|(name, _)| *name == key.as_bytes()).and_then(|(_, value)| str::from_utf8(value).ok())
-    }
-
-    /// Returns each key with its value.
-    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
-        let mut parts = self.0.split(|byte| *byte == Self::END).map(|part| str::from_utf8(part).unwrap_or_default());
-        std::iter::from_fn(move || parts.next().zip(parts.next()))
-    }
-
-    fn push(bytes: &mut Vec<u8>, key: &str, value: &str) {
-        for text in [key, value] {
-            bytes.extend_from_slice(text.as_bytes());
-            bytes.push(Self::END);
-        }
-    }
-
-    /// Packs the entries of `map` whose keys start with `prefix`.
-    fn parse(map: &ShallowMap, prefix: &str) -> serde_json::Result<Self> {
-        let wanted = || map.fields().filter(|(key, _)| key.starts_with(prefix));
-        // The two quotes around a JSON value take as much room as the two end bytes will.
-        let mut bytes = Vec::with_capacity(wanted().map(|(key, json)| key.len() + json.len()).sum());
-        for (key, json) in wanted() {
-            Self::push(&mut bytes, key, &serde_json::from_str::<Text>(json)?.0);
-        }
-        Ok(Self(bytes.into()))
-    }
-
-    /// Packs the annotations that are not the host's, as far as a selector could tell them apart.
-    fn parse_for_selectors(annotations: &ShallowMap) -> Self {
-        const LONGEST_VALUE: usize = 63;
-        const MATCHES_NO_VALUE: &str = "?";
-        let mut bytes = Vec::new();
-        for (key, json) in annotations.fields().filter(|(key, _)| !key.starts_with(HOST_PREFIX) && *key != LAST_APPLIED)
-        {
-            // A value that JSON has to escape is not one that a selector can state, so it need not be decoded.
-            let value = json.trim_matches('"');
-            Self::push(&mut bytes, key, if value.len() <= LONGEST_VALUE { value } else { MATCHES_NO_VALUE });
-        }
-        Self(bytes.into())
-    }
-}
-
-impl<K: Into<Box<str>>, V: Into<Box<str>>> FromIterator<(K, V)> for Pairs {
-    fn from_iter<I: IntoIterator<Item = (K, V)>>(pairs: I) -> Self {
-        let mut bytes = Vec::new();
-        pairs.into_iter().for_each(|(key, value)| Self::push(&mut bytes, &key.into(), &value.into()));
-        Self(bytes.into())
-    }
-}
-
 /// An object that the API server has stored. Its body is kept as JSON text, and parsed only on demand.
 #[derive(Clone, Debug)]
 pub struct Object {
     /// The object's namespace, which is empty for a cluster-scoped object.
-    pub namespace: Box<str>,
+    pub namespace: CompactString,
     /// The object's name, which is never empty.
-    pub name: Box<str>,
+    pub name: CompactString,
     /// Tells this object from an earlier or later one of the same name.
     pub uid: Box<str>,
     /// The resourceVersion at which the object was read.
@@ -136,8 +74,8 @@ pub struct Object {
     pub finalizers: Box<[Box<str>]>,
     /// The body, as a plugin sees it. It is empty once it has been evicted.
     json: Box<str>,
-    /// `managedFields` as JSON. It is empty if it was not kept, or has been evicted.
-    managed_fields: Box<str>,
+    /// `managedFields`. It is empty if it was not kept, or has been evicted.
+    managed_fields: SharedText,
 }
 
 impl Object {
@@ -155,6 +93,7 @@ impl Object {
     fn parse_keeping(resource: &Resource, json: &str, keeps: fn(&str) -> bool) -> serde_json::Result<Self> {
         let (mut root, mut metadata) = ShallowMap::with_metadata(json)?;
         let mut annotations: ShallowMap = metadata.read("annotations")?;
+        let managed_fields = metadata.remove("managedFields").filter(|json| keeps(json));
         let mut object = Self {
             namespace: metadata.read("namespace")?,
             name: metadata.read("name")?,
@@ -174,7 +113,7 @@ impl Object {
             owners: metadata.read("ownerReferences")?,
             finalizers: metadata.read("finalizers")?,
             json: Box::default(),
-            managed_fields: metadata.remove("managedFields").filter(|json| keeps(json)).unwrap_or_default().into(),
+            managed_fields: managed_fields.map(SharedText::new).unwrap_or_default(),
         };
         if object.name.is_empty() {
             return Err(serde_json::Error::custom("the object has no metadata.name"));
@@ -244,14 +183,14 @@ impl Object {
 
     /// Parses the entries of `managedFields`. There are none if they were not kept.
     pub fn managed_fields(&self) -> Vec<Value> {
-        serde_json::from_str(&self.managed_fields).unwrap_or_default()
+        serde_json::from_str(&self.managed_fields.text()).unwrap_or_default()
     }
 
     /// Drops the body and `managedFields`, so that a cache need not keep data that no plugin reads. The public fields
     /// stay.
     pub fn evict_body(&mut self) {
         self.json = Box::default();
-        self.managed_fields = Box::default();
+        self.managed_fields = SharedText::default();
     }
 
     /// Whether the body is there. It is false after [`Self::evict_body`].

@@ -20,7 +20,6 @@ use tenon_core::{ApiError, ErrorKind, Version};
 use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep};
 
-use super::listeners::Key;
 use super::store::{Notifications, Store};
 use crate::backoff::Backoff;
 use crate::kube::{Api, Collection, Cursor, Page, parse_item, unanswered};
@@ -332,7 +331,7 @@ impl Feed {
     fn takes_as_echo(&self, line: &[u8]) -> bool {
         let Ok(Glimpse { r#type: "ADDED" | "MODIFIED", object }) = serde_json::from_slice(line) else { return false };
         let (GlimpsedMetadata { namespace, name, resource_version }, mut store) = (object.metadata, self.store.lock());
-        let is_echo = store.has_whole(&Key::new(namespace, name), &resource_version);
+        let is_echo = store.has_whole(&(namespace, name), &resource_version);
         if is_echo {
             advance(&mut store, resource_version);
         }

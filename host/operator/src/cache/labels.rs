@@ -1,11 +1,11 @@
 //! Finds the objects that have a label, so that a list by selector need not look at all the others.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::sync::Arc;
+use std::collections::{BTreeSet, HashMap};
 
 use tenon_core::{Object, Selector};
 
 use super::listeners::Key;
+use super::objects::Objects;
 
 /// The most label keys that one cache indexes. A list by any other looks at every object of its namespace.
 const INDEXED_KEYS: usize = 32;
@@ -19,13 +19,13 @@ pub struct LabelIndex(HashMap<Box<str>, ByValue>);
 
 impl LabelIndex {
     /// Indexes the labels that this selector requires, from now on.
-    pub fn cover(&mut self, selector: &Selector, objects: &BTreeMap<Key, Arc<Object>>) {
+    pub fn cover(&mut self, selector: &Selector, objects: &Objects) {
         for (label, _) in selector.required_labels() {
             if self.0.len() < INDEXED_KEYS && !self.0.contains_key(label) {
                 let by_value = self.0.entry(label.into()).or_default();
-                for (key, object) in objects {
+                for object in objects.iter() {
                     if let Some(value) = object.labels.get(label) {
-                        by_value.entry(value.into()).or_default().insert(key.clone());
+                        by_value.entry(value.into()).or_default().insert(Key::of(object));
                     }
                 }
             }

@@ -1,11 +1,13 @@
 //! Who waits for what in one kind's cache.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use tenon_core::Object;
 use tenon_engine::Query;
+
+use super::objects::{Named, parent_of};
 
 /// An object's place in its kind's cache. Keys sort by namespace, then name.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -21,15 +23,16 @@ impl Key {
     pub fn of(object: &Object) -> Self {
         Self::new(&object.namespace, &object.name)
     }
+}
 
-    /// With a key that has no name, this says whether the object is in its namespace.
-    pub fn starts_with(&self, other: &Self) -> bool {
-        self.0.starts_with(&*other.0)
+impl Named for Key {
+    fn names(&self) -> (&str, &str) {
+        self.0.split_once('\0').unwrap_or_default()
     }
 }
 
 /// What a listener wants to hear of.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Interest {
     /// Any object of the kind, and the health of the watch.
     Everything,
@@ -38,7 +41,7 @@ pub enum Interest {
     /// The objects whose parent annotation has this value.
     ChildOf(Box<str>),
     /// The objects that enter, change in or leave a list.
-    List(Box<Query>),
+    List(Arc<Query>),
 }
 
 /// A change to one object. With neither side, the watch itself broke or recovered.
@@ -82,7 +85,7 @@ impl Listener for UnlessStatusAlone {
 }
 
 /// Names one subscription, so that it can be ended.
-pub struct Ticket(Arc<Interest>, u64);
+pub struct Ticket(Interest, u64);
 
 impl Ticket {
     /// What the subscription is to.
@@ -91,8 +94,25 @@ impl Ticket {
     }
 }
 
-/// By the number of their tickets, which only rises.
-type Subscribers = Vec<(u64, Arc<dyn Listener>)>;
+/// An [`Interest`] that borrows its names, so that a change can look for its listeners without copying any.
+#[derive(Clone, Copy, Hash)]
+enum Topic<'a> {
+    Everything,
+    Object((&'a str, &'a str)),
+    ChildOf(&'a str),
+    List(&'a Query),
+}
+
+impl Interest {
+    fn topic(&self) -> Topic<'_> {
+        match self {
+            Self::Everything => Topic::Everything,
+            Self::Object(key) => Topic::Object(key.names()),
+            Self::ChildOf(parent) => Topic::ChildOf(parent),
+            Self::List(query) => Topic::List(query),
+        }
+    }
+}
 
 /// The hash of a namespace and a label. Two that collide only make a change look at a few more lists.
 type Place = u64;
@@ -100,41 +120,40 @@ type Place = u64;
 /// All subscriptions to one cache, indexed so that a change finds its listeners at once.
 #[derive(Default)]
 pub struct Listeners {
-    by_interest: HashMap<Arc<Interest>, Subscribers>,
+    /// By the hash of their topic and the number of their ticket. The hash has a secret key and 64 bits, so it can stand
+    /// for the topic, which would take several times the memory.
+    by_topic: BTreeMap<(u64, u64), Arc<dyn Listener>>,
     /// The lists among them. Each is filed under its namespace and one label that it requires, if it requires any.
-    lists: HashMap<Place, HashSet<Arc<Interest>>>,
+    lists: HashMap<Place, HashSet<Arc<Query>>>,
     tickets: u64,
 }
 
 impl Listeners {
     /// Starts a subscription.
     pub fn add(&mut self, interest: Interest, listener: Arc<dyn Listener>) -> Ticket {
-        self.tickets += 1;
-        let entry = self.by_interest.entry(Arc::new(interest));
-        let interest = entry.key().clone();
-        let subscribers = entry.or_insert_with(|| Vec::with_capacity(1));
-        subscribers.push((self.tickets, listener));
-        if let (Interest::List(query), 1) = (&*interest, subscribers.len()) {
+        if let Interest::List(query) = &interest
+            && self.on(interest.topic()).next().is_none()
+        {
             // A label that many lists require, such as the name of the application, would tell them apart badly.
             let crowd = |places: &Vec<Place>| places.iter().filter_map(|it| self.lists.get(it)).map(HashSet::len).max();
             for place in self.places_for(query).into_iter().min_by_key(crowd).unwrap_or_default() {
-                self.lists.entry(place).or_default().insert(interest.clone());
+                self.lists.entry(place).or_default().insert(query.clone());
             }
         }
+        self.tickets += 1;
+        self.by_topic.insert((self.hash_of(interest.topic()), self.tickets), listener);
         Ticket(interest, self.tickets)
     }
 
     /// Ends a subscription, and gives its listener back.
     pub fn remove(&mut self, Ticket(interest, number): &Ticket) -> Option<Arc<dyn Listener>> {
-        let subscribers = self.by_interest.get_mut(interest)?;
-        let (_, listener) = subscribers.remove(subscribers.binary_search_by_key(number, |(number, _)| *number).ok()?);
-        if subscribers.is_empty() {
-            self.by_interest.remove(interest);
-            if let Interest::List(query) = &**interest {
-                for place in self.places_for(query).concat() {
-                    if self.lists.get_mut(&place).is_some_and(|lists| lists.remove(interest) && lists.is_empty()) {
-                        self.lists.remove(&place);
-                    }
+        let listener = self.by_topic.remove(&(self.hash_of(interest.topic()), *number))?;
+        if let Interest::List(query) = interest
+            && self.on(interest.topic()).next().is_none()
+        {
+            for place in self.places_for(query).concat() {
+                if self.lists.get_mut(&place).is_some_and(|lists| lists.remove(query) && lists.is_empty()) {
+                    self.lists.remove(&place);
                 }
             }
         }
@@ -143,16 +162,38 @@ impl Listeners {
 
     /// The listener of every subscription.
     pub fn all(&self) -> impl Iterator<Item = &Arc<dyn Listener>> {
-        self.by_interest.values().flatten().map(|(_, listener)| listener)
+        self.by_topic.values()
     }
 
-    /// The listeners with just this interest.
-    pub fn on(&self, interest: &Interest) -> impl Iterator<Item = &Arc<dyn Listener>> + use<'_> {
-        self.by_interest.get(interest).into_iter().flatten().map(|(_, listener)| listener)
+    /// The listeners to everything.
+    pub fn observers(&self) -> impl Iterator<Item = &Arc<dyn Listener>> {
+        self.on(Topic::Everything)
     }
 
-    /// Those on the lists that the object was in, or now is.
-    pub fn on_lists_with<'a>(&'a self, change: &'a CacheEvent) -> impl Iterator<Item = &'a Arc<dyn Listener>> {
+    /// Whether anyone is subscribed to this object by name.
+    pub fn is_read(&self, object: &dyn Named) -> bool {
+        self.on(Topic::Object(object.names())).next().is_some()
+    }
+
+    /// The listeners that a change to one object concerns.
+    pub fn concerned_by<'a>(&'a self, change: &'a CacheEvent) -> impl Iterator<Item = &'a Arc<dyn Listener>> {
+        let [old_parent, new_parent] = [&change.before, &change.after].map(|side| parent_of(side.as_ref()?));
+        let topics = [
+            Some(Topic::Everything),
+            change.object().map(|object| Topic::Object(object.names())),
+            old_parent.filter(|_| old_parent != new_parent).map(Topic::ChildOf),
+            new_parent.map(Topic::ChildOf),
+        ];
+        topics.into_iter().flatten().chain(self.lists_with(change).map(Topic::List)).flat_map(|topic| self.on(topic))
+    }
+
+    fn on(&self, topic: Topic) -> impl Iterator<Item = &Arc<dyn Listener>> + use<'_> {
+        let hash = self.hash_of(topic);
+        self.by_topic.range((hash, 0)..=(hash, u64::MAX)).map(|(_, listener)| listener)
+    }
+
+    /// The lists that the object was in, or now is.
+    fn lists_with<'a>(&'a self, change: &'a CacheEvent) -> impl Iterator<Item = &'a Query> {
         let sides = || change.before.iter().chain(&change.after);
         let mut places = Vec::new();
         for object in sides().filter(|_| !self.lists.is_empty()) {
@@ -163,9 +204,11 @@ impl Listeners {
         places.sort_unstable();
         places.dedup();
         let lists = places.into_iter().filter_map(|place| self.lists.get(&place)).flatten();
-        lists
-            .filter(move |list| matches!(&***list, Interest::List(query) if sides().any(|it| query.matches(it))))
-            .flat_map(|list| self.on(list))
+        lists.map(|query| &**query).filter(move |query| sides().any(|it| query.matches(it)))
+    }
+
+    fn hash_of(&self, topic: Topic) -> u64 {
+        self.lists.hasher().hash_one(topic)
     }
 
     fn place(&self, namespace: Option<&str>, label: Option<(&str, &str)>) -> Place {

@@ -5,6 +5,7 @@
 mod feed;
 mod labels;
 mod listeners;
+mod objects;
 mod store;
 #[cfg(test)]
 mod tests;

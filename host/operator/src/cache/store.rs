@@ -4,15 +4,15 @@
 //! The later resourceVersion always wins, so a run sees earlier writes and nothing goes back in time.
 //! The one exception is a new list. It replaces all that was cached before it began, since etcd may have been restored.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
-use tenon_core::decide::child::PARENT_ANNOTATION;
 use tenon_core::{Object, Version};
 use tenon_engine::Query;
 
 use super::labels::LabelIndex;
 use super::listeners::{CacheEvent, Interest, Key, Listener, Listeners, Ticket};
+use super::objects::{Named, Objects};
 
 /// Calls to make once the store is unlocked.
 #[derive(Default)]
@@ -36,8 +36,7 @@ impl Notifications {
 pub struct Store {
     /// Whether to keep an object's body only while someone is subscribed to it by name.
     evicts: bool,
-    objects: BTreeMap<Key, Arc<Object>>,
-    by_parent: BTreeSet<(Box<str>, Key)>,
+    objects: Objects,
     by_label: LabelIndex,
     /// The uids of objects known to be gone, until the watch says so too.
     tombstones: HashSet<Box<str>>,
@@ -55,23 +54,23 @@ impl Store {
     }
 
     /// The cached object, which may lack its body.
-    pub fn get(&self, key: &Key) -> Option<Arc<Object>> {
+    pub fn get(&self, key: &dyn Named) -> Option<Arc<Object>> {
         self.objects.get(key).cloned()
     }
 
     /// Whether nothing is cached.
     pub fn is_empty(&self) -> bool {
-        self.objects.is_empty()
+        self.objects.iter().len() == 0
     }
 
     /// The objects that match, sorted by namespace and name.
     pub fn list(&self, query: &Query) -> Vec<Arc<Object>> {
-        let first = Key::new(query.namespace.as_deref().unwrap_or_default(), "");
-        let is_in_scope = |key: &Key| query.namespace.is_none() || key.starts_with(&first);
+        let namespace = query.namespace.as_deref();
         let Some(sets) = self.by_label.candidates(&query.selector) else {
-            let in_scope = self.objects.range(&first..).take_while(|(key, _)| is_in_scope(key));
-            return in_scope.map(|(_, object)| object).filter(|object| query.matches(object)).cloned().collect();
+            return self.objects.within(namespace).filter(|object| query.matches(object)).cloned().collect();
         };
+        let first = Key::new(namespace.unwrap_or_default(), "");
+        let is_in_scope = |key: &Key| namespace.is_none_or(|namespace| key.names().0 == namespace);
         let keys: BTreeSet<_> =
             sets.into_iter().flat_map(|keys| keys.range(&first..).take_while(|key| is_in_scope(key))).collect();
         keys.into_iter().filter_map(|key| self.get(key)).filter(|object| query.matches(object)).collect()
@@ -79,14 +78,12 @@ impl Store {
 
     /// The objects whose parent annotation has this value.
     pub fn with_parent(&self, parent: &str) -> Vec<Arc<Object>> {
-        let entries =
-            self.by_parent.range((parent.into(), Key::new("", ""))..).take_while(|(other, _)| **other == *parent);
-        entries.filter_map(|(_, key)| self.get(key)).collect()
+        self.objects.with_parent(parent)
     }
 
     /// The number of objects, and the bytes of their bodies.
     pub fn size(&self) -> (usize, usize) {
-        (self.objects.len(), self.objects.values().map(|object| object.json().len()).sum())
+        (self.objects.iter().len(), self.objects.iter().map(|object| object.json().len()).sum())
     }
 
     /// Has `listener` told of changes from now on.
@@ -108,22 +105,24 @@ impl Store {
 
     /// The objects whose bodies are kept though nobody has asked for them.
     pub fn unread(&self) -> Vec<Key> {
-        let unread = self.objects.iter().filter(|(key, object)| object.has_body() && self.should_evict(key));
-        unread.map(|(key, _)| key.clone()).collect()
+        let unread = self.objects.iter().filter(|object| self.should_evict(object));
+        unread.map(|object| Key::of(object)).collect()
     }
 
     /// Drops the object's body unless someone is subscribed to it by name.
     pub fn evict_unless_read(&mut self, key: &Key) {
-        if self.should_evict(key)
-            && let Some(object) = self.objects.get_mut(key)
+        if self.evicts
+            && self.objects.get(key).is_some_and(|object| self.should_evict(object))
+            && let Some(mut object) = self.objects.remove(key)
         {
-            Arc::make_mut(object).evict_body();
+            Arc::make_mut(&mut object).evict_body();
+            self.objects.insert(object);
         }
     }
 
     /// An object from a watch event.
     pub fn put(&mut self, mut object: Arc<Object>) -> Notifications {
-        if object.has_body() && self.should_evict(&Key::of(&object)) {
+        if self.should_evict(&object) {
             Arc::make_mut(&mut object).evict_body();
         }
         self.put_if_newer(object)
@@ -132,7 +131,7 @@ impl Store {
     /// Call it before the first page of a list is asked for.
     pub fn begin_list(&mut self) {
         self.tombstones.clear();
-        self.unconfirmed = self.objects.keys().cloned().collect();
+        self.unconfirmed = self.objects.iter().map(|object| Key::of(object)).collect();
     }
 
     /// Takes in an object from a list, which keeps its body if it came with one.
@@ -148,8 +147,7 @@ impl Store {
     }
 
     fn put_if_newer(&mut self, object: Arc<Object>) -> Notifications {
-        let key = Key::of(&object);
-        let before = self.get(&key);
+        let before = self.get(&*object);
         // At one version an object reads otherwise once its CRD's schema has changed.
         let is_same = |before: &Object| !object.has_body() || before.json() == object.json();
         let is_old = |before: &Arc<Object>| {
@@ -159,20 +157,20 @@ impl Store {
             return Notifications::default();
         }
         if before.as_ref().is_some_and(|before| before.version == object.version && !before.has_body()) {
-            self.objects.insert(key, object);
+            self.objects.insert(object);
             return Notifications::default();
         }
-        self.replace(key, CacheEvent { before, after: Some(object) })
+        self.replace(Key::of(&object), CacheEvent { before, after: Some(object) })
     }
 
     /// Whether an event of this version would be no news, as is the echo of the host's own write.
-    pub fn has_whole(&self, key: &Key, version: &Version) -> bool {
+    pub fn has_whole(&self, key: &dyn Named, version: &Version) -> bool {
         self.objects.get(key).is_some_and(|object| object.version >= *version && object.has_body())
     }
 
     /// An object from a reply. If the watch has passed it and the store lacks it, it has been deleted since.
     pub fn put_ahead(&mut self, object: Arc<Object>) -> Notifications {
-        let is_deleted = object.version <= self.watched && !self.objects.contains_key(&Key::of(&object));
+        let is_deleted = object.version <= self.watched && self.objects.get(&*object).is_none();
         if is_deleted { Notifications::default() } else { self.put(object) }
     }
 
@@ -196,8 +194,8 @@ impl Store {
     /// Ends a list that held these uids. What it lacks was deleted meanwhile, unless it is newer than the list.
     pub fn finish_list(&mut self, uids: &HashSet<Box<str>>, version: Version) -> Notifications {
         let unconfirmed = std::mem::take(&mut self.unconfirmed);
-        let notifications = self.remove_where(|key, object| {
-            unconfirmed.contains(key) || (!uids.contains(&object.uid) && object.version <= version)
+        let notifications = self.remove_where(|object| {
+            unconfirmed.contains(&Key::of(object)) || (!uids.contains(&object.uid) && object.version <= version)
         });
         self.tombstones.retain(|uid| uids.contains(uid));
         self.watched = version;
@@ -208,7 +206,7 @@ impl Store {
     pub fn clear(&mut self) -> Notifications {
         self.tombstones.clear();
         self.watched = Version::default();
-        self.remove_where(|_, _| true)
+        self.remove_where(|_| true)
     }
 
     /// Wakes every listener, for a watch that works again.
@@ -218,59 +216,29 @@ impl Store {
 
     /// Tells the listeners to everything that the watch's health has changed.
     pub fn tell_observers(&self) -> Notifications {
-        Notifications(
-            self.listeners
-                .on(&Interest::Everything)
-                .map(|listener| (listener.clone(), CacheEvent::default()))
-                .collect(),
-        )
+        Notifications(self.listeners.observers().map(|listener| (listener.clone(), CacheEvent::default())).collect())
     }
 
-    fn remove_where(&mut self, is_gone: impl Fn(&Key, &Object) -> bool) -> Notifications {
-        let gone: Vec<_> = self
-            .objects
-            .iter()
-            .filter(|(key, object)| is_gone(key, object))
-            .map(|(_, object)| object.clone())
-            .collect();
+    fn remove_where(&mut self, is_gone: impl Fn(&Object) -> bool) -> Notifications {
+        let gone: Vec<_> = self.objects.iter().filter(|object| is_gone(object)).cloned().collect();
         let removals = gone
             .into_iter()
             .map(|object| self.replace(Key::of(&object), CacheEvent { before: Some(object), after: None }));
         removals.fold(Notifications::default(), Notifications::and)
     }
 
-    fn should_evict(&self, key: &Key) -> bool {
-        self.evicts && self.listeners.on(&Interest::Object(key.clone())).next().is_none()
+    fn should_evict(&self, object: &Object) -> bool {
+        self.evicts && object.has_body() && !self.listeners.is_read(object)
     }
 
     fn replace(&mut self, key: Key, change: CacheEvent) -> Notifications {
         self.unconfirmed.remove(&key);
-        let parent_of = |side: &Option<Arc<Object>>| {
-            side.as_ref().and_then(|object| object.annotations.get(PARENT_ANNOTATION)).map(Box::<str>::from)
-        };
-        let (old_parent, new_parent) = (parent_of(&change.before), parent_of(&change.after));
-        if old_parent != new_parent {
-            if let Some(parent) = old_parent.clone() {
-                self.by_parent.remove(&(parent, key.clone()));
-            }
-            self.by_parent.extend(new_parent.clone().map(|parent| (parent, key.clone())));
-        }
         self.by_label.update(&key, change.before.as_deref(), change.after.as_deref());
         match &change.after {
-            Some(after) => self.objects.insert(key.clone(), after.clone()),
-            None => self.objects.remove(&key),
-        };
-        let parents = old_parent
-            .filter(|parent| Some(parent) != new_parent.as_ref())
-            .into_iter()
-            .chain(new_parent)
-            .map(Interest::ChildOf);
-        let by_name = [Interest::Everything, Interest::Object(key)]
-            .into_iter()
-            .chain(parents)
-            .flat_map(|interest| self.listeners.on(&interest));
-        let by_list = self.listeners.on_lists_with(&change);
-        Notifications(by_name.chain(by_list).map(|listener| (listener.clone(), change.clone())).collect())
+            Some(after) => self.objects.insert(after.clone()),
+            None => drop(self.objects.remove(&key)),
+        }
+        Notifications(self.listeners.concerned_by(&change).map(|listener| (listener.clone(), change.clone())).collect())
     }
 }
 
@@ -407,7 +375,7 @@ mod tests {
             let sides = [before, store.get(&Key::of(&object))];
 
             for (query, subscribed) in queries.iter().zip(&subscribed) {
-                let expected = store.objects.values().filter(|it| query.matches(it)).map(|it| &it.version);
+                let expected = store.objects.iter().filter(|it| query.matches(it)).map(|it| &it.version);
                 assert!(store.list(query).iter().map(|it| &it.version).eq(expected), "{query:?}");
                 if let Some((_, wakes)) = subscribed {
                     let is_concerned = sides.iter().flatten().any(|side| query.matches(side));

@@ -162,7 +162,7 @@ impl Watch {
     /// The object if the cache can vouch for it now. Only absence needs the whole list.
     pub fn cached(&self, target: &Target) -> Option<Arc<Object>> {
         let is_trusted = !matches!(*self.feed.health.borrow(), Health::Stale(_) | Health::Failed(_));
-        self.peek(|store| store.get(&Key::new(&target.namespace, &target.name))).filter(|_| is_trusted)
+        self.peek(|store| store.get(target)).filter(|_| is_trusted)
     }
 
     /// The whole object, loaded first if the cache has evicted its body.
@@ -171,7 +171,7 @@ impl Watch {
         let mut cached = self.cached(target);
         if cached.is_none() {
             self.synced().await?;
-            cached = self.peek(|store| store.get(&Key::new(&target.namespace, &target.name)));
+            cached = self.peek(|store| store.get(target));
         }
         match cached {
             Some(object) if !object.has_body() => Box::pin(self.load(target)).await,
@@ -210,7 +210,7 @@ impl Watch {
 
     /// Reads past the cache, and tells the cache.
     pub async fn fetch(&self, target: &Target) -> Result<Option<Arc<Object>>, ApiError> {
-        let cached = self.peek(|store| store.get(&Key::new(&target.namespace, &target.name)));
+        let cached = self.peek(|store| store.get(target));
         let fresh = self.feed.api.get(target).await?.map(Arc::new);
         self.learn(target, cached.as_ref().map(|cached| &*cached.uid), fresh.clone());
         Ok(fresh)

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use futures::future::join_all;
+use futures::future::{LocalBoxFuture, join_all};
 use tenon_core::{ApiError, ErrorKind};
 use tenon_sandbox::Sandbox;
 use tokio::net::TcpListener;
@@ -67,7 +67,19 @@ pub enum Ended {
 }
 
 /// Runs until `stop` is cancelled, or another host takes the Lease.
-pub async fn run(api: Api, sandbox: Sandbox, settings: Settings, stop: CancellationToken) -> Result<Ended, StartError> {
+///
+/// The future is boxed, since the caller's crate would otherwise compile a second copy of most of the host.
+#[inline(never)]
+pub fn run(
+    api: Api,
+    sandbox: Sandbox,
+    settings: Settings,
+    stop: CancellationToken,
+) -> LocalBoxFuture<'static, Result<Ended, StartError>> {
+    Box::pin(serve(api, sandbox, settings, stop))
+}
+
+async fn serve(api: Api, sandbox: Sandbox, settings: Settings, stop: CancellationToken) -> Result<Ended, StartError> {
     let requests = RequestCounts::default();
     let api = api.observed_by(requests.observer());
     let crds = Collection { metadata_only: true, ..Collection::of(resources::crds()) };

@@ -48,7 +48,7 @@ pub struct LastRun {
 struct Job {
     last_run: LastRun,
     /// The uid that was seen being deleted otherwise than in the background, and how.
-    cascade: Option<(Box<str>, Cascade)>,
+    cascade: Option<Box<(Box<str>, Cascade)>>,
     waker: Arc<Waker>,
     /// It is taken out during a run.
     remembered: Option<Box<Remembered>>,
@@ -155,7 +155,7 @@ impl Jobs {
         if let Some(object) = event.object()
             && let Some(cascade) = parent::cascade(object)
         {
-            let seen = Some((object.uid.clone(), cascade));
+            let seen = Some(Box::new((object.uid.clone(), cascade)));
             is_newly_orphaning = cascade == Cascade::Orphan && job.cascade != seen;
             job.cascade = seen;
         }
@@ -262,7 +262,7 @@ impl Jobs {
     /// How the parent was ever seen being deleted, if not in the background.
     pub fn cascade_of(&self, target: &Target, parent: &Object) -> Option<Cascade> {
         let table = self.table.lock();
-        let (uid, cascade) = table.jobs.get(target)?.cascade.as_ref()?;
+        let (uid, cascade) = table.jobs.get(target)?.cascade.as_deref()?;
         (*uid == parent.uid).then_some(*cascade)
     }
 

@@ -37,6 +37,8 @@ pub struct View {
     coverage: Coverage,
     session: Session,
     listener: Arc<dyn Listener>,
+    /// The same listener, but deaf to changes of a status alone.
+    planned_listener: Arc<dyn Listener>,
     subscriptions: Mutex<Vec<(Subscription, Wakes)>>,
     /// What a run began under, and its slot. A trial has neither.
     run: Option<(Arc<Assignment>, WritingSlot)>,
@@ -51,6 +53,7 @@ impl View {
             session: access.endpoints.session(),
             access,
             coverage,
+            planned_listener: Arc::new(UnlessStatusAlone(listener.clone())),
             listener,
             subscriptions: Mutex::default(),
             run: None,
@@ -100,7 +103,7 @@ impl View {
         if !recent.any(|(earlier, covers)| *covers >= wakes && earlier.is(&watch, &interest)) {
             let listener = match wakes {
                 Wakes::Always => self.listener.clone(),
-                Wakes::UnlessStatusAlone => Arc::new(UnlessStatusAlone(self.listener.clone())),
+                Wakes::UnlessStatusAlone => self.planned_listener.clone(),
             };
             subscriptions.push((watch.subscribe(interest, listener), wakes));
         }

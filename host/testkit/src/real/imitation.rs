@@ -116,7 +116,9 @@ impl Cluster for Imitation {
             json::merge(body, &json!({"metadata": unset}));
         }
         let after = self.memory.write(manager, &write).await?;
-        self.namespaces.lock().extend(after.iter().map(|object| (object.uid.clone(), object.namespace.clone())));
+        self.namespaces
+            .lock()
+            .extend(after.iter().map(|object| (object.uid.clone(), object.namespace.as_str().into())));
         let needs_owners = matches!(self.limit, Limit::Owners | Limit::Metadata);
         if needs_owners && after.as_ref().is_some_and(|object| self.has_missing_owner(object)) {
             return Err(ApiError::refusal(422, Limit::Owners.to_string()));
