@@ -120,10 +120,11 @@ bench-languages:
 	$(BUILD_FOR_BENCH)
 	env -u CARGO_TARGET_DIR $(call path_with,go nodejs) $(PYTHON) tools/bench/languages.py $(TARGET)/release $(BENCH_FLAGS)
 
-# Lists again which functions the linker keeps together. Run it on x86-64 Linux before a release. About two minutes.
+# Lists again which functions the linker keeps together. Run it on x86-64 Linux before a release. It links
+# anew, since the last map may be that of another build. About three minutes.
 link-order:
-	cargo build --locked --release --package tenon --package tenon-bench --config profile.release.package.tenon.strip=false
-	$(TARGET)/release/tenon precompile
+	touch host/cli/src/main.rs
+	$(BUILD_FOR_BENCH)
 	$(BUILD_PUPPET) --package vault
 	$(PYTHON) tools/bench/link_order.py $(TARGET)/release
 

@@ -4,6 +4,7 @@
 use std::fmt::Write as _;
 use std::io::Write as _;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::{env, fs};
 
 use anyhow::{Context, Error, Result};
@@ -14,7 +15,6 @@ fn main() -> Result<()> {
     let root = Path::new(&env::var("CARGO_MANIFEST_DIR")?).join("../..").canonicalize()?;
     let out = PathBuf::from(env::var("OUT_DIR")?);
     fs::write(out.join("scaffold.rs"), scaffold(&root)?)?;
-    order_functions(&root, &out)?;
     let plugins: Vec<_> =
         entries(&root.join("plugins"))?.into_iter().filter(|folder| folder.join("plugin.yaml").exists()).collect();
     let sources = plugins
@@ -29,6 +29,7 @@ fn main() -> Result<()> {
     // The outer build's folder, so that `tenon test` finds the work done. Cargo locks it profile by profile.
     let profile = out.ancestors().find(|folder| folder.join(".cargo-lock").exists());
     let target = profile.and_then(Path::parent).unwrap_or(&out);
+    order_functions(&root, &out, profile.unwrap_or(&out))?;
     let names: Vec<_> = plugins.iter().filter_map(|folder| folder.file_name()?.to_str()).collect();
     let mut arguments = vec!["--target-dir", target.to_str().context("the target folder's path is not UTF-8")?];
     arguments.extend(names.iter().flat_map(|name| ["--package", name]));
@@ -59,9 +60,11 @@ fn main() -> Result<()> {
 
 /// Has the linker put the functions that a host calls side by side. Scattered among the rest, they would keep most of the
 /// binary resident. `make link-order` writes their list, and a name that is missing or out of date costs only memory.
-fn order_functions(root: &Path, out: &Path) -> Result<()> {
-    // Rust links this target with its own LLD, unless it is told otherwise. Not every linker takes such a script.
+fn order_functions(root: &Path, out: &Path, binaries: &Path) -> Result<()> {
+    // Not every linker takes such a script. Rust uses its own LLD for this target, unless it is told otherwise.
+    let libraries = Command::new(env::var("RUSTC")?).arg("--print=target-libdir").output()?.stdout;
     let is_linked_by_lld = env::var("TARGET")? == "x86_64-unknown-linux-gnu"
+        && Path::new(str::from_utf8(&libraries)?.trim()).with_file_name("bin/gcc-ld/ld.lld").exists()
         && env::var_os("RUSTC_LINKER").is_none()
         && env::var("CARGO_ENCODED_RUSTFLAGS")?.is_empty();
     if env::var("PROFILE")? != "release" || !is_linked_by_lld {
@@ -70,11 +73,14 @@ fn order_functions(root: &Path, out: &Path) -> Result<()> {
     let (list, script) = (root.join("host/cli/link-order.txt"), out.join("link-order.ld"));
     println!("cargo::rerun-if-changed={}", list.display());
     let mut sections = String::new();
-    for prefix in fs::read_to_string(list)?.lines() {
-        writeln!(sections, "*(.text.{prefix}* .text.unlikely.{prefix}*)")?;
+    for (library, prefix) in fs::read_to_string(list)?.lines().filter_map(|line| line.split_once(' ')) {
+        writeln!(sections, "*/{library}-*(.text.{prefix}* .text.unlikely.{prefix}*)")?;
     }
     fs::write(&script, format!("SECTIONS {{ .text.hot : {{\n{sections}}} }} INSERT BEFORE .text;\n"))?;
-    println!("cargo::rustc-link-arg-bins=-T{}", script.display());
+    // The map is for `make link-order`.
+    for flag in [format!("--script={}", script.display()), format!("--Map={}/tenon.map", binaries.display())] {
+        println!("cargo::rustc-link-arg-bins=-Xlinker\ncargo::rustc-link-arg-bins={flag}");
+    }
     Ok(())
 }
 

@@ -20,7 +20,7 @@ from job import Figures, fresh_job
 from processes import exit_on_signals
 
 CONNECTIONS = 2000
-COLD, WARM = "Tenon, cold", "Tenon, warm"
+COLD, WARM, OTHER = "Tenon, cold", "Tenon, warm", "kube-rs, other"
 ROWS = {
     "start": "Start until all are Ready (s)",
     "cpu": "CPU for that (s)",
@@ -69,18 +69,23 @@ def medians(runs: dict[str, list[Figures]]) -> dict[str, Figures]:
     return {name: {row: statistics.median(run[row] for run in each) for row in ROWS} for name, each in runs.items()}
 
 
-def table(runs: dict[str, list[Figures]]) -> str:
-    """Each ratio is against whichever kube-rs has the better median in that row."""
-    middle = medians(runs)
-    lines = [f"| | {' | '.join(runs)} | Ratio, cold | In single rounds | Ratio, warm |", "|---" * (len(runs) + 4) + "|"]
+def figures_table(runs: dict[str, list[Figures]]) -> str:
+    lines = [f"| | {' | '.join(runs)} |", "|---" * (len(runs) + 1) + "|"]
     for row, title in ROWS.items():
-        cells = [title, *(f"{one[row]:.3g}" for one in middle.values()), "", "", ""]
-        _, rival = min((middle[name][row], name) for name in runs if name.startswith("kube-rs"))
+        lines.append(f"| {title} | {' | '.join(f'{one[row]:.3g}' for one in medians(runs).values())} |")
+    return "\n".join(lines)
+
+
+def ratios_table(runs: dict[str, list[Figures]], rivals: Sequence[str]) -> str:
+    """Each ratio is against whichever of the rivals has the best median in that row."""
+    middle = medians(runs)
+    lines = [f"| Against {' or '.join(rivals)} | Cold | In single rounds | Warm |", "|---" * 4 + "|"]
+    for row, title in ROWS.items():
+        best, rival = min((middle[name][row], name) for name in rivals)
         if all(run[row] for run in runs[rival]):
             ratios = [ours[row] / theirs[row] for ours, theirs in zip(runs[COLD], runs[rival])]
-            cold, warm = (f"{middle[name][row] / middle[rival][row]:.2f}" for name in (COLD, WARM))
-            cells[-3:] = cold, f"{min(ratios):.2f} to {max(ratios):.2f}", warm
-        lines.append(f"| {' | '.join(cells)} |")
+            cold, warm = (middle[name][row] / best for name in (COLD, WARM))
+            lines.append(f"| {title} | {cold:.2f} | {min(ratios):.2f} to {max(ratios):.2f} | {warm:.2f} |")
     return "\n".join(lines)
 
 
@@ -98,8 +103,9 @@ def main() -> None:
         "kube-rs": [release / "baseline"],
         "kube-rs, 1 thread": ["env", "TOKIO_WORKER_THREADS=1", release / "baseline"],
     }
+    baselines = list(peers)
     if arguments.other:
-        peers["kube-rs, other"] = [arguments.other.resolve()]
+        peers[OTHER] = [arguments.other.resolve()]
     if arguments.kopf:
         script = Path(__file__).with_name("kopf_operator.py")
         peers["Kopf"] = [arguments.kopf, "run", "--standalone", "--all-namespaces", "--quiet", script]
@@ -109,7 +115,9 @@ def main() -> None:
         tenon.warm_cache()
         if arguments.only in (None, "peers"):
             runs = compare(tenon, peers, arguments.rounds)
-            print(table(runs), flush=True)
+            print(figures_table(runs), ratios_table(runs, baselines), sep="\n\n", flush=True)
+            if arguments.other:
+                print(f"\n{ratios_table(runs, [OTHER])}", flush=True)
             if arguments.chart:
                 drawn = {row: title for row, title in ROWS.items() if "writes" not in row}
                 arguments.chart.write_text(

@@ -6,7 +6,7 @@ from html import escape
 
 from job import Figures
 
-COLOURS = ["#1f6feb", "#6e7781", "#8c959f", "#d0d7de"]
+COLOURS = ["#1f6feb", "#6e7781", "#8c959f", "#afb8c1", "#d0d7de"]
 WIDTH, BAR_START, BAR_LENGTH, LINE = 640, 130, 440, 18
 
 

@@ -18,19 +18,19 @@ from rig import REPOSITORY
 from processes import exit_on_signals
 
 OBJECTS = 600
-# Longer prefixes would double the list's size, and leave out few more functions.
-PREFIX_LENGTH = 80
+# Longer lines would double the list's size, and match hardly fewer unused functions.
+LINE_LENGTH = 100
 
 
-def prefixes(symbols: Iterable[str]) -> list[str]:
-    """The hash at the end of a symbol differs from build to build. Those of Rust's own library lie together anyway."""
-    stable = (re.sub(r"17h[0-9a-f]{16}E.*", "", symbol) for symbol in symbols if not symbol.startswith("_R"))
-    return list(dict.fromkeys(symbol[:PREFIX_LENGTH] for symbol in stable))
+def prefixes(lines: Iterable[str]) -> list[str]:
+    """Cuts off each symbol's hash, which differs between builds. Drops Rust's own library, whose symbols start with _R."""
+    stable = (re.sub(r"17h[0-9a-f]{16}E.*", "", line) for line in lines if " _R" not in line)
+    return list(dict.fromkeys(line[:LINE_LENGTH] for line in stable))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("release", type=Path, help="the folder with a release binary that has its symbols")
+    parser.add_argument("release", type=Path, help="the folder with the release binaries")
     with tempfile.TemporaryDirectory() as folder:
         tenon, called = Tenon(parser.parse_args().release.resolve(), Path(folder)), Path(folder, "called")
         traced = [sys.executable, Path(__file__).with_name("tracer.py"), called, *tenon.command]
@@ -42,7 +42,9 @@ def main() -> None:
         server = Server()
         with vault_job(tenon, server, 1, ["a", "b"]) as job, job.controller(traced) as process:
             wait_settled(process, 6)
-        listed = prefixes(called.read_text().split())
+        listed = prefixes(called.read_text().splitlines())
+    if not any(line.startswith("libtenon_operator ") for line in listed):
+        sys.exit("This toolchain names the host's functions in another way: teach `prefixes` that way.")
     (REPOSITORY / "host/cli/link-order.txt").write_text("".join(f"{prefix}\n" for prefix in listed))
 
 

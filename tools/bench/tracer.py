@@ -1,15 +1,16 @@
-"""`tracer.py OUTPUT PROGRAM ARGUMENT...` runs a program on x86-64 Linux, and writes the name of each function that runs.
+"""`tracer.py OUTPUT PROGRAM ARGUMENT...` runs a program on x86-64 Linux, and lists the functions that it calls.
 
-Every function starts with a breakpoint, which is taken out at its first call. A sampling profiler would miss the functions
-that run only once, and the host cannot run under valgrind.
+It finds them in PROGRAM.map, which the linker wrote, and appends a line with the crate and the symbol of each. Every
+function starts with a breakpoint, which is taken out at its first call. A sampling profiler would miss those that run
+only once, and the host cannot run under valgrind.
 """
 
 from __future__ import annotations
 
 import ctypes
 import os
+import re
 import signal
-import subprocess
 import sys
 from pathlib import Path
 
@@ -24,10 +25,10 @@ ptrace.argtypes, ptrace.restype = [ctypes.c_long] * 4, ctypes.c_long
 
 
 def functions(program: str) -> dict[int, str]:
-    """By their address in the file. Labels in assembly code have no size, and some of them name data."""
-    lines = subprocess.check_output(["nm", "--defined-only", "--print-size", program], text=True).splitlines()
-    symbols = (fields for fields in map(str.split, lines) if len(fields) == 4)
-    return {int(address, 16): name for address, _, kind, name in symbols if kind in "tT"}
+    """By their address in the file."""
+    section = r"^ *(\w+) +\w+ +[1-9a-f]\w* +\d+ +.*/(\w+)-[0-9a-f]{16}\.[^/\n]*:\(\.text\.(?:unlikely\.)?(\S+)\)$"
+    found = re.findall(section, Path(f"{program}.map").read_text(), re.MULTILINE)
+    return {int(address, 16): f"{crate} {symbol}" for address, crate, symbol in found}
 
 
 def main(output: str, program: str, *arguments: str) -> None:

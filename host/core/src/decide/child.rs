@@ -11,6 +11,7 @@ use crate::json::{self, section, text};
 use crate::k8s::managed;
 use crate::k8s::object::Owner;
 use crate::k8s::target::group_of;
+pub use crate::names::FIELDS_ANNOTATION;
 use crate::names::{PARENT_LABEL, PLUGIN_LABEL};
 use crate::plan::grants::Rights;
 use crate::{Kind, Object, Target, field_manager, hash};
@@ -24,8 +25,6 @@ pub const NAME_ANNOTATION: &str = "tenon.dev/name";
 pub const KIND_ANNOTATION: &str = "tenon.dev/kind";
 /// Holds a fingerprint of the object as it was last applied.
 pub const APPLIED_ANNOTATION: &str = "tenon.dev/applied";
-/// Holds the outline of the object as it was last applied: its keys, with no values. Release 0.1.0 did not write it.
-pub const FIELDS_ANNOTATION: &str = "tenon.dev/fields";
 /// Is present on a child that is never pruned, and that outlives its parent.
 pub const RETAIN_ANNOTATION: &str = "tenon.dev/retain";
 /// A person sets this to the name of a plugin, to let that plugin adopt the object.

@@ -125,7 +125,7 @@ impl Apply<'_> {
     /// Returns the outline of the plan that was last applied. Release 0.1.0 stored none, so for its children every
     /// field outside `metadata` is taken to be the plan's.
     fn earlier_outline(&self, live: &Value) -> Value {
-        let recorded = self.live.annotations.get(FIELDS_ANNOTATION).and_then(|text| serde_json::from_str(text).ok());
+        let recorded = serde_json::from_str(json::text(&live["metadata"]["annotations"][FIELDS_ANNOTATION])).ok();
         let mut earlier: Value = recorded.unwrap_or_else(|| {
             let sections = json::fields(live).filter(|(key, _)| *key != "metadata" && !self.resource.is_volume());
             sections.map(|(key, _)| (key.clone(), Value::from(0))).collect()

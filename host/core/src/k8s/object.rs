@@ -8,10 +8,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use crate::k8s::pairs::{LAST_APPLIED, Pairs};
+use crate::k8s::pairs::{is_kept_apart, is_left_in_body};
 use crate::k8s::shallow::{ShallowMap, Text};
 use crate::k8s::shared_text::SharedText;
 use crate::names::{PARENT_LABEL, PLUGIN_LABEL};
-use crate::{HOST_PREFIX, Resource, json};
+use crate::{Resource, json};
 
 /// A resourceVersion. It is ordered as a decimal number of any length, so a longer one is later.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -64,18 +65,27 @@ pub struct Object {
     pub is_token_secret: bool,
     /// All of the object's labels.
     pub labels: Pairs,
-    /// Only the annotations under `tenon.dev/`. The others are in the body.
+    /// The annotations under `tenon.dev/`, except the long `tenon.dev/fields`. The others are in the body.
     pub annotations: Pairs,
-    /// For a Secret or a ConfigMap, what selectors need of the annotations once the body has been evicted.
-    short_annotations: Pairs,
     /// The object's owner references.
     pub owners: Box<[Owner]>,
     /// The finalizers that must be removed before the object can go.
     pub finalizers: Box<[Box<str>]>,
-    /// The body, as a plugin sees it. It is empty once it has been evicted.
-    json: Box<str>,
-    /// `managedFields`. It is empty if it was not kept, or has been evicted.
-    managed_fields: SharedText,
+    /// Whether the body has annotations besides those, so that an eviction must parse it.
+    has_other_annotations: bool,
+    body: Body,
+}
+
+#[derive(Clone, Debug)]
+enum Body {
+    Whole {
+        /// The object as a plugin sees it.
+        json: Box<str>,
+        /// It is empty if it was not kept.
+        managed_fields: SharedText,
+    },
+    /// With what selectors need of the annotations.
+    Evicted(Pairs),
 }
 
 impl Object {
@@ -103,17 +113,12 @@ impl Object {
             deleting: metadata.read::<Option<Text>>("deletionTimestamp")?.is_some(),
             is_token_secret: resource.is_secret()
                 && root.read::<Option<Text>>("type")?.is_some_and(|kind| is_token_type(&kind.0)),
-            labels: Pairs::parse(&metadata.read("labels")?, "")?,
-            annotations: Pairs::parse(&annotations, HOST_PREFIX)?,
-            short_annotations: if resource.is_bulky() {
-                Pairs::parse_for_selectors(&annotations)
-            } else {
-                Pairs::default()
-            },
+            labels: Pairs::parse(&metadata.read("labels")?, |_| true)?,
+            annotations: Pairs::parse(&annotations, is_kept_apart)?,
             owners: metadata.read("ownerReferences")?,
             finalizers: metadata.read("finalizers")?,
-            json: Box::default(),
-            managed_fields: managed_fields.map(SharedText::new).unwrap_or_default(),
+            has_other_annotations: annotations.fields().any(|(key, _)| is_left_in_body(key)),
+            body: Body::Evicted(Pairs::default()),
         };
         if object.name.is_empty() {
             return Err(serde_json::Error::custom("the object has no metadata.name"));
@@ -132,29 +137,33 @@ impl Object {
             ("metadata", metadata.to_json()?),
         ];
         stated.iter().for_each(|(key, json)| root.set(key, json));
-        object.json = root.to_json()?.into();
+        let managed_fields = managed_fields.map(SharedText::new).unwrap_or_default();
+        object.body = Body::Whole { json: root.to_json()?.into(), managed_fields };
         Ok(object)
     }
 
     /// Returns the object as a plugin sees it, without `managedFields` and the last-applied annotation.
     pub fn json(&self) -> &str {
-        &self.json
+        match &self.body {
+            Body::Whole { json, .. } => json,
+            Body::Evicted(_) => "",
+        }
     }
 
     /// Parses the whole body. Returns null if it has been evicted, or is nested too deeply to parse safely.
     pub fn value(&self) -> Value {
-        serde_json::from_str(&self.json).unwrap_or_default()
+        serde_json::from_str(self.json()).unwrap_or_default()
     }
 
     /// Parses one top-level field, without building the others. Returns null if it is missing.
     pub fn field(&self, key: &str) -> Value {
-        serde_json::from_str::<ShallowMap>(&self.json).and_then(|root| root.read(key)).unwrap_or_default()
+        serde_json::from_str::<ShallowMap>(self.json()).and_then(|root| root.read(key)).unwrap_or_default()
     }
 
     /// The paths at which the status of `later` differs. It parses only the fields that both have, and that differ.
     pub fn status_differences(&self, later: &Self) -> Vec<String> {
         let [before, after] = [self, later].map(|object| -> ShallowMap {
-            serde_json::from_str::<ShallowMap>(&object.json).and_then(|root| root.read("status")).unwrap_or_default()
+            serde_json::from_str::<ShallowMap>(object.json()).and_then(|root| root.read("status")).unwrap_or_default()
         });
         let mut paths = Vec::new();
         for (key, _) in before.fields().chain(after.fields().filter(|(key, _)| before.get(key).is_none())) {
@@ -172,7 +181,7 @@ impl Object {
     /// Whether `later` has another status, and nothing else is new in it but its resourceVersion.
     pub fn differs_only_in_status(&self, later: &Self) -> bool {
         let [before, after] = [self, later].map(|object| {
-            let (mut root, mut metadata) = ShallowMap::with_metadata(&object.json).ok()?;
+            let (mut root, mut metadata) = ShallowMap::with_metadata(object.json()).ok()?;
             metadata.remove("resourceVersion");
             Some((root.remove("status"), root, metadata))
         });
@@ -183,25 +192,32 @@ impl Object {
 
     /// Parses the entries of `managedFields`. There are none if they were not kept.
     pub fn managed_fields(&self) -> Vec<Value> {
-        serde_json::from_str(&self.managed_fields.text()).unwrap_or_default()
+        let Body::Whole { managed_fields, .. } = &self.body else { return Vec::new() };
+        serde_json::from_str(&managed_fields.text()).unwrap_or_default()
     }
 
     /// Drops the body and `managedFields`, so that a cache need not keep data that no plugin reads. The public fields
     /// stay.
     pub fn evict_body(&mut self) {
-        self.json = Box::default();
-        self.managed_fields = SharedText::default();
+        self.body = Body::Evicted(self.annotations_for_selectors());
     }
 
     /// Whether the body is there. It is false after [`Self::evict_body`].
     pub fn has_body(&self) -> bool {
-        !self.json.is_empty()
+        matches!(self.body, Body::Whole { .. })
     }
 
-    /// The annotations that are not the host's. A value that no selector could state is replaced by another such.
+    /// The annotations that [`Self::annotations`] lacks. A value that no selector could state is replaced by another such.
     pub fn annotations_for_selectors(&self) -> Pairs {
-        let parsed = ShallowMap::with_metadata(&self.json).and_then(|(_, metadata)| metadata.read("annotations"));
-        parsed.map_or_else(|_| self.short_annotations.clone(), |annotations| Pairs::parse_for_selectors(&annotations))
+        match &self.body {
+            Body::Whole { .. } if !self.has_other_annotations => Pairs::default(),
+            Body::Whole { json, .. } => {
+                let annotations =
+                    ShallowMap::with_metadata(json).and_then(|(_, metadata)| metadata.read("annotations"));
+                Pairs::parse_for_selectors(&annotations.unwrap_or_default())
+            }
+            Body::Evicted(annotations) => annotations.clone(),
+        }
     }
 
     /// Returns the owner that manages the object, if it has one.
@@ -210,7 +226,7 @@ impl Object {
     }
 
     /// Whether `later` is the same object and still belongs to whom it did. It compares the uid, the owner references,
-    /// the host's labels and annotations, and whether deletion has begun.
+    /// the host's labels, [`Self::annotations`], and whether deletion has begun.
     pub fn has_same_ownership(&self, later: &Self) -> bool {
         let host_labels =
             |object: &Self| [PLUGIN_LABEL, PARENT_LABEL].map(|key| object.labels.get(key).map(str::to_owned));

@@ -1,10 +1,20 @@
 //! The labels or the annotations of a cached object.
 
-use crate::HOST_PREFIX;
 use crate::k8s::shallow::{ShallowMap, Text};
+use crate::names::{FIELDS_ANNOTATION, HOST_PREFIX};
 
 /// The annotation in which kubectl keeps a copy of the whole object, including a Secret's values.
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
+/// Whether an annotation has a copy outside the object's body, where the host can read it cheaply and after an eviction.
+pub(super) fn is_kept_apart(key: &str) -> bool {
+    key.starts_with(HOST_PREFIX) && key != FIELDS_ANNOTATION
+}
+
+/// Whether an annotation is found only in the object's body.
+pub(super) fn is_left_in_body(key: &str) -> bool {
+    !is_kept_apart(key) && key != LAST_APPLIED
+}
 
 /// Labels or annotations, packed into one allocation to keep the cache small. Each key and each value is followed by a
 /// byte that UTF-8 never contains.
@@ -34,9 +44,9 @@ impl Pairs {
         }
     }
 
-    /// Packs the entries of `map` whose keys start with `prefix`.
-    pub(super) fn parse(map: &ShallowMap, prefix: &str) -> serde_json::Result<Self> {
-        let wanted = || map.fields().filter(|(key, _)| key.starts_with(prefix));
+    /// Packs the entries of `map` whose keys are wanted.
+    pub(super) fn parse(map: &ShallowMap, is_wanted: fn(&str) -> bool) -> serde_json::Result<Self> {
+        let wanted = || map.fields().filter(|(key, _)| is_wanted(key));
         // The two quotes around a JSON value take as much room as the two end bytes will.
         let mut bytes = Vec::with_capacity(wanted().map(|(key, json)| key.len() + json.len()).sum());
         for (key, json) in wanted() {
@@ -45,13 +55,12 @@ impl Pairs {
         Ok(Self(bytes.into()))
     }
 
-    /// Packs the annotations that are not the host's, as far as a selector could tell them apart.
+    /// Packs the annotations that are left in the body, as far as a selector could tell them apart.
     pub(super) fn parse_for_selectors(annotations: &ShallowMap) -> Self {
         const LONGEST_VALUE: usize = 63;
         const MATCHES_NO_VALUE: &str = "?";
         let mut bytes = Vec::new();
-        for (key, json) in annotations.fields().filter(|(key, _)| !key.starts_with(HOST_PREFIX) && *key != LAST_APPLIED)
-        {
+        for (key, json) in annotations.fields().filter(|(key, _)| is_left_in_body(key)) {
             // A value that JSON has to escape is not one that a selector can state, so it need not be decoded.
             let value = json.trim_matches('"');
             Self::push(&mut bytes, key, if value.len() <= LONGEST_VALUE { value } else { MATCHES_NO_VALUE });

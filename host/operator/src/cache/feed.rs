@@ -250,12 +250,12 @@ impl Feed {
     /// Evicts the bodies that the first list brought along, once no more of them are finding a reader.
     pub async fn evict_unread(&self) {
         let _ = self.health.subscribe().wait_for(|health| *health != Health::Syncing).await;
-        let mut before = usize::MAX;
-        while before > 0 {
+        let mut unread = self.store.lock().unread();
+        loop {
             tokio::time::sleep(READ_AHEAD_LAPSE).await;
-            let mut store = self.store.lock();
-            let unread = store.unread();
-            if std::mem::replace(&mut before, unread.len()) == unread.len() {
+            let (mut store, before) = (self.store.lock(), unread.len());
+            unread.retain(|key| store.is_unread(key));
+            if unread.len() == before {
                 unread.iter().for_each(|key| store.evict_unless_read(key));
                 return crate::heap::trim();
             }

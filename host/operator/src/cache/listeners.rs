@@ -130,15 +130,9 @@ pub struct Listeners {
 
 impl Listeners {
     /// Starts a subscription.
-    pub fn add(&mut self, interest: Interest, listener: Arc<dyn Listener>) -> Ticket {
-        if let Interest::List(query) = &interest
-            && self.on(interest.topic()).next().is_none()
-        {
-            // A label that many lists require, such as the name of the application, would tell them apart badly.
-            let crowd = |places: &Vec<Place>| places.iter().filter_map(|it| self.lists.get(it)).map(HashSet::len).max();
-            for place in self.places_for(query).into_iter().min_by_key(crowd).unwrap_or_default() {
-                self.lists.entry(place).or_default().insert(query.clone());
-            }
+    pub fn add(&mut self, mut interest: Interest, listener: Arc<dyn Listener>) -> Ticket {
+        if let Interest::List(query) = &mut interest {
+            *query = self.file(query);
         }
         self.tickets += 1;
         self.by_topic.insert((self.hash_of(interest.topic()), self.tickets), listener);
@@ -185,6 +179,20 @@ impl Listeners {
             new_parent.map(Topic::ChildOf),
         ];
         topics.into_iter().flatten().chain(self.lists_with(change).map(Topic::List)).flat_map(|topic| self.on(topic))
+    }
+
+    /// Files a list, unless it has been. Returns the copy of its query that all its subscriptions share.
+    fn file(&mut self, query: &Arc<Query>) -> Arc<Query> {
+        let ways = self.places_for(query);
+        if let Some(filed) = ways.iter().flatten().find_map(|place| self.lists.get(place)?.get(query)) {
+            return filed.clone();
+        }
+        // A label that many lists require, such as the name of the application, would tell them apart badly.
+        let crowd = |places: &Vec<Place>| places.iter().filter_map(|it| self.lists.get(it)).map(HashSet::len).max();
+        for place in ways.into_iter().min_by_key(crowd).unwrap_or_default() {
+            self.lists.entry(place).or_default().insert(query.clone());
+        }
+        query.clone()
     }
 
     fn on(&self, topic: Topic) -> impl Iterator<Item = &Arc<dyn Listener>> + use<'_> {

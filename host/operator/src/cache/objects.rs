@@ -90,6 +90,7 @@ pub struct Objects {
     /// The children, by the hash of their parent annotation. Their address only tells siblings apart.
     by_parent: BTreeMap<(u64, usize), Arc<Object>>,
     hasher: RandomState,
+    body_bytes: usize,
 }
 
 impl Objects {
@@ -97,8 +98,13 @@ impl Objects {
         self.by_name.get::<dyn Named>(&name.names()).map(|found| &found.0)
     }
 
+    /// Their number, and the bytes of their bodies.
+    pub fn size(&self) -> (usize, usize) {
+        (self.by_name.len(), self.body_bytes)
+    }
+
     /// All of them, sorted by namespace and name.
-    pub fn iter(&self) -> impl ExactSizeIterator<Item = &Arc<Object>> {
+    pub fn iter(&self) -> impl Iterator<Item = &Arc<Object>> {
         self.by_name.iter().map(|found| &found.0)
     }
 
@@ -121,18 +127,20 @@ impl Objects {
     /// Adds the object, in place of any with its name.
     pub fn insert(&mut self, object: Arc<Object>) {
         if let Some(replaced) = self.by_name.replace(ByName(object.clone())) {
-            self.remove_from_parent(&replaced.0);
+            self.forget(&replaced.0);
         }
+        self.body_bytes += object.json().len();
         self.by_parent.extend(self.place_by_parent(&object).map(|place| (place, object)));
     }
 
     pub fn remove(&mut self, name: &dyn Named) -> Option<Arc<Object>> {
         let ByName(removed) = self.by_name.take(name)?;
-        self.remove_from_parent(&removed);
+        self.forget(&removed);
         Some(removed)
     }
 
-    fn remove_from_parent(&mut self, object: &Arc<Object>) {
+    fn forget(&mut self, object: &Arc<Object>) {
+        self.body_bytes -= object.json().len();
         if let Some(place) = self.place_by_parent(object) {
             self.by_parent.remove(&place);
         }
@@ -172,6 +180,7 @@ mod tests {
             assert!(left.is_none_or(|left| Arc::strong_count(&left) == 1));
 
             let all = || model.values();
+            assert_eq!(objects.size(), (model.len(), all().map(|it| it.json().len()).sum()));
             let in_namespace = all().filter(|it| it.namespace == namespace);
             assert!(objects.within(Some(namespace)).map(Arc::as_ptr).eq(in_namespace.map(Arc::as_ptr)));
             assert!(objects.within(None).map(Arc::as_ptr).eq(all().map(Arc::as_ptr)));

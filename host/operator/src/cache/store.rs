@@ -60,7 +60,7 @@ impl Store {
 
     /// Whether nothing is cached.
     pub fn is_empty(&self) -> bool {
-        self.objects.iter().len() == 0
+        self.objects.iter().next().is_none()
     }
 
     /// The objects that match, sorted by namespace and name.
@@ -83,7 +83,7 @@ impl Store {
 
     /// The number of objects, and the bytes of their bodies.
     pub fn size(&self) -> (usize, usize) {
-        (self.objects.iter().len(), self.objects.iter().map(|object| object.json().len()).sum())
+        self.objects.size()
     }
 
     /// Has `listener` told of changes from now on.
@@ -109,10 +109,14 @@ impl Store {
         unread.map(|object| Key::of(object)).collect()
     }
 
+    /// Whether the object is one of [`Self::unread`].
+    pub fn is_unread(&self, key: &Key) -> bool {
+        self.evicts && self.objects.get(key).is_some_and(|object| self.should_evict(object))
+    }
+
     /// Drops the object's body unless someone is subscribed to it by name.
     pub fn evict_unless_read(&mut self, key: &Key) {
-        if self.evicts
-            && self.objects.get(key).is_some_and(|object| self.should_evict(object))
+        if self.is_unread(key)
             && let Some(mut object) = self.objects.remove(key)
         {
             Arc::make_mut(&mut object).evict_body();

@@ -25,10 +25,10 @@ const BURST: usize = 500;
 /// A run with many more reads than this passes through as much memory as several.
 const READS_OF_A_RUN: usize = 4;
 
-/// What the engine remembers of an object, with the uid that it is about.
+/// What the engine remembers of an object, and which object that is about.
 #[derive(Default)]
 pub struct Remembered {
-    uid: Box<str>,
+    uid_hash: [u8; 8],
     /// The revision of the latest run.
     pub revision: Arc<str>,
     /// The engine's part.
@@ -251,9 +251,10 @@ impl Jobs {
 
     /// Starts afresh if `remembered` is not about this very object. Returns whether it did.
     pub fn recognise(&self, parent: &Object, remembered: &mut Remembered) -> bool {
-        let is_new = remembered.uid != parent.uid;
+        let uid_hash = tenon_core::hash::prefix(parent.uid.as_bytes());
+        let is_new = remembered.uid_hash != uid_hash;
         if is_new {
-            *remembered = Remembered { uid: parent.uid.clone(), ..Remembered::default() };
+            *remembered = Remembered { uid_hash, ..Remembered::default() };
             remembered.state.announced = self.table.lock().recalled.remove(&parent.uid).unwrap_or_default();
         }
         is_new
@@ -307,7 +308,9 @@ impl Jobs {
         self.queue_changed(&table);
         self.metrics.under_way.dec();
         table.runs_since_trim += weight;
-        if self.metrics.under_way.get() == 0 && table.queue.depth() == 0 && table.runs_since_trim >= BURST {
+        // Trimming walks the whole heap, so a large host does it less often.
+        let burst = BURST.max(table.jobs.len() / 8);
+        if self.metrics.under_way.get() == 0 && table.queue.depth() == 0 && table.runs_since_trim >= burst {
             table.runs_since_trim = 0;
             crate::heap::trim();
         }
