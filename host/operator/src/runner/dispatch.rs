@@ -197,7 +197,9 @@ impl Runner {
                         start = &mut next => break start,
                     }
                 };
-                runs.spawn(self.clone().run(start));
+                // Tokio aligns a task's memory, and glibc cannot reuse a freed aligned block for the next one. Without the
+                // box, each run would leave a hole of several kilobytes in the heap.
+                runs.spawn(Box::pin(self.clone().run(start)));
             }
         };
         stop.run_until_cancelled(dispatching).await;
