@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 from alone import PLUGINS, Tenon, wait_active
-from cliffs import runs, wait_settled
+from cliffs import runs
 from job import CONNECTIONS, SECRETS, Figures, Job, fresh_job
 from rig import Client, Process
 
@@ -23,6 +23,7 @@ ROWS = {
     "growth": "Growth of resident memory (MB)",
     "each": "The same for each object (kB)",
     "edit": "An edit during the first pass, until its Secret has it (s)",
+    "restart": "A restart, until every object has run (s)",
     "rewrites": "Writes after a restart",
 }
 
@@ -68,8 +69,11 @@ def measure(tenon: Tenon, count: int) -> Figures:
             figures["each"] = figures["growth"] * 1000 / count
             process.stop()
         before = job.client.writes(lambda resource: resource != "leases")
+        started = time.monotonic()
         with job.controller(tenon.command) as process:
-            wait_settled(process, count)
+            wait_until("a run of every object", lambda: runs(process) >= count, 3600)
+            figures["restart"] = time.monotonic() - started
+            process.settle()
             figures["rewrites"] = job.client.writes(lambda resource: resource != "leases") - before
     print(count, json.dumps(figures), file=sys.stderr)
     return figures

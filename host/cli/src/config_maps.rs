@@ -110,7 +110,7 @@ impl ConfigMaps {
         let used = home.as_ref().and_then(index_in).map(|index| index.parts).unwrap_or_default();
         let is_used = |name: &str| used.iter().any(|used| used == name);
         for (target, part) in self.parts.iter().filter(|(target, _)| is_used(&target.name)) {
-            if !stored.iter().any(|live| *live.name == *target.name && !live.owners.is_empty()) {
+            if !stored.iter().any(|live| *live.name == *target.name && !live.owners().is_empty()) {
                 api.send(target, Verb::Apply(owned(part, home.as_ref()))).await?;
             }
         }

@@ -1,7 +1,7 @@
 //! Follows the audit log, for tests that ask about the host's writes too often to read all of it each time.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader, Seek, SeekFrom};
+use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
 
 use serde_json::Value;
 
@@ -14,6 +14,13 @@ pub struct AuditTail {
 }
 
 impl World {
+    /// The audit log since this world began. Its first and last line may be cut.
+    pub(crate) fn audit_text(&self) -> String {
+        let (mut log, mut bytes) = (File::open(&self.plane.audit_log).expect("the audit log"), Vec::new());
+        log.seek(SeekFrom::Start(self.audit_start)).and_then(|_| log.read_to_end(&mut bytes)).expect("its text");
+        String::from_utf8_lossy(&bytes).into_owned()
+    }
+
     /// Starts to follow the audit log at its present end.
     pub fn audit_tail(&self) -> AuditTail {
         let mut log = File::open(&self.plane.audit_log).expect("the audit log");

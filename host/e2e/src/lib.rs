@@ -4,6 +4,7 @@
 
 mod audit;
 mod chart;
+mod cleanup;
 mod command;
 mod daemon;
 mod host;

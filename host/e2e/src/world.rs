@@ -32,7 +32,9 @@ pub struct World {
     /// A temporary folder for the test's own files.
     pub folder: TempDir,
     /// Whether other tests use the same cluster.
-    is_shared: bool,
+    pub(crate) is_shared: bool,
+    /// How long the audit log was when this world began. What came before is other tests'.
+    pub(crate) audit_start: u64,
     kinds: Mutex<Kinds>,
 }
 
@@ -91,6 +93,7 @@ impl World {
         Self {
             name: name.into(),
             host_namespace: host_namespace.into(),
+            audit_start: plane.audit_log.metadata().map_or(0, |log| log.len()),
             plane,
             folder,
             is_shared,
@@ -380,7 +383,7 @@ impl World {
     pub fn requests(&self) -> Vec<Request> {
         let users =
             [&self.name, &self.host_namespace].map(|namespace| format!("\"system:serviceaccount:{namespace}:tenon\""));
-        let log = std::fs::read_to_string(&self.plane.audit_log).expect("the audit log");
+        let log = self.audit_text();
         let entries = log
             .lines()
             .filter(|line| users.iter().any(|user| line.contains(user)))

@@ -142,7 +142,7 @@ impl CaseCluster {
         let mut unsettled = Vec::new();
         for (target, object) in objects.iter() {
             let is_unsettled = if !object.deleting {
-                let mut missing_owners = object.owners.iter().filter(|owner| !uids.contains(&owner.uid));
+                let mut missing_owners = object.owners().into_iter().filter(|owner| !uids.contains(&owner.uid));
                 ending.contains(&target.namespace) || missing_owners.any(|it| is_served(&it.api_version, &it.kind))
             } else if is_namespace(target) {
                 let is_empty = objects.keys().all(|other| other.namespace != target.name);

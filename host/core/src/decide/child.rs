@@ -94,7 +94,7 @@ pub enum Ownership<'a> {
     /// The object is a child of this plugin and this parent.
     Child,
     /// The object's controller reference names this other owner.
-    Controlled(&'a Owner),
+    Controlled(Owner),
     /// The object's annotations name this other parent, which may no longer exist.
     Claimed(&'a str),
     /// The object is a child of the same parent, but this other plugin made it.

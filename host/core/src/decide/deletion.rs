@@ -89,7 +89,7 @@ pub fn with_saved_replicas(parent: &Object, target: &Target, replicas_path: &str
 
 /// Whether `object` has an owner reference to `owner`, so that the garbage collector would delete it with `owner`.
 pub fn owns(owner: &Object, object: &Object) -> bool {
-    object.owners.iter().any(|reference| reference.uid == owner.uid)
+    object.owners().iter().any(|reference| reference.uid == owner.uid)
 }
 
 /// Whether deleting the StatefulSet may delete its claims. If its controller has not seen the latest spec yet, the

@@ -103,7 +103,7 @@ pub fn finalizer_patch(parent: &Object, finalizer: &str, wanted: bool) -> Option
 /// Returns a merge patch that gives the parent the `owners` that the plan asks for, or `None` if nothing would change.
 /// With `prune` it also removes the owners that this plugin added earlier and no longer asks for.
 pub fn owners_patch(parent: &Object, plugin: &str, owners: &[(Target, Arc<Object>)], prune: bool) -> Option<Value> {
-    if owners.is_empty() && parent.owners.is_empty() {
+    if owners.is_empty() && parent.owners().is_empty() {
         return None;
     }
     let entries = parent.managed_fields();

@@ -1,8 +1,10 @@
 //! A live object as the host caches it: compact JSON text, and the few metadata fields that the host acts on.
 
 use std::cmp::Ordering;
+use std::num::NonZeroU32;
 
 use compact_str::CompactString;
+use memchr::memmem;
 use serde::de::Error as _;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -67,8 +69,8 @@ pub struct Object {
     pub labels: Pairs,
     /// The annotations under `tenon.dev/`, except the long `tenon.dev/fields`. The others are in the body.
     pub annotations: Pairs,
-    /// The object's owner references.
-    pub owners: Box<[Owner]>,
+    /// Where in the body its owner references start, if it has any.
+    owners_at: Option<NonZeroU32>,
     /// The finalizers that must be removed before the object can go.
     pub finalizers: Box<[Box<str>]>,
     /// Whether the body has annotations besides those, so that an eviction must parse it.
@@ -84,8 +86,8 @@ enum Body {
         /// It is empty if it was not kept.
         managed_fields: SharedText,
     },
-    /// With what selectors need of the annotations.
-    Evicted(Pairs),
+    /// What is still needed of the body.
+    Evicted { annotations_for_selectors: Pairs, owners: Box<[Owner]> },
 }
 
 impl Object {
@@ -115,10 +117,10 @@ impl Object {
                 && root.read::<Option<Text>>("type")?.is_some_and(|kind| is_token_type(&kind.0)),
             labels: Pairs::parse(&metadata.read("labels")?, |_| true)?,
             annotations: Pairs::parse(&annotations, is_kept_apart)?,
-            owners: metadata.read("ownerReferences")?,
+            owners_at: None,
             finalizers: metadata.read("finalizers")?,
             has_other_annotations: annotations.fields().any(|(key, _)| is_left_in_body(key)),
-            body: Body::Evicted(Pairs::default()),
+            body: Body::Evicted { annotations_for_selectors: Pairs::default(), owners: Box::default() },
         };
         if object.name.is_empty() {
             return Err(serde_json::Error::custom("the object has no metadata.name"));
@@ -138,7 +140,12 @@ impl Object {
         ];
         stated.iter().for_each(|(key, json)| root.set(key, json));
         let managed_fields = managed_fields.map(SharedText::new).unwrap_or_default();
-        object.body = Body::Whole { json: root.to_json()?.into(), managed_fields };
+        let json = root.to_json()?;
+        // The same text anywhere else in the body would parse the same.
+        let owners_at =
+            metadata.get("ownerReferences").and_then(|owners| memmem::find(json.as_bytes(), owners.as_bytes()));
+        object.owners_at = owners_at.and_then(|at| NonZeroU32::new(at.try_into().ok()?));
+        object.body = Body::Whole { json: json.into(), managed_fields };
         Ok(object)
     }
 
@@ -146,7 +153,7 @@ impl Object {
     pub fn json(&self) -> &str {
         match &self.body {
             Body::Whole { json, .. } => json,
-            Body::Evicted(_) => "",
+            Body::Evicted { .. } => "",
         }
     }
 
@@ -197,9 +204,10 @@ impl Object {
     }
 
     /// Drops the body and `managedFields`, so that a cache need not keep data that no plugin reads. The public fields
-    /// stay.
+    /// and the owners stay.
     pub fn evict_body(&mut self) {
-        self.body = Body::Evicted(self.annotations_for_selectors());
+        self.body =
+            Body::Evicted { annotations_for_selectors: self.annotations_for_selectors(), owners: self.owners().into() };
     }
 
     /// Whether the body is there. It is false after [`Self::evict_body`].
@@ -216,13 +224,25 @@ impl Object {
                     ShallowMap::with_metadata(json).and_then(|(_, metadata)| metadata.read("annotations"));
                 Pairs::parse_for_selectors(&annotations.unwrap_or_default())
             }
-            Body::Evicted(annotations) => annotations.clone(),
+            Body::Evicted { annotations_for_selectors, .. } => annotations_for_selectors.clone(),
+        }
+    }
+
+    /// Parses the object's owner references.
+    pub fn owners(&self) -> Vec<Owner> {
+        match (&self.body, self.owners_at) {
+            (Body::Evicted { owners, .. }, _) => owners.to_vec(),
+            (Body::Whole { json, .. }, Some(at)) => {
+                Vec::deserialize(&mut serde_json::Deserializer::from_str(&json[at.get() as usize..]))
+                    .unwrap_or_default()
+            }
+            (Body::Whole { .. }, None) => Vec::new(),
         }
     }
 
     /// Returns the owner that manages the object, if it has one.
-    pub fn controller(&self) -> Option<&Owner> {
-        self.owners.iter().find(|owner| owner.controller == Some(true))
+    pub fn controller(&self) -> Option<Owner> {
+        self.owners().into_iter().find(|owner| owner.controller == Some(true))
     }
 
     /// Whether `later` is the same object and still belongs to whom it did. It compares the uid, the owner references,
@@ -230,8 +250,8 @@ impl Object {
     pub fn has_same_ownership(&self, later: &Self) -> bool {
         let host_labels =
             |object: &Self| [PLUGIN_LABEL, PARENT_LABEL].map(|key| object.labels.get(key).map(str::to_owned));
-        (&self.uid, self.deleting, &self.annotations, &self.owners, host_labels(self))
-            == (&later.uid, later.deleting, &later.annotations, &later.owners, host_labels(later))
+        (&self.uid, self.deleting, &self.annotations, self.owners(), host_labels(self))
+            == (&later.uid, later.deleting, &later.annotations, later.owners(), host_labels(later))
     }
 
     /// Whether the object has the finalizer of this name.
@@ -274,6 +294,17 @@ mod tests {
             ["tenon.dev/a", "tenon.dev/b", odd, ""].map(|key| object.annotations.get(key)),
             [Some(odd), Some(""), None, None]
         );
+    }
+
+    #[test]
+    fn the_owners_are_those_in_the_metadata_and_outlast_an_eviction() {
+        let [ours, decoy] = ["é", "decoy"].map(|name| json!([{"name": name, "controller": true}]));
+        let metadata = json!({"name": "a", "ownerReferences": ours});
+        let mut object = live(&secrets(), json!({"data": {"ownerReferences": decoy}, "metadata": metadata}));
+        assert_eq!(object.controller().unwrap().name, "é");
+        object.evict_body();
+        assert_eq!(object.controller().unwrap().name, "é");
+        assert_eq!(live(&secrets(), json!({"metadata": {"name": "a", "ownerReferences": null}})).owners(), []);
     }
 
     #[test]

@@ -66,7 +66,7 @@ pub async fn find(context: &Context<'_>, checked: &Checked) -> Pruning {
 
 /// The uids of the parent's owners, of their owners, and so on, as far as the host may read them.
 async fn ancestors(context: &Context<'_>) -> HashSet<Box<str>> {
-    let (mut uids, mut pending) = (HashSet::new(), context.parent.owners.to_vec());
+    let (mut uids, mut pending) = (HashSet::new(), context.parent.owners());
     while let Some(owner) = pending.pop() {
         if !uids.insert(owner.uid) || uids.len() > ANCESTORS_READ {
             continue;
@@ -76,7 +76,7 @@ async fn ancestors(context: &Context<'_>) -> HashSet<Box<str>> {
             && let Ok(Some(found)) =
                 context.cluster().peek(&resource.target(&context.target.namespace, &owner.name)).await
         {
-            pending.extend(found.owners.iter().cloned());
+            pending.extend(found.owners());
         }
     }
     uids

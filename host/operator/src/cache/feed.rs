@@ -6,7 +6,7 @@
 use std::collections::HashSet;
 use std::convert::Infallible;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Duration;
 
 use http_body_util::BodyExt;
@@ -34,8 +34,12 @@ const MAX_EVENT: usize = 16 << 20;
 /// A first list of Secrets or ConfigMaps brings the bodies of each page that is small, to spare a request for each.
 const READ_AHEAD_PAGE: usize = 2 << 20;
 const READ_AHEAD_TOTAL: usize = 16 << 20;
+/// A body up to this size does not count against that total, since it takes little more than the object's metadata.
+const READ_AHEAD_FREE: usize = 2 << 10;
 /// Those that nobody has read are evicted once this long has passed with no taker.
 const READ_AHEAD_LAPSE: Duration = Duration::from_secs(1);
+/// Each look for takers goes through all the bodies, so every this many of them add one more lapse.
+const BODIES_FOR_A_LAPSE: usize = 5000;
 
 /// How far a cache can be trusted.
 #[derive(Clone, Debug, PartialEq)]
@@ -69,6 +73,8 @@ pub struct Feed {
     pub is_for_plugins: bool,
     pub store: Mutex<Store>,
     pub health: watch::Sender<Health>,
+    /// How many objects all its lists have brought. While this rises, a list is getting on.
+    pub listed: AtomicUsize,
     /// Set from when a restore of etcd is noticed until a list has replaced the cache.
     is_restored: AtomicBool,
     restore_noticed: Notify,
@@ -120,6 +126,7 @@ impl Feed {
             collection,
             is_for_plugins,
             health: watch::Sender::new(Health::Syncing),
+            listed: AtomicUsize::new(0),
             is_restored: AtomicBool::new(false),
             restore_noticed: Notify::new(),
         }
@@ -252,7 +259,7 @@ impl Feed {
         let _ = self.health.subscribe().wait_for(|health| *health != Health::Syncing).await;
         let mut unread = self.store.lock().unread();
         loop {
-            tokio::time::sleep(READ_AHEAD_LAPSE).await;
+            tokio::time::sleep(READ_AHEAD_LAPSE * (1 + unread.len() / BODIES_FOR_A_LAPSE) as u32).await;
             let (mut store, before) = (self.store.lock(), unread.len());
             unread.retain(|key| store.is_unread(key));
             if unread.len() == before {
@@ -273,7 +280,8 @@ impl Feed {
             && let Ok(page) =
                 self.api.page_within(self.share_of(READ_AHEAD_TOTAL).min(READ_AHEAD_PAGE), &self.collection, from).await
         {
-            *read_ahead = read_ahead.saturating_sub(page.objects.iter().map(|object| object.json().len()).sum());
+            let sizes = page.objects.iter().map(|object| object.json().len());
+            *read_ahead = read_ahead.saturating_sub(sizes.filter(|size| *size > READ_AHEAD_FREE).sum());
             return Ok(page);
         }
         *read_ahead = read_ahead.saturating_sub(READ_AHEAD_PAGE);
@@ -292,6 +300,7 @@ impl Feed {
             let page = self.page(&from, &mut read_ahead).await?;
             // Only a restore of etcd turns versions back.
             let is_restored = self.is_restored.load(Ordering::Relaxed) || page.version < self.store.lock().watched;
+            self.listed.fetch_add(page.objects.len(), Ordering::Relaxed);
             for object in page.objects {
                 uids.insert(object.uid.clone());
                 self.update(|store| store.put_listed(Arc::new(object), is_restored));

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use tenon_core::Object;
 use tenon_engine::Query;
 
-use super::objects::{Named, parent_of};
+use super::objects::{Named, ParentId};
 
 /// An object's place in its kind's cache. Keys sort by namespace, then name.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -38,8 +38,8 @@ pub enum Interest {
     Everything,
     /// One object, whether or not it exists.
     Object(Key),
-    /// The objects whose parent annotation has this value.
-    ChildOf(Box<str>),
+    /// The objects whose parent annotation names this parent.
+    ChildOf(ParentId),
     /// The objects that enter, change in or leave a list.
     List(Arc<Query>),
 }
@@ -99,7 +99,7 @@ impl Ticket {
 enum Topic<'a> {
     Everything,
     Object((&'a str, &'a str)),
-    ChildOf(&'a str),
+    ChildOf(ParentId),
     List(&'a Query),
 }
 
@@ -108,7 +108,7 @@ impl Interest {
         match self {
             Self::Everything => Topic::Everything,
             Self::Object(key) => Topic::Object(key.names()),
-            Self::ChildOf(parent) => Topic::ChildOf(parent),
+            Self::ChildOf(parent) => Topic::ChildOf(*parent),
             Self::List(query) => Topic::List(query),
         }
     }
@@ -171,7 +171,7 @@ impl Listeners {
 
     /// The listeners that a change to one object concerns.
     pub fn concerned_by<'a>(&'a self, change: &'a CacheEvent) -> impl Iterator<Item = &'a Arc<dyn Listener>> {
-        let [old_parent, new_parent] = [&change.before, &change.after].map(|side| parent_of(side.as_ref()?));
+        let [old_parent, new_parent] = [&change.before, &change.after].map(|side| ParentId::of(side.as_ref()?));
         let topics = [
             Some(Topic::Everything),
             change.object().map(|object| Topic::Object(object.names())),

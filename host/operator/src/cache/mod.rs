@@ -14,5 +14,6 @@ mod watches;
 
 pub use self::feed::Health;
 pub use self::listeners::{CacheEvent, Interest, Key, Listener, UnlessStatusAlone};
+pub use self::objects::ParentId;
 pub use self::watch::{Subscription, Watch};
 pub use self::watches::Watches;

@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{BuildHasher, RandomState};
 use std::ops::Bound;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use tenon_core::decide::child::PARENT_ANNOTATION;
 use tenon_core::{Object, Target};
@@ -83,13 +83,29 @@ impl PartialEq for ByName {
 
 impl Eq for ByName {}
 
+/// Stands for the value of a parent annotation. It is a hash with a secret key.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ParentId(u64);
+
+impl ParentId {
+    /// The same value always gives the same id within one process.
+    pub fn new(annotation: &str) -> Self {
+        static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
+        Self(HASHER.hash_one(annotation))
+    }
+
+    /// That of the object's parent, if it names one.
+    pub fn of(child: &Object) -> Option<Self> {
+        parent_of(child).map(Self::new)
+    }
+}
+
 /// At most one object for each namespace and name.
 #[derive(Default)]
 pub struct Objects {
     by_name: BTreeSet<ByName>,
-    /// The children, by the hash of their parent annotation. Their address only tells siblings apart.
-    by_parent: BTreeMap<(u64, usize), Arc<Object>>,
-    hasher: RandomState,
+    /// The children. Their address only tells siblings apart.
+    by_parent: BTreeMap<(ParentId, usize), Arc<Object>>,
     body_bytes: usize,
 }
 
@@ -117,8 +133,8 @@ impl Objects {
 
     /// Those whose parent annotation has this value, in the same order.
     pub fn with_parent(&self, parent: &str) -> Vec<Arc<Object>> {
-        let hash = self.hasher.hash_one(parent);
-        let candidates = self.by_parent.range((hash, 0)..=(hash, usize::MAX)).map(|(_, child)| child);
+        let id = ParentId::new(parent);
+        let candidates = self.by_parent.range((id, 0)..=(id, usize::MAX)).map(|(_, child)| child);
         let mut children: Vec<_> = candidates.filter(|child| parent_of(child) == Some(parent)).cloned().collect();
         children.sort_unstable_by(|one, other| one.names().cmp(&other.names()));
         children
@@ -130,7 +146,7 @@ impl Objects {
             self.forget(&replaced.0);
         }
         self.body_bytes += object.json().len();
-        self.by_parent.extend(self.place_by_parent(&object).map(|place| (place, object)));
+        self.by_parent.extend(place_by_parent(&object).map(|place| (place, object)));
     }
 
     pub fn remove(&mut self, name: &dyn Named) -> Option<Arc<Object>> {
@@ -141,18 +157,17 @@ impl Objects {
 
     fn forget(&mut self, object: &Arc<Object>) {
         self.body_bytes -= object.json().len();
-        if let Some(place) = self.place_by_parent(object) {
+        if let Some(place) = place_by_parent(object) {
             self.by_parent.remove(&place);
         }
     }
-
-    fn place_by_parent(&self, object: &Arc<Object>) -> Option<(u64, usize)> {
-        Some((self.hasher.hash_one(parent_of(object)?), Arc::as_ptr(object).addr()))
-    }
 }
 
-/// The value of the object's parent annotation.
-pub fn parent_of(object: &Object) -> Option<&str> {
+fn place_by_parent(object: &Arc<Object>) -> Option<(ParentId, usize)> {
+    Some((ParentId::of(object)?, Arc::as_ptr(object).addr()))
+}
+
+fn parent_of(object: &Object) -> Option<&str> {
     object.annotations.get(PARENT_ANNOTATION)
 }
 

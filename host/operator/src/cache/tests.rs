@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use serde_json::json;
 use tokio::time::sleep;
 
 use super::{CacheEvent, Health, Interest, Listener, Watch, Watches};
@@ -56,6 +57,25 @@ async fn a_restore_that_broke_no_connection_is_listed_when_it_is_told() {
     server.play(cluster(30, 20));
     watches.relist_after_restore();
     assert_eq!(version_in(&watch).await, "20");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_read_waits_for_a_long_list_only_while_that_brings_objects() {
+    for has_objects in [true, false] {
+        let mut calls = 0;
+        let server = Scripted::new(move |call| {
+            calls += 1;
+            let metadata = json!({"resourceVersion": "9", "continue": if calls < 20 { "more" } else { "" }});
+            let items = Vec::from_iter(has_objects.then(|| object(&format!("o{calls}"), 1)));
+            match calls % 2 {
+                _ if call.is_watch() => Reply::QuietStream,
+                1 => Reply::RetryAfter(429, 25),
+                _ => Reply::Json(json!({"metadata": metadata, "items": items})),
+            }
+        });
+        let watch = Watches::new(server.api.clone(), LASTING).of(&resources::leases(), "");
+        assert_eq!(watch.synced().await.is_ok(), has_objects);
+    }
 }
 
 struct PanicsOnce(AtomicBool);

@@ -1,6 +1,7 @@
 //! Reads from the cache of one collection, which a [`Feed`] keeps up to date.
 
 use std::collections::HashMap;
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
@@ -15,7 +16,7 @@ use super::listeners::{Interest, Key, Listener, Ticket};
 use super::store::{Notifications, Store};
 use crate::kube::Collection;
 
-/// How long a read waits for its cache to be listed.
+/// How long a read waits for a list that brings no further objects.
 const SYNC_TIMEOUT: Duration = Duration::from_secs(60);
 /// How many evicted bodies of one kind are loaded at once. Runs that wait for a read have no other limit.
 const LOADS_AT_ONCE: usize = 32;
@@ -96,15 +97,19 @@ impl Watch {
 
     /// Returns once the cache has been listed, and fails if it cannot be.
     pub async fn synced(&self) -> Result<(), ApiError> {
-        if self.health().awaits_list() {
-            let mut health = self.feed.health.subscribe();
+        while self.health().awaits_list() {
+            let (mut health, before) = (self.feed.health.subscribe(), self.feed.listed.load(Ordering::Relaxed));
             let listed = health.wait_for(|health| !health.awaits_list());
-            let _ = Box::pin(tokio::time::timeout(SYNC_TIMEOUT, listed)).await;
+            let has_ended = Box::pin(tokio::time::timeout(SYNC_TIMEOUT, listed)).await.is_ok();
+            if has_ended || self.feed.listed.load(Ordering::Relaxed) == before {
+                break;
+            }
         }
         match self.health() {
-            Health::Syncing => {
-                Err(ApiError::new(ErrorKind::NoAnswer, format!("its list is not complete after {SYNC_TIMEOUT:?}")))
-            }
+            Health::Syncing => Err(ApiError::new(
+                ErrorKind::NoAnswer,
+                format!("its list is not complete, and has brought nothing for {SYNC_TIMEOUT:?}"),
+            )),
             Health::Stale(error) | Health::Failed(error) => Err(error),
             Health::Live | Health::Interrupted(_) | Health::NoNamespace => Ok(()),
         }

@@ -15,6 +15,13 @@ use super::request::{JSON, Request, collection_path, encode};
 const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
 const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
 
+/// How many objects a page has at first, whole and as metadata.
+const FIRST_PAGE: usize = 500;
+const FIRST_METADATA_PAGE: usize = 100;
+const LARGEST_PAGE: usize = 2000;
+/// The page after a reply of at most this size may have more objects.
+const SMALL_REPLY: usize = 768 << 10;
+
 /// Some objects of one kind.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Collection {
@@ -59,7 +66,7 @@ impl Collection {
     pub(super) fn page_request(&self, from: &Cursor) -> Request<'_> {
         // Even a Secret's metadata may hold all of its data, in the last-applied annotation.
         let (limit, accept) =
-            if self.metadata_only { (from.limit.min(100), METADATA_LIST) } else { (from.limit, JSON) };
+            if self.metadata_only { (from.metadata_limit, METADATA_LIST) } else { (from.limit, JSON) };
         let url = self.url(&format!("limit={limit}&continue={}", encode(&from.token)));
         Request::read("list", url, accept, Some(&self.resource))
     }
@@ -79,9 +86,9 @@ impl Collection {
             metadata: Value,
         }
         let List { items, metadata } = serde_json::from_str(reply)?;
-        let objects = items.into_iter().flatten().filter_map(|item| parse_item(self, item)).collect();
+        let objects: Vec<_> = items.into_iter().flatten().filter_map(|item| parse_item(self, item)).collect();
         let token = text(&metadata["continue"]);
-        let next = (!token.is_empty()).then(|| Cursor { token: token.into(), limit: from.limit });
+        let next = (!token.is_empty()).then(|| from.after(token, objects.len(), reply.len()));
         Ok(Page { objects, version: Version(text(&metadata["resourceVersion"]).into()), next })
     }
 }
@@ -109,20 +116,34 @@ pub struct Page {
 #[derive(Clone)]
 pub struct Cursor {
     token: String,
-    /// The most objects on one page.
+    /// The most objects on one page, whole and as metadata.
     limit: usize,
+    metadata_limit: usize,
+    /// How many objects the earlier pages had.
+    listed: usize,
 }
 
 impl Default for Cursor {
     fn default() -> Self {
-        Self { token: String::new(), limit: 500 }
+        Self { token: String::new(), limit: FIRST_PAGE, metadata_limit: FIRST_METADATA_PAGE, listed: 0 }
     }
 }
 
 impl Cursor {
     /// The same place with a tenth of the objects on each page, unless the pages are small already.
     pub(super) fn smaller(&self) -> Option<Self> {
-        (self.limit > 10).then(|| Self { token: self.token.clone(), limit: self.limit / 10 })
+        let limit = self.limit / 10;
+        (limit > 1).then(|| Self { limit, metadata_limit: self.metadata_limit.min(limit), ..self.clone() })
+    }
+
+    /// The place after a page. A page costs the API server more the longer the whole list is, so the pages of a long
+    /// list of small objects grow, up to a tenth of what has been listed.
+    fn after(&self, token: &str, objects: usize, reply_bytes: usize) -> Self {
+        let listed = self.listed + objects;
+        let may_grow = reply_bytes <= SMALL_REPLY && self.limit >= FIRST_PAGE;
+        let largest = if may_grow { (2 * objects).min(listed / 10).min(LARGEST_PAGE) } else { 0 };
+        let [limit, metadata_limit] = [self.limit, self.metadata_limit].map(|limit| limit.max(largest));
+        Self { token: token.into(), limit, metadata_limit, listed }
     }
 }
 
@@ -136,4 +157,27 @@ pub fn parse_item(Collection { resource, metadata_only, .. }: &Collection, item:
         object.evict_body();
     }
     Some(object)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The number of pages, and the objects on the last.
+    fn pages(mut from: Cursor, objects: usize, bytes_each: usize) -> (usize, usize) {
+        let mut count = 0;
+        while from.listed < objects {
+            (from, count) = (from.after("", from.metadata_limit, from.metadata_limit * bytes_each), count + 1);
+        }
+        (count, from.metadata_limit)
+    }
+
+    #[test]
+    fn pages_grow_only_in_a_long_list_of_small_objects() {
+        assert_eq!(pages(Cursor::default(), 1000, 300), (10, 100));
+        assert_eq!(pages(Cursor::default(), 200_000, 30_000), (2000, 100));
+        assert_eq!(pages(Cursor::default().smaller().unwrap(), 200_000, 300), (4000, 50));
+        let (count, last) = pages(Cursor::default(), 200_000, 300);
+        assert!(count < 150 && last == LARGEST_PAGE, "{count} pages, up to {last}");
+    }
 }

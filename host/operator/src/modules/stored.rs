@@ -92,7 +92,7 @@ impl RevisionStore {
         let metadata = json!({"name": target.name, "labels": {PLUGIN_LABEL: self.plugin, REVISION_LABEL: id}, "ownerReferences": [owner]});
         let data = json!({KEY: BASE64_STANDARD.encode(bytes)});
         match self.api.get(target).await? {
-            Some(live) if live.field("binaryData") == data && live.owners.iter().any(|owner| *owner.uid == *uid) => {
+            Some(live) if live.field("binaryData") == data && live.owners().iter().any(|owner| *owner.uid == *uid) => {
                 return Ok(());
             }
             Some(live) => self.remove(&live).await?,

@@ -312,6 +312,7 @@ impl Jobs {
         let burst = BURST.max(table.jobs.len() / 8);
         if self.metrics.under_way.get() == 0 && table.queue.depth() == 0 && table.runs_since_trim >= burst {
             table.runs_since_trim = 0;
+            table.queue.shrink();
             crate::heap::trim();
         }
     }

@@ -74,6 +74,7 @@ pub struct Requeue {
 
 /// A work queue with back-off and timers, in which an object is never twice.
 pub struct Queue<K> {
+    /// An object that is idle, with no timer and no failure to remember, has none.
     entries: HashMap<K, Entry>,
     /// By [`Line`]. An object that has moved to an earlier line leaves its key behind, which is skipped.
     lines: [VecDeque<K>; 3],
@@ -220,8 +221,16 @@ impl<K: Clone + Hash + Ord> Queue<K> {
             self.wake(key, Line::Stalled, None, now);
         } else if was_woken || requeue.is_stale {
             self.wake(key, Line::Change, None, now);
+        } else if timer.is_none() {
+            self.entries.remove(key);
         }
         true
+    }
+
+    /// Gives back the memory that a burst of wakes took.
+    pub fn shrink(&mut self) {
+        self.entries.shrink_to_fit();
+        self.lines.iter_mut().for_each(VecDeque::shrink_to_fit);
     }
 
     fn set_timer(&mut self, key: &K, due: Option<Instant>) {

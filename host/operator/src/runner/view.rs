@@ -21,7 +21,7 @@ use super::events;
 use super::metrics::RunMetrics;
 use super::slots::{QUICK_READ, QUICK_REPLY};
 use super::slow_writes::{Delays, WritingSlot};
-use crate::cache::{Interest, Key, Listener, Subscription, UnlessStatusAlone, Watch};
+use crate::cache::{Interest, Key, Listener, ParentId, Subscription, UnlessStatusAlone, Watch};
 use crate::outside::Session;
 
 /// Which changes of what was read wake the listener.
@@ -213,7 +213,7 @@ impl Cluster for View {
         let watch = self.subscribe(
             resource,
             namespace.unwrap_or_default(),
-            Interest::ChildOf(parent.into()),
+            Interest::ChildOf(ParentId::new(parent)),
             Wakes::UnlessStatusAlone,
         );
         self.wait_for(watch.caught_up()).await?;

@@ -62,7 +62,7 @@ impl Imitation {
     /// The garbage collector looks for an owner in no other namespace. It cannot look for one of a kind that is not
     /// served, and so leaves its dependents.
     fn has_missing_owner(&self, object: &Object) -> bool {
-        object.owners.iter().any(|owner| {
+        object.owners().iter().any(|owner| {
             let is_served = Kind::parse(&owner.api_version, &owner.kind).is_ok_and(|it| self.kinds.find(&it).is_some());
             let is_in_reach = |namespace: &str| ["", &*object.namespace].contains(&namespace);
             is_served && !self.namespaces.lock().get(&owner.uid).is_some_and(|namespace| is_in_reach(namespace))
