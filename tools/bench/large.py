@@ -75,6 +75,8 @@ def measure(tenon: Tenon, count: int) -> Figures:
             figures["restart"] = time.monotonic() - started
             process.settle()
             figures["rewrites"] = job.client.writes(lambda resource: resource != "leases") - before
+            if figures["rewrites"]:
+                print("The restarted host logged:", process.log.read_text()[:5000], sep="\n", file=sys.stderr)
     print(count, json.dumps(figures), file=sys.stderr)
     return figures
 

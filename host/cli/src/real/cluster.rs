@@ -137,8 +137,9 @@ impl CaseCluster {
         let uids: HashSet<_> = objects.values().map(|object| &object.uid).collect();
         let ending: HashSet<_> =
             objects.iter().filter(|(it, object)| is_namespace(it) && object.deleting).map(|(it, _)| &it.name).collect();
-        let is_served =
-            |api_version, kind| Kind::parse(api_version, kind).is_ok_and(|it| self.kinds.find(&it).is_some());
+        let is_served = |api_version: &str, kind: &str| {
+            Kind::parse(api_version, kind).is_ok_and(|it| self.kinds.find(&it).is_some())
+        };
         let mut unsettled = Vec::new();
         for (target, object) in objects.iter() {
             let is_unsettled = if !object.deleting {

@@ -126,6 +126,9 @@ impl Object {
             return Err(serde_json::Error::custom("the object has no metadata.name"));
         }
 
+        // Most objects are never asked for their owners, but one with malformed ones must be refused now.
+        metadata.read::<Vec<Owner>>("ownerReferences")?;
+
         let remaining = annotations.remove(LAST_APPLIED).map(|_| annotations.to_json()).transpose()?;
         if annotations.is_empty() {
             metadata.remove("annotations");

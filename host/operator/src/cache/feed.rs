@@ -34,11 +34,11 @@ const MAX_EVENT: usize = 16 << 20;
 /// A first list of Secrets or ConfigMaps brings the bodies of each page that is small, to spare a request for each.
 const READ_AHEAD_PAGE: usize = 2 << 20;
 const READ_AHEAD_TOTAL: usize = 16 << 20;
-/// A body up to this size does not count against that total, since it takes little more than the object's metadata.
-const READ_AHEAD_FREE: usize = 2 << 10;
-/// Those that nobody has read are evicted once this long has passed with no taker.
+/// A body up to this size counts an eighth against that total. For its size, it would cost the most to fetch later.
+const SMALL_BODY: usize = 2 << 10;
+/// The bodies that nobody has read are evicted once this long has passed with next to no taker.
 const READ_AHEAD_LAPSE: Duration = Duration::from_secs(1);
-/// Each look for takers goes through all the bodies, so every this many of them add one more lapse.
+/// Each look for takers goes through all the bodies, so the wait grows by one lapse for each this many.
 const BODIES_FOR_A_LAPSE: usize = 5000;
 
 /// How far a cache can be trusted.
@@ -73,7 +73,7 @@ pub struct Feed {
     pub is_for_plugins: bool,
     pub store: Mutex<Store>,
     pub health: watch::Sender<Health>,
-    /// How many objects all its lists have brought. While this rises, a list is getting on.
+    /// The most objects that any try at the present list has brought. While this rises, the list is getting on.
     pub listed: AtomicUsize,
     /// Set from when a restore of etcd is noticed until a list has replaced the cache.
     is_restored: AtomicBool,
@@ -257,12 +257,14 @@ impl Feed {
     /// Evicts the bodies that the first list brought along, once no more of them are finding a reader.
     pub async fn evict_unread(&self) {
         let _ = self.health.subscribe().wait_for(|health| *health != Health::Syncing).await;
+        sleep(READ_AHEAD_LAPSE).await;
         let mut unread = self.store.lock().unread();
-        loop {
+        while !unread.is_empty() {
             tokio::time::sleep(READ_AHEAD_LAPSE * (1 + unread.len() / BODIES_FOR_A_LAPSE) as u32).await;
             let (mut store, before) = (self.store.lock(), unread.len());
             unread.retain(|key| store.is_unread(key));
-            if unread.len() == before {
+            // A change to an object takes it off the list too, and a trickle of those must not keep all the others.
+            if before - unread.len() <= before / 100 {
                 unread.iter().for_each(|key| store.evict_unless_read(key));
                 return crate::heap::trim();
             }
@@ -280,8 +282,8 @@ impl Feed {
             && let Ok(page) =
                 self.api.page_within(self.share_of(READ_AHEAD_TOTAL).min(READ_AHEAD_PAGE), &self.collection, from).await
         {
-            let sizes = page.objects.iter().map(|object| object.json().len());
-            *read_ahead = read_ahead.saturating_sub(sizes.filter(|size| *size > READ_AHEAD_FREE).sum());
+            let cost = |bytes: usize| if bytes <= SMALL_BODY { bytes / 8 } else { bytes };
+            *read_ahead = read_ahead.saturating_sub(page.objects.iter().map(|object| cost(object.json().len())).sum());
             return Ok(page);
         }
         *read_ahead = read_ahead.saturating_sub(READ_AHEAD_PAGE);
@@ -300,11 +302,11 @@ impl Feed {
             let page = self.page(&from, &mut read_ahead).await?;
             // Only a restore of etcd turns versions back.
             let is_restored = self.is_restored.load(Ordering::Relaxed) || page.version < self.store.lock().watched;
-            self.listed.fetch_add(page.objects.len(), Ordering::Relaxed);
             for object in page.objects {
                 uids.insert(object.uid.clone());
                 self.update(|store| store.put_listed(Arc::new(object), is_restored));
             }
+            self.listed.fetch_max(uids.len(), Ordering::Relaxed);
             let Some(next) = page.next else {
                 self.update(|store| store.finish_list(&uids, page.version));
                 break;
@@ -312,6 +314,7 @@ impl Feed {
             from = next;
         }
         self.is_restored.store(false, Ordering::Relaxed);
+        self.listed.store(0, Ordering::Relaxed);
         if !matches!(*self.health.borrow(), Health::Interrupted(_)) {
             self.set_health(Health::Live);
         }

@@ -5,9 +5,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use serde_json::json;
+use tenon_engine::Query;
+use tokio::sync::Notify;
 use tokio::time::sleep;
 
-use super::{CacheEvent, Health, Interest, Listener, Watch, Watches};
+use super::{CacheEvent, Health, Interest, Key, Listener, Watch, Watches};
 use crate::kube::availability::Availability;
 use crate::kube::scripted::{Call, Reply, Scripted, object};
 use crate::kube::{Collection, resources};
@@ -76,6 +78,23 @@ async fn a_read_waits_for_a_long_list_only_while_that_brings_objects() {
         let watch = Watches::new(server.api.clone(), LASTING).of(&resources::leases(), "");
         assert_eq!(watch.synced().await.is_ok(), has_objects);
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_trickle_of_readers_does_not_keep_the_data_of_all_other_objects() {
+    let all: Vec<_> = (0..400).map(|index| object(&format!("s{index}"), 1)).collect();
+    let server =
+        Scripted::new(move |call| if call.is_watch() { Reply::QuietStream } else { Reply::list(9, all.clone()) });
+    let watch = Watches::new(server.api.clone(), LASTING).of(&resources::config_maps(), "");
+    let with_data = || watch.peek(|store| store.list(&Query::default())).iter().filter(|it| it.has_body()).count();
+    watch.synced().await.unwrap();
+    assert_eq!(with_data(), 400);
+    let mut readers = Vec::new();
+    for index in 0..10 {
+        readers.push(watch.subscribe(Interest::Object(Key::new("n", &format!("s{index}"))), Arc::new(Notify::new())));
+        sleep(Duration::from_millis(700)).await;
+    }
+    assert_eq!(with_data(), 3);
 }
 
 struct PanicsOnce(AtomicBool);

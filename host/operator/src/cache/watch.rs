@@ -101,7 +101,7 @@ impl Watch {
             let (mut health, before) = (self.feed.health.subscribe(), self.feed.listed.load(Ordering::Relaxed));
             let listed = health.wait_for(|health| !health.awaits_list());
             let has_ended = Box::pin(tokio::time::timeout(SYNC_TIMEOUT, listed)).await.is_ok();
-            if has_ended || self.feed.listed.load(Ordering::Relaxed) == before {
+            if has_ended || self.feed.listed.load(Ordering::Relaxed) <= before {
                 break;
             }
         }

@@ -19,8 +19,8 @@ const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=met
 const FIRST_PAGE: usize = 500;
 const FIRST_METADATA_PAGE: usize = 100;
 const LARGEST_PAGE: usize = 2000;
-/// The page after a reply of at most this size may have more objects.
-const SMALL_REPLY: usize = 768 << 10;
+/// Pages grow only as far as their replies are expected to stay within this size.
+const GROWN_REPLY: usize = 1 << 20;
 
 /// Some objects of one kind.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -88,7 +88,7 @@ impl Collection {
         let List { items, metadata } = serde_json::from_str(reply)?;
         let objects: Vec<_> = items.into_iter().flatten().filter_map(|item| parse_item(self, item)).collect();
         let token = text(&metadata["continue"]);
-        let next = (!token.is_empty()).then(|| from.after(token, objects.len(), reply.len()));
+        let next = (!token.is_empty()).then(|| from.after(token, self.metadata_only, objects.len(), reply.len()));
         Ok(Page { objects, version: Version(text(&metadata["resourceVersion"]).into()), next })
     }
 }
@@ -138,12 +138,15 @@ impl Cursor {
 
     /// The place after a page. A page costs the API server more the longer the whole list is, so the pages of a long
     /// list of small objects grow, up to a tenth of what has been listed.
-    fn after(&self, token: &str, objects: usize, reply_bytes: usize) -> Self {
-        let listed = self.listed + objects;
-        let may_grow = reply_bytes <= SMALL_REPLY && self.limit >= FIRST_PAGE;
-        let largest = if may_grow { (2 * objects).min(listed / 10).min(LARGEST_PAGE) } else { 0 };
-        let [limit, metadata_limit] = [self.limit, self.metadata_limit].map(|limit| limit.max(largest));
-        Self { token: token.into(), limit, metadata_limit, listed }
+    fn after(&self, token: &str, was_metadata: bool, objects: usize, reply_bytes: usize) -> Self {
+        let (token, listed) = (token.into(), self.listed + objects);
+        if self.limit < FIRST_PAGE {
+            return Self { token, listed, ..*self };
+        }
+        let grown = (objects * GROWN_REPLY / reply_bytes.max(1)).min(listed / 10).min(LARGEST_PAGE);
+        // The size of metadata says nothing about that of whole objects.
+        let limit = if was_metadata { FIRST_PAGE } else { grown.max(FIRST_PAGE) };
+        Self { token, limit, metadata_limit: grown.max(FIRST_METADATA_PAGE), listed }
     }
 }
 
@@ -167,7 +170,7 @@ mod tests {
     fn pages(mut from: Cursor, objects: usize, bytes_each: usize) -> (usize, usize) {
         let mut count = 0;
         while from.listed < objects {
-            (from, count) = (from.after("", from.metadata_limit, from.metadata_limit * bytes_each), count + 1);
+            (from, count) = (from.after("", true, from.metadata_limit, from.metadata_limit * bytes_each), count + 1);
         }
         (count, from.metadata_limit)
     }
@@ -179,5 +182,9 @@ mod tests {
         assert_eq!(pages(Cursor::default().smaller().unwrap(), 200_000, 300), (4000, 50));
         let (count, last) = pages(Cursor::default(), 200_000, 300);
         assert!(count < 150 && last == LARGEST_PAGE, "{count} pages, up to {last}");
+
+        let far = Cursor { listed: 100_000, ..Cursor::default() }.after("", false, 500, 1000);
+        let next = [far.after("", true, 2000, 1000), far.after("", false, 2000, 8 << 20)];
+        assert_eq!((far.limit, next.map(|next| next.limit)), (LARGEST_PAGE, [FIRST_PAGE; 2]));
     }
 }
