@@ -89,7 +89,7 @@ bench-http:
 	$(BUILD_PUPPET) --package vault
 	$(PYTHON) tools/bench/outside.py $(TARGET)/release $(BENCH_FLAGS)
 
-# About twenty minutes. The control plane needs several gigabytes of memory for it.
+# About twelve minutes. The control plane needs several gigabytes of memory for it.
 bench-large:
 	$(BUILD_FOR_BENCH)
 	$(PYTHON) tools/bench/large.py $(TARGET)/release $(BENCH_FLAGS)

@@ -60,7 +60,7 @@ def measure(tenon: Tenon, count: int) -> Figures:
         started = time.monotonic()
         with job.controller(tenon.command) as process:
             wait_until("the first pass", lambda: runs(process) >= count / 10, 3600)
-            # Objects are listed by name, so this one would be the last to run.
+            # Objects are listed by name, so this one is among the last to run.
             figures = {"edit": seconds_for_an_edit(job, f"c{count - 1}")}
             wait_all_ready(job, process, count)
             figures.update(start=time.monotonic() - started, cpu=process.cpu_seconds())
