@@ -24,7 +24,7 @@ from processes import exit_on_signals, wait_until
 
 OBJECTS = 2000
 # Long enough that no poll falls into the start, which is measured by itself.
-INTERVAL = 30
+INTERVAL = 20
 VAULT_SECRETS = "/apis/examples.tenon.dev/v1/namespaces/default/vaultsecrets"
 ROWS = {
     "start": "Start until all are Ready (s)",

@@ -20,10 +20,8 @@ impl Drop for World {
             return;
         }
         let Self { name, host_namespace, .. } = &*self;
-        let mut collections = vec![
-            format!("/apis/tenon.dev/v1/plugins?labelSelector=tenon.dev/shard%3D{name}"),
-            format!("/api/v1/namespaces/{host_namespace}/configmaps"),
-        ];
+        // Its Plugins stay, since the removal of an older Plugin makes other tests' hosts run their objects again.
+        let mut collections = vec![format!("/api/v1/namespaces/{host_namespace}/configmaps")];
         collections.extend(NUMEROUS.map(|(group, plural)| format!("{group}/namespaces/{name}/{plural}")));
         let client = self.raw_client();
         for collection in collections {

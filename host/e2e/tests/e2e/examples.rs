@@ -12,6 +12,7 @@ fn install(name: &str) -> (World, Host) {
     let module = Project::build(&folder).unwrap();
     let world = World::alone(&[folder.join("crds")]);
     world.tenon(&["install"]).ok();
+    world.kubectl(&["delete", "plugins", "--all"]).ok();
     world.strip_host();
     let plugin = &read_objects(&folder.join("plugin.yaml")).unwrap()[0];
     world.roles_for(plugin, &[]).into_iter().for_each(|role| world.give_host(role));

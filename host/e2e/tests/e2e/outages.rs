@@ -136,6 +136,10 @@ fn after_etcd_is_restored_the_host_lists_again_and_follows_changes() {
     world.plane.save_snapshot();
     (0..30).for_each(|index| set_and_await(&format!("lost-{index}")));
     world.play("lost", json!([child("lost")]), "Reconciled");
+    // A restore this small can be over before the host tries again. It then shows only in a Lease that has gone back.
+    let renewal = || world.get("Lease/tenon-system/tenon-default")["spec"]["renewTime"].take();
+    let first = renewal();
+    eventually_equals(|| renewal() != first, true);
 
     world.plane.restore_snapshot();
     eventually_equals(|| host.get("/readyz").0, 200);

@@ -1,6 +1,9 @@
 //! The Plugin object: what the CRD refuses, and what its status says.
 
+use std::time::Duration;
+
 use tenon_core::json::merged;
+use tenon_e2e::proxy::Fault;
 use tenon_e2e::puppet::{child, write};
 use tenon_e2e::{Value, World, eventually_equals, json};
 
@@ -123,6 +126,24 @@ fn a_kind_with_large_objects_is_listed_in_smaller_pages() {
     let lists = world.requests().iter().filter(|one| one.verb == "list" && one.resource == "lates").count();
     assert!(lists >= 2 + 8, "36 MB is too much for one page of 500 or 50, but there were only {lists} requests");
     world.delete(&format!("CustomResourceDefinition/lates.{group}"));
+}
+
+#[test]
+fn a_restart_does_not_report_a_refused_watch_as_mended_while_its_list_is_slow() {
+    let world = World::shared();
+    let proxy = world.start_proxy();
+    world.strip_host();
+    let mut host = world.run_puppet(json!({}));
+    world.wait_condition(&world.plugin(), "Stalled", "ReadFailed");
+    host.terminate();
+
+    proxy.fail(|call| call.is_list_of("puppets").then_some(Fault::Delay(Duration::from_secs(2))));
+    let status_writes = || world.writes().iter().filter(|write| write.contains("plugins/status")).count();
+    let lists = || world.requests().iter().filter(|it| it.verb == "list" && it.resource == "puppets").count();
+    let (writes_before, lists_before) = (status_writes(), lists());
+    let _host = world.start_host();
+    eventually_equals(|| lists() >= lists_before + 2, true);
+    assert_eq!(status_writes(), writes_before);
 }
 
 #[test]

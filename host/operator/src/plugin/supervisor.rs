@@ -6,7 +6,7 @@ use std::time::Duration;
 use tenon_core::plan::intent::not_served;
 use tenon_core::plan::{Cause, Event};
 use tenon_core::spec::skew::{self, Understood};
-use tenon_core::spec::{PluginReason, ReconcileRequest};
+use tenon_core::spec::{Condition, ConditionType, PluginReason, ReconcileRequest};
 use tenon_core::{ApiError, Kind, Object, Plugin};
 use tenon_engine::Program;
 use tokio::sync::{Notify, broadcast, watch};
@@ -263,6 +263,12 @@ impl<'a> Supervisor<'a> {
         let parents = assignment.as_ref().map_or(&[][..], |assignment| &assignment.parents);
         if !self.has_published {
             watching::until_namespaces_known(parents).await;
+            let stored = skew::read_status(&self.object.field("status"));
+            if stored.condition(ConditionType::Ready).and_then(Condition::known_reason)
+                == Some(PluginReason::ReadFailed)
+            {
+                watching::until_answered(parents).await;
+            }
         }
         self.has_published = true;
         let obstacle = self.obstacle.clone().or_else(|| self.failed_watch());

@@ -15,6 +15,9 @@ use crate::kube::Collection;
 use crate::kube::discovery::Discovery;
 use crate::runner::Access;
 
+/// How long a new host waits for its first lists before it writes a status.
+const FIRST_LIST_WAIT: Duration = Duration::from_secs(5);
+
 /// Whether a revision that has these scopes would read from a watch on this collection.
 fn uses(scopes: &BTreeMap<Kind, Scope>, Collection { resource, namespace, .. }: &Collection) -> bool {
     match scopes.get(&Kind::any_version(resource.group(), &resource.kind)) {
@@ -50,7 +53,12 @@ pub fn missing_namespaces(parents: &[Arc<Watch>]) -> Vec<String> {
 /// Waits briefly for the first list in each named namespace, so that a restart does not change [`missing_namespaces`].
 pub async fn until_namespaces_known(parents: &[Arc<Watch>]) {
     let named = parents.iter().filter(|watch| !watch.collection().namespace.is_empty());
-    let _ = timeout(Duration::from_secs(5), join_all(named.map(|watch| watch.synced()))).await;
+    let _ = timeout(FIRST_LIST_WAIT, join_all(named.map(|watch| watch.synced()))).await;
+}
+
+/// Waits briefly for the first answer to each list, so that a restart does not report a failing watch as mended.
+pub async fn until_answered(parents: &[Arc<Watch>]) {
+    let _ = timeout(FIRST_LIST_WAIT, join_all(parents.iter().map(Watch::is_empty))).await;
 }
 
 /// A watch that the host has no right to, or a reconciled kind that cannot be listed. Other failures show on the
