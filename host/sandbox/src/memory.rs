@@ -46,7 +46,8 @@ impl MemoryBudget {
         let (limit, reservable) = (show_bytes(limit), show_bytes(self.reservable));
         Err(format!(
             "spec.limits.memory is {limit}, and all plugins together may reserve only {reservable}, which is half of the \
-             host's memory limit: lower the one, or raise the other"
+             host's memory limit. So nothing runs: lower spec.limits.memory, or raise the chart's resources.limits.memory \
+             or the host's --memory-limit"
         ))
     }
 }

@@ -50,7 +50,7 @@ pub struct Run {
     #[arg(long, default_value = "1Gi", value_name = "SIZE", value_parser = units::bytes)]
     compile_memory: usize,
     /// The container's memory limit. Plugins may reserve half of it, and --compile-memory is lowered to fit in it [default: 3 GiB for plugins]
-    #[arg(long, env = "TENON_MEMORY_LIMIT", hide_env_values = true, value_name = "BYTES")]
+    #[arg(long, env = "TENON_MEMORY_LIMIT", hide_env_values = true, value_name = "SIZE", value_parser = size_or_bytes)]
     memory_limit: Option<usize>,
     /// The most time that compiling one module may take
     #[arg(long, default_value = "2m", value_name = "DURATION", value_parser = units::duration)]
@@ -71,6 +71,11 @@ fn whole_seconds(text: &str) -> Result<Duration, String> {
     } else {
         Err("use from 1s to 1h".into())
     }
+}
+
+/// Kubernetes gives a container its limit as a bare number of bytes.
+fn size_or_bytes(text: &str) -> Result<usize, String> {
+    text.parse().or_else(|_| units::bytes(text))
 }
 
 /// The host keeps a third of the limit, up to 1 GiB, and the two compiles that may run at once share the rest.
@@ -152,6 +157,11 @@ fn stop_on_signals() -> std::io::Result<CancellationToken> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_memory_limit_is_a_size_or_a_number_of_bytes() {
+        assert_eq!(["256Mi", "268435456"].map(size_or_bytes), [Ok(256 << 20), Ok(256 << 20)]);
+    }
 
     #[test]
     fn two_compiles_and_the_host_fit_in_the_memory_limit() {

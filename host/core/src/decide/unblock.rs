@@ -148,7 +148,11 @@ impl Apply<'_> {
             let item = named.item(index, self.resource, managers);
             let is_about_the_item = depth + 2 >= segments.len() && !segments[depth + 1..].concat().contains('[');
             let clashes = ["FieldValueDuplicate", "FieldValueRequired", "FieldValueNotFound"].contains(&&*cause.reason);
+            let names_half_dropped_map = |item: &Place| {
+                segments.get(depth + 1).is_some_and(|next| item.field(next).is_half_dropped_map(managers))
+            };
             match item {
+                Some(item) if names_half_dropped_map(&item) => named = item,
                 Some(item) if !is_about_the_item || (!clashes && !item.planned.is_null()) => named = item,
                 _ if is_about_the_item => return named.take_over_list(self.resource, managers),
                 _ => return,
@@ -228,6 +232,25 @@ mod tests {
         let field = "spec.containers[0].probe.http.port";
         let after = unblocked(&planned, &stored, [&ours, &theirs], "FieldValueInvalid", field);
         assert_eq!(after.unwrap()["them"], json!({"f:containers": {main: {"f:name": {}}}}));
+    }
+
+    #[test]
+    fn a_dropped_map_that_lacks_a_required_field_costs_nobody_their_sidecar() {
+        let (main, side) = (r#"k:{"name":"main"}"#, r#"k:{"name":"side"}"#);
+        let planned = json!({"containers": [{"name": "main"}]});
+        let stored = json!({"containers": [{"name": "side"}, {"name": "main", "probe": {"http": 1, "period": 5}}]});
+        let ours = json!({"f:containers": {main: {"f:probe": {"f:http": {}}}}});
+        let theirs = json!({"f:containers": {side: {}, main: {"f:name": {}, "f:probe": {"f:period": {}}}}});
+        let after = unblocked(&planned, &stored, [&ours, &theirs], "FieldValueRequired", "spec.containers[1].probe");
+        assert_eq!(after.unwrap()["them"], json!({"f:containers": {side: {}, main: {"f:name": {}}}}));
+    }
+
+    #[test]
+    fn a_crds_rule_against_any_change_names_nothing_to_claim() {
+        let message = r#"Invalid value: "string": failed rule: self == oldSelf"#;
+        let cause = json!({"reason": "FieldValueInvalid", "field": "spec.class", "message": message});
+        let refusal = ApiError::from_response(422, &json!({"details": {"causes": [cause]}}).to_string());
+        assert_eq!(refusal.invalid_fields().count(), 0);
     }
 
     #[test]

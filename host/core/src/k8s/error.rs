@@ -224,10 +224,11 @@ impl ApiError {
         denial_in(&self.message).filter(|_| self.kind == ErrorKind::Denied)
     }
 
-    /// Whether a built-in kind refused to change an immutable field. Kubernetes has no code for that, so this matches
-    /// the message.
+    /// Whether the server refused to change an immutable field. Kubernetes has no code for that, so this matches the
+    /// message. A CRD's rule that has no message of its own is quoted there.
     pub fn is_immutable_field(&self) -> bool {
-        const WORDS: [&str; 4] = ["immutable", "may not change", "updates to", "cannot change"];
+        const WORDS: [&str; 6] =
+            ["immutable", "may not change", "updates to", "cannot change", "self == oldSelf", "oldSelf == self"];
         self.details.causes.iter().any(|cause| WORDS.iter().any(|words| strip_value(&cause.message).contains(words)))
     }
 
