@@ -23,7 +23,7 @@ LINE_LENGTH = 100
 
 
 def prefixes(lines: Iterable[str]) -> list[str]:
-    """Cuts off each symbol's hash, which differs between builds. Drops Rust's own library, whose symbols start with _R."""
+    """Cuts off each symbol's hash, which differs between builds. Drops Rust's own library, whose names start _R."""
     stable = (re.sub(r"17h[0-9a-f]{16}E.*", "", line) for line in lines if " _R" not in line)
     return list(dict.fromkeys(line[:LINE_LENGTH] for line in stable))
 
