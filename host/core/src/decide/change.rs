@@ -128,7 +128,7 @@ pub struct Update {
     /// owner references and the same `tenon.dev/` labels and annotations.
     pub same_version: bool,
     /// A merge patch to send before the apply. It replaces an outdated controller reference or removes a leftover
-    /// retain annotation, which an apply cannot do.
+    /// retain annotation, which an apply cannot do. It also retains a child, which must hold if the apply is refused.
     pub reclaim: Option<Value>,
     /// Whether the object is not a child yet, so that this update adopts it.
     pub adopt: bool,
@@ -243,7 +243,9 @@ fn update(
     }
     check_keys(target, object)?;
     let is_new_plan = !is_applied && !family.was_applied_from(target, object, &live);
-    let must_reclaim = family.has_outdated_controller(target, &live, options.retain)
+    let is_newly_retained = options.retain && !adopt && !is_retained(target, &live);
+    let must_reclaim = is_newly_retained
+        || family.has_outdated_controller(target, &live, options.retain)
         || family.has_leftover_retain_annotation(&live, options.retain);
     let reclaim = must_reclaim.then(|| family.reclaim_owners(target, &live, options.retain));
     // An adoption depends on metadata that was read from the object, so it is valid for this version alone.

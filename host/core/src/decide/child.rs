@@ -214,6 +214,12 @@ impl<'a> Family<'a> {
             && child.controller().is_none()
     }
 
+    /// Whether the child has lost its owner reference and should get it back. Without one it would outlive the parent,
+    /// and the host would take a plain deletion of the parent for a request to orphan all the children.
+    pub fn needs_owner_back(&self, target: &Target, child: &Object) -> bool {
+        !self.is_orphaning && !self.is_parent_deleting && self.was_orphaned(target, child)
+    }
+
     fn reference_to(&self, uid: &str) -> Value {
         let Target { resource, name, .. } = self.rights.parent;
         json!({"apiVersion": resource.api_version, "kind": resource.kind, "name": name, "uid": uid, "controller": true})
@@ -309,14 +315,16 @@ impl<'a> Family<'a> {
             || self.has_outdated_controller(target, live, retain)
     }
 
-    /// Returns a merge patch that corrects the object's controller reference and keeps its other owners. It also
-    /// removes a leftover retain annotation.
+    /// Returns a merge patch that corrects the object's controller reference and its retain annotation, and keeps its
+    /// other owners. The two change in one request, because a child with neither looks orphaned and may be pruned.
     pub fn reclaim_owners(&self, target: &Target, live: &Object, retain: bool) -> Value {
         let metadata = live.field("metadata");
         let others = json::items(&metadata["ownerReferences"]).iter().filter(|owner| owner["controller"] != true);
         let owners: Vec<_> = others.cloned().chain(self.owner_reference(target, retain)).collect();
         let mut patch = json!({"metadata": {"ownerReferences": owners}});
-        if self.has_leftover_retain_annotation(live, retain) {
+        if retain {
+            patch["metadata"]["annotations"] = json!({RETAIN_ANNOTATION: "true"});
+        } else if self.has_leftover_retain_annotation(live, retain) {
             patch["metadata"]["annotations"] = json!({RETAIN_ANNOTATION: null});
         }
         patch
@@ -330,9 +338,6 @@ impl<'a> Family<'a> {
         metadata["labels"] = json!({PLUGIN_LABEL: self.rights.plugin.name, PARENT_LABEL: self.uid});
         let annotations = json!({PARENT_ANNOTATION: self.parent_ref, NAME_ANNOTATION: namespaced_name(target), KIND_ANNOTATION: target.resource.qualified_kind()});
         json::merge(section(metadata, "annotations"), &annotations);
-        if retain {
-            metadata["annotations"][RETAIN_ANNOTATION] = "true".into();
-        }
         patch
     }
 }

@@ -165,6 +165,43 @@ fn the_orphan_annotation_keeps_all_children_under_a_plain_deletion_whether_or_no
     }
 }
 
+/// A plan entry for a ConfigMap that the API server refuses, since a key may not have a space.
+fn refused(name: &str, namespace: &str, retain: bool) -> Value {
+    let object = with_metadata(config_map(name, json!({"no spaces": ""})), json!({"namespace": namespace}));
+    json!(["apply", object, {"retain": retain}])
+}
+
+#[test]
+fn retain_holds_though_the_update_that_brings_it_is_refused() {
+    let world = World::shared();
+    let (_host, far_child) = with_near_and_far_child(&world);
+    let far = format!("{}-far", world.name);
+    let script = json!([refused("near", &world.name, true), refused("b", &far, true), child("other")]);
+    world.play("a", script, "WriteFailed");
+    world.wait("ConfigMap/other", json!({}));
+    world.delete("Puppet/a");
+    world.wait_absent("Puppet/a");
+    outwait_garbage_collector(&world);
+    assert!(world.find(&far_child).is_some());
+    world.wait_absent("ConfigMap/other");
+    assert_eq!(world.config_maps(), ["near"]);
+}
+
+#[test]
+fn a_child_whose_update_is_refused_gets_its_owner_back_when_the_orphan_annotation_goes() {
+    let world = World::shared();
+    let (_host, far_child) = with_near_and_far_child(&world);
+    let annotate = |value| world.patch("Puppet/a", json!({"metadata": {"annotations": {"tenon.dev/orphan": value}}}));
+    annotate(json!("true"));
+    world.wait("ConfigMap/near", json!({"metadata": {"ownerReferences": null}}));
+    world.play("a", json!([refused("near", &world.name, false)]), "WriteFailed");
+    annotate(Value::Null);
+    world.wait("ConfigMap/near", json!({"metadata": {"ownerReferences": [{"uid": uid(&world, "Puppet/a")}]}}));
+    world.delete("Puppet/a");
+    world.wait_absent("ConfigMap/near");
+    world.wait_absent(&far_child);
+}
+
 #[test]
 fn a_foreground_deletion_waits_for_the_children_in_every_namespace() {
     let world = World::shared();

@@ -22,12 +22,13 @@ pub async fn set_finalizer(writer: &mut Writer<'_>, wanted: bool) -> Progress {
     changed.map_err(|stop| stop.during(format_args!("change the finalizers of {}", writer.context.target)))
 }
 
-/// Puts right each reference to this very parent that names an old version, or that should not be there.
+/// Puts right each reference to this very parent that names an old version, should not be there, or is missing.
 pub async fn repair_owners(writer: &mut Writer<'_>) -> Progress {
     let context = writer.context;
     let family = context.family();
     let is_outdated = |target: &Target, child: &Object| {
-        !child.deleting && deletion::owns(context.parent, child) && family.has_outdated_controller(target, child, false)
+        let is_wrong = deletion::owns(context.parent, child) && family.has_outdated_controller(target, child, false);
+        !child.deleting && (is_wrong || family.needs_owner_back(target, child))
     };
     let Children { found, mut faults, .. } = children::find(context, &family, is_outdated).await;
     for (target, child) in found {
