@@ -99,7 +99,12 @@ impl Apply<'_> {
     /// Returns the manifest to send. If the plan drops an immutable field that the server would silently keep, it
     /// returns the refusal that the server should have given.
     pub fn body(&self) -> Result<Value, ApiError> {
-        defaults::undo_dropped(self.resource, self.child, &self.live.value(), &self.managers())
+        let mut managers = self.managers();
+        // An adoption that was interrupted has left the host with fields that no plan stated, so none was dropped.
+        if !owns_annotation(managers.ours(), APPLIED_ANNOTATION) {
+            managers = Managers::new(Vec::new(), self.manager, &self.resource.api_version);
+        }
+        defaults::undo_dropped(self.resource, self.child, &self.live.value(), &managers)
     }
 
     /// Takes the earlier plan's fields back after a restore. Another manager that owns the host's annotations must have

@@ -205,6 +205,20 @@ fn adoption_leaves_nothing_of_the_old_spec_and_keeps_the_old_metadata() {
 }
 
 #[test]
+fn an_adoption_that_was_refused_once_does_not_recreate_a_headless_service() {
+    let world = World::shared();
+    let _host = world.run_puppet(json!({"grants": [write("", "Service")]}));
+    let service = |spec| json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "s"}, "spec": spec});
+    let old = service(json!({"clusterIP": "None", "ports": [{"port": 80}]}));
+    let old = with_metadata(old, json!({"annotations": {"tenon.dev/adopt": world.name}}));
+    let old = world.write_as("original", world.target("Service/s"), Verb::Create(old)).unwrap();
+    let plan = |port| json!([["apply", service(json!({"ports": [{"port": port}]})), {"recreate": true}]]);
+    world.play("a", plan(100_000), "WriteFailed");
+    world.play("a", plan(80), "Reconciled");
+    assert_eq!(world.get("Service/s")["metadata"]["uid"], old["metadata"]["uid"]);
+}
+
+#[test]
 fn a_plugin_that_is_replaced_notes_again_which_kinds_have_its_finalizer() {
     let world = World::shared();
     let (_host, _) = with_far_child(&world);
