@@ -363,6 +363,18 @@ fn diff_shows_what_would_change_with_secrets_masked_and_writes_nothing() {
 }
 
 #[test]
+fn diff_shows_that_a_child_is_no_longer_retained() {
+    let world = World::shared();
+    let _host = world.run_puppet(json!({}));
+    let plan = |retain| json!([["apply", config_map("b", json!({})), {"retain": retain}]]);
+    world.play("a", plan(false), "Reconciled");
+    world.play("a", json!([in_version(0, plan(true), plan(false))]), "Reconciled");
+    let shown = with_module(&world, "diff", 1, &[]).says(1, &["1 to change"]);
+    let has_line = |sign, text| shown.lines().any(|line| line.starts_with(sign) && line.contains(text));
+    assert!(has_line('-', "tenon.dev/retain") && has_line('+', "ownerReferences"), "{shown}");
+}
+
+#[test]
 fn push_refuses_before_any_write_what_could_never_run() {
     let world = World::shared();
     world.apply(world.plugin_manifest(&world.name, json!({})));

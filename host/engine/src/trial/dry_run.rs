@@ -109,7 +109,10 @@ async fn dry_run_update(
         }
         (Err(refusal), _) => Err(refusal),
     };
-    let Err(error) = answer else { return (Effect::Change, answer) };
+    let error = match answer {
+        Ok(after) => return (Effect::Change, Ok(after.map(|after| with_reclaim(after, update)))),
+        Err(error) => error,
+    };
     // The server looks a binding's new Role up before it finds the field immutable, and that Role may not be written yet.
     let awaits_role =
         error.kind == ErrorKind::NotFound && delegation::changes_role(target, &update.child, &update.live);
@@ -122,6 +125,16 @@ async fn dry_run_update(
     let may_be_mended = moves_fields && error.kind == ErrorKind::Invalid && !error.is_immutable_field();
     let goes_through = may_be_mended && requests::is_valid_as_new(context, target, &update.child).await;
     (Effect::Change, goes_through.then_some(None).ok_or(error))
+}
+
+/// Adds to the answer of a dry run what the patch that goes before a real apply would have changed.
+fn with_reclaim(mut after: Value, update: &Update) -> Value {
+    if let Some(patch) = &update.reclaim {
+        json::merge(&mut after, patch);
+        // The server stores no empty list of owners.
+        json::object_mut(&mut after["metadata"]).retain(|key, value| key != "ownerReferences" || *value != json!([]));
+    }
+    after
 }
 
 async fn send(context: &Context<'_>, target: &Target, verb: Verb) -> Result<Option<Value>, ApiError> {
