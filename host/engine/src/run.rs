@@ -43,7 +43,7 @@ pub struct Run {
     pub target: Target,
     /// The reconciled object, as the plugin is given it.
     pub parent: Arc<Object>,
-    /// How the parent was ever seen being deleted, if not in the background. Kubernetes shows that only for a moment.
+    /// How the parent was deleted, if the host saw that. Kubernetes shows that only for a moment.
     pub cascade: Option<Cascade>,
 }
 

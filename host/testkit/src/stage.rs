@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 use tenon_core::decide::child::{KIND_ANNOTATION, NAME_ANNOTATION};
 use tenon_core::decide::status::Verdict;
 use tenon_core::json::{self, text};
-use tenon_core::k8s::write::{Verb, Write};
+use tenon_core::k8s::write::{Cascade, Verb, Write};
 use tenon_core::names::{PARENT_LABEL, PLUGIN_LABEL};
 use tenon_core::plan::intent::encode_string_data;
 use tenon_core::{Kind, Reason, Resource, Target, field_manager};
@@ -264,7 +264,9 @@ impl Stage {
         let (services, journal) = (self.services.clone(), self.journal.clone());
         let services = Arc::new(Session { services, journal, seed: self.seed, turns: Mutex::default() });
         let environment = Environment { cluster, services, moment };
-        Ok(Some(Run { program: self.program.clone(), environment, target: target.clone(), parent, cascade: None }))
+        // A test case can delete a parent in no other way.
+        let cascade = Some(Cascade::Background);
+        Ok(Some(Run { program: self.program.clone(), environment, target: target.clone(), parent, cascade }))
     }
 
     /// Drops what the host remembers between runs, as a restart would.

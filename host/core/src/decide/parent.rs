@@ -34,6 +34,13 @@ pub fn cascade(parent: &Object) -> Option<Cascade> {
     finalizers.into_iter().find(|(name, _)| parent.deleting && parent.has_finalizer(name)).map(|(_, cascade)| cascade)
 }
 
+/// Returns the propagation policy that a change to the parent shows. A deletion is known to be in the background only
+/// from the change that begins it, since later versions look the same under every policy.
+pub fn observed_cascade(before: Option<&Object>, after: &Object) -> Option<Cascade> {
+    let begins = after.deleting && before.is_some_and(|before| before.uid == after.uid && !before.deleting);
+    cascade(after).or(begins.then_some(Cascade::Background))
+}
+
 /// Whether the [`ORPHAN_ANNOTATION`] is set. Any value but `false` counts, since ignoring a `True` or a `yes` would
 /// delete what someone wants kept.
 pub fn has_orphan_annotation(parent: &Object) -> bool {

@@ -43,7 +43,7 @@ pub async fn repair_owners(writer: &mut Writer<'_>) -> Progress {
 
 /// Does for a deleted parent's children what the garbage collector cannot, and then lets the parent go.
 ///
-/// `seen` is how the parent was ever seen being deleted, if not in the background.
+/// `seen` is how the parent was deleted, if the host saw that.
 pub async fn clean_up(writer: &mut Writer<'_>, seen: Option<Cascade>) -> Progress {
     let context = writer.context;
     if parent::keeps_children(context.parent) {
@@ -61,7 +61,7 @@ pub async fn clean_up(writer: &mut Writer<'_>, seen: Option<Cascade>) -> Progres
         return Err(fault.into());
     }
     children.found.retain(|(_, child)| !child.deleting);
-    let cascade = seen.or(parent::cascade(context.parent)).unwrap_or(Cascade::Background);
+    let cascade = parent::cascade(context.parent).or(seen).unwrap_or(Cascade::Background);
     if let Some(fault) = Fault::join(&writer.delete_all(&children.found, cascade).await?) {
         return Err(fault.into());
     }
@@ -100,8 +100,11 @@ pub async fn release_opted_out(writer: &mut Writer<'_>) -> Progress {
 pub async fn store_orphaning(context: &Context<'_>, seen: Option<Cascade>) -> Progress {
     let is_orphaning = match parent::cascade(context.parent).or(seen) {
         _ if parent::has_orphan_annotation(context.parent) => return Ok(()),
-        Some(cascade) => cascade == Cascade::Orphan,
-        None => has_orphaned_child(context).await?,
+        Some(Cascade::Orphan) => true,
+        Some(Cascade::Foreground) => false,
+        // A watch that was broken for a while makes any deletion look like one in the background.
+        Some(Cascade::Background) => has_orphaned_child(context).await?,
+        None => has_orphaned_child(context).await? || has_only_unreclaimed_children(context).await,
     };
     if !is_orphaning {
         return Ok(());
@@ -126,4 +129,13 @@ async fn has_orphaned_child(context: &Context<'_>) -> Result<bool, Fault> {
     };
     let fresh = context.cluster().fetch(target).await.map_err(|error| requests::read_failed(target, error))?;
     Ok(fresh.is_some_and(|child| family.was_orphaned(target, &child)))
+}
+
+/// Whether the children that could have an owner are all an earlier parent's, and have none. They would look the same
+/// after `--cascade=orphan`, so a host that did not see the deletion must keep them.
+async fn has_only_unreclaimed_children(context: &Context<'_>) -> bool {
+    let family = context.family();
+    let is_ownable = |target: &Target, child: &Object| family.can_own(target) && !is_retained(target, child);
+    let found = children::find(context, &family, is_ownable).await.found;
+    !found.is_empty() && found.iter().all(|(_, child)| child.controller().is_none())
 }

@@ -47,7 +47,7 @@ pub struct LastRun {
 
 struct Job {
     last_run: LastRun,
-    /// The uid that was seen being deleted otherwise than in the background, and how.
+    /// The uid whose deletion was seen, and how it was deleted.
     cascade: Option<Box<(Box<str>, Cascade)>>,
     waker: Arc<Waker>,
     /// It is taken out during a run.
@@ -153,7 +153,7 @@ impl Jobs {
         let Some(job) = table.jobs.get_mut(target) else { return false };
         let mut is_newly_orphaning = false;
         if let Some(object) = event.object()
-            && let Some(cascade) = parent::cascade(object)
+            && let Some(cascade) = parent::observed_cascade(event.before.as_deref(), object)
         {
             let seen = Some(Box::new((object.uid.clone(), cascade)));
             is_newly_orphaning = cascade == Cascade::Orphan && job.cascade != seen;
@@ -260,7 +260,7 @@ impl Jobs {
         is_new
     }
 
-    /// How the parent was ever seen being deleted, if not in the background.
+    /// How the parent was deleted, if this host saw that.
     pub fn cascade_of(&self, target: &Target, parent: &Object) -> Option<Cascade> {
         let table = self.table.lock();
         let (uid, cascade) = table.jobs.get(target)?.cascade.as_deref()?;

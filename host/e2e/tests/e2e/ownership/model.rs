@@ -171,9 +171,11 @@ impl Model {
             let mut child = Child { seen: live.clone(), fate: Fate::Stays, ..known.cloned().unwrap_or_default() };
             match self.plan.get(slot).filter(|_| self.has_parent) {
                 None => child.origins.note_left_alone(),
-                // A refused update may or may not have got as far as the child's labels and annotations.
-                Some(_) if obstacles.contains_key(slot) => {
-                    child.is_retained = live["metadata"]["annotations"]["tenon.dev/retain"] == "true";
+                // A refused update turns `retain` on, but may not have got as far as turning it off.
+                Some(entry) if obstacles.contains_key(slot) => {
+                    let is_annotated = live["metadata"]["annotations"]["tenon.dev/retain"] == "true";
+                    let is_adopted = !live["metadata"]["labels"]["tenon.dev/parent"].is_null();
+                    child.is_retained = is_annotated || (entry.retain && is_adopted);
                     child.is_tied = false;
                 }
                 Some(entry) if entry.overwrites() || known.is_none() => {
@@ -185,6 +187,9 @@ impl Model {
                     (child.is_retained, child.is_tied) = (child.is_retained || entry.retain, true);
                 }
             }
+            // Even a run that fails gives the owner reference back to a child of this very parent.
+            child.is_tied |=
+                self.has_parent && live["metadata"]["labels"]["tenon.dev/parent"] == *uid(&snapshot.parent);
             children.insert(*slot, child);
         }
         self.children = children;
