@@ -34,11 +34,11 @@ pub fn cascade(parent: &Object) -> Option<Cascade> {
     finalizers.into_iter().find(|(name, _)| parent.deleting && parent.has_finalizer(name)).map(|(_, cascade)| cascade)
 }
 
-/// Returns the propagation policy that a change to the parent shows. A deletion is known to be in the background only
-/// from the change that begins it, since later versions look the same under every policy.
-pub fn observed_cascade(before: Option<&Object>, after: &Object) -> Option<Cascade> {
-    let begins = after.deleting && before.is_some_and(|before| before.uid == after.uid && !before.deleting);
-    cascade(after).or(begins.then_some(Cascade::Background))
+/// Returns the propagation policy that a version of the parent shows, given the version just before it if that is known.
+/// Only the version that begins a deletion can show the background policy, since later ones look the same under all.
+pub fn observed_cascade(previous: Option<&Object>, parent: &Object) -> Option<Cascade> {
+    let begins = parent.deleting && previous.is_some_and(|previous| previous.uid == parent.uid && !previous.deleting);
+    cascade(parent).or(begins.then_some(Cascade::Background))
 }
 
 /// Whether the [`ORPHAN_ANNOTATION`] is set. Any value but `false` counts, since ignoring a `True` or a `yes` would

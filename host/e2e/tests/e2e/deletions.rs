@@ -204,21 +204,29 @@ fn a_child_whose_update_is_refused_gets_its_owner_back_when_the_orphan_annotatio
 
 #[test]
 fn children_that_a_recreated_parent_could_not_reclaim_go_only_if_a_host_saw_a_plain_deletion() {
-    for is_seen in [true, false] {
+    for case in ["seen", "no host", "broken watch"] {
         let world = World::shared();
-        let (host, far_child) = with_near_and_far_child(&world);
+        let proxy = world.start_proxy();
+        let (mut host, far_child) = with_near_and_far_child(&world);
         let far_entry = world.get("Puppet/a")["spec"]["script"][0].take();
         world.kubectl(&["delete", "puppet", "a", "--cascade=orphan"]).ok();
         world.play("a", json!([far_entry, refused("near", &world.name, false)]), "WriteFailed");
-        let running = is_seen.then_some(host);
-        if is_seen {
-            world.delete("Puppet/a");
-        } else {
-            delete_orphaning(&world);
+        match case {
+            "seen" => world.delete("Puppet/a"),
+            "no host" => {
+                drop(host);
+                delete_orphaning(&world);
+                host = world.start_host();
+            }
+            _ => {
+                proxy.freeze_watches("/puppets");
+                delete_orphaning(&world);
+                proxy.expire_watches();
+            }
         }
-        let _host = running.unwrap_or_else(|| world.start_host());
         world.wait_absent("Puppet/a");
-        assert_eq!([world.find("ConfigMap/near").is_none(), world.find(&far_child).is_none()], [is_seen; 2]);
+        let are_gone = ["ConfigMap/near", &far_child].map(|child| world.find(child).is_none());
+        assert_eq!(are_gone, [case == "seen"; 2], "{case}: {}", host.log());
     }
 }
 

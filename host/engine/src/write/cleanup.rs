@@ -102,9 +102,9 @@ pub async fn store_orphaning(context: &Context<'_>, seen: Option<Cascade>) -> Pr
         _ if parent::has_orphan_annotation(context.parent) => return Ok(()),
         Some(Cascade::Orphan) => true,
         Some(Cascade::Foreground) => false,
-        // A watch that was broken for a while makes any deletion look like one in the background.
+        // A second request may ask to orphan, and a broken watch may miss that.
         Some(Cascade::Background) => has_orphaned_child(context).await?,
-        None => has_orphaned_child(context).await? || has_only_unreclaimed_children(context).await,
+        None => has_orphaned_child(context).await? || has_only_unreclaimed_children(context).await?,
     };
     if !is_orphaning {
         return Ok(());
@@ -133,9 +133,13 @@ async fn has_orphaned_child(context: &Context<'_>) -> Result<bool, Fault> {
 
 /// Whether the children that could have an owner are all an earlier parent's, and have none. They would look the same
 /// after `--cascade=orphan`, so a host that did not see the deletion must keep them.
-async fn has_only_unreclaimed_children(context: &Context<'_>) -> bool {
+async fn has_only_unreclaimed_children(context: &Context<'_>) -> Result<bool, Fault> {
     let family = context.family();
     let is_ownable = |target: &Target, child: &Object| family.can_own(target) && !is_retained(target, child);
-    let found = children::find(context, &family, is_ownable).await.found;
-    !found.is_empty() && found.iter().all(|(_, child)| child.controller().is_none())
+    let Children { found, faults, .. } = children::by_annotation(context, &family, is_ownable).await;
+    if found.is_empty() || found.iter().any(|(_, child)| child.controller().is_some()) {
+        return Ok(false);
+    }
+    // A kind that cannot be read may have a child that still has its owner.
+    Fault::join(&faults).map_or(Ok(true), Err)
 }

@@ -51,9 +51,16 @@ pub struct CacheEvent {
     pub before: Option<Arc<Object>>,
     /// `None` if the object is gone.
     pub after: Option<Arc<Object>>,
+    /// Whether a watch brought `after` as the very next version. A list or a reply may have skipped some.
+    pub is_consecutive: bool,
 }
 
 impl CacheEvent {
+    /// A change that may have skipped versions.
+    pub fn between(before: Option<Arc<Object>>, after: Option<Arc<Object>>) -> Self {
+        Self { before, after, is_consecutive: false }
+    }
+
     /// The latest that is known of the object.
     pub fn object(&self) -> Option<&Arc<Object>> {
         self.after.as_ref().or(self.before.as_ref())

@@ -125,11 +125,15 @@ impl Store {
     }
 
     /// An object from a watch event.
-    pub fn put(&mut self, mut object: Arc<Object>) -> Notifications {
+    pub fn put(&mut self, object: Arc<Object>) -> Notifications {
+        self.put_if_newer(self.evict_if_unread(object), true)
+    }
+
+    fn evict_if_unread(&self, mut object: Arc<Object>) -> Arc<Object> {
         if self.should_evict(&object) {
             Arc::make_mut(&mut object).evict_body();
         }
-        self.put_if_newer(object)
+        object
     }
 
     /// Call it before the first page of a list is asked for.
@@ -145,12 +149,12 @@ impl Store {
         let key = Key::of(&object);
         let outdated = self.unconfirmed.take(&key).and_then(|key| self.get(&key));
         match outdated.filter(|before| is_restored || before.version != object.version) {
-            Some(before) => self.replace(key, CacheEvent { before: Some(before), after: Some(object) }),
-            None => self.put_if_newer(object),
+            Some(before) => self.replace(key, CacheEvent::between(Some(before), Some(object))),
+            None => self.put_if_newer(object, false),
         }
     }
 
-    fn put_if_newer(&mut self, object: Arc<Object>) -> Notifications {
+    fn put_if_newer(&mut self, object: Arc<Object>, is_consecutive: bool) -> Notifications {
         let before = self.get(&*object);
         // At one version an object reads otherwise once its CRD's schema has changed.
         let is_same = |before: &Object| !object.has_body() || before.json() == object.json();
@@ -164,7 +168,7 @@ impl Store {
             self.objects.insert(object);
             return Notifications::default();
         }
-        self.replace(Key::of(&object), CacheEvent { before, after: Some(object) })
+        self.replace(Key::of(&object), CacheEvent { before, after: Some(object), is_consecutive })
     }
 
     /// Whether an event of this version would be no news, as is the echo of the host's own write.
@@ -175,7 +179,7 @@ impl Store {
     /// An object from a reply. If the watch has passed it and the store lacks it, it has been deleted since.
     pub fn put_ahead(&mut self, object: Arc<Object>) -> Notifications {
         let is_deleted = object.version <= self.watched && self.objects.get(&*object).is_none();
-        if is_deleted { Notifications::default() } else { self.put(object) }
+        if is_deleted { Notifications::default() } else { self.put_if_newer(self.evict_if_unread(object), false) }
     }
 
     /// A watch's DELETED event.
@@ -183,7 +187,7 @@ impl Store {
         self.tombstones.remove(&last.uid);
         let key = Key::of(last);
         match self.get(&key).filter(|stored| stored.uid == last.uid || stored.version <= last.version) {
-            Some(before) => self.replace(key, CacheEvent { before: Some(before), after: None }),
+            Some(before) => self.replace(key, CacheEvent::between(Some(before), None)),
             None => Notifications::default(),
         }
     }
@@ -192,7 +196,7 @@ impl Store {
     pub fn tombstone(&mut self, key: Key, uid: &str) -> Notifications {
         let Some(before) = self.get(&key).filter(|stored| *stored.uid == *uid) else { return Notifications::default() };
         self.tombstones.insert(uid.into());
-        self.replace(key, CacheEvent { before: Some(before), after: None })
+        self.replace(key, CacheEvent::between(Some(before), None))
     }
 
     /// Ends a list that held these uids. What it lacks was deleted meanwhile, unless it is newer than the list.
@@ -225,9 +229,8 @@ impl Store {
 
     fn remove_where(&mut self, is_gone: impl Fn(&Object) -> bool) -> Notifications {
         let gone: Vec<_> = self.objects.iter().filter(|object| is_gone(object)).cloned().collect();
-        let removals = gone
-            .into_iter()
-            .map(|object| self.replace(Key::of(&object), CacheEvent { before: Some(object), after: None }));
+        let removals =
+            gone.into_iter().map(|object| self.replace(Key::of(&object), CacheEvent::between(Some(object), None)));
         removals.fold(Notifications::default(), Notifications::and)
     }
 

@@ -125,7 +125,7 @@ impl Runner {
         let _replaced = std::mem::replace(&mut *self.parent_subscriptions.lock(), subscriptions);
         for watch in &assignment.parents {
             for object in watch.peek(|store| store.list(&Query::default())) {
-                self.parent_changed(watch.resource(), Line::Routine, &CacheEvent { before: None, after: Some(object) });
+                self.parent_changed(watch.resource(), Line::Routine, &CacheEvent::between(None, Some(object)));
             }
         }
         self.wake_all();
@@ -147,7 +147,7 @@ impl Runner {
                 self.jobs.parent_changed(
                     &target.into(),
                     Line::Routine,
-                    &CacheEvent { before: None, after: Some(object) },
+                    &CacheEvent::between(None, Some(object)),
                     || true,
                 );
             }

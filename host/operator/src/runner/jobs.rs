@@ -152,8 +152,9 @@ impl Jobs {
         }
         let Some(job) = table.jobs.get_mut(target) else { return false };
         let mut is_newly_orphaning = false;
+        let previous = event.before.as_deref().filter(|_| event.is_consecutive);
         if let Some(object) = event.object()
-            && let Some(cascade) = parent::observed_cascade(event.before.as_deref(), object)
+            && let Some(cascade) = parent::observed_cascade(previous, object)
         {
             let seen = Some(Box::new((object.uid.clone(), cascade)));
             is_newly_orphaning = cascade == Cascade::Orphan && job.cascade != seen;
