@@ -45,8 +45,8 @@ test-tools:
 SOAK_SECONDS ?= 600
 SEED ?= $(shell date +%s)
 soak:
-	TENON_SOAK_SECONDS=$(SOAK_SECONDS) TENON_SOAK_SEED=$(SEED) cargo test --locked $(CRATES) --tests -- --nocapture \
-		$(addsuffix ::,$(or $(ONLY),soak ownership))
+	RUST_TEST_THREADS=4 TENON_SOAK_SECONDS=$(SOAK_SECONDS) TENON_SOAK_SEED=$(SEED) \
+		cargo test --locked $(CRATES) --tests -- --nocapture $(addsuffix ::,$(or $(ONLY),soak ownership))
 
 # Upgrades a real cluster from release 0.1.0. TENON_OLD_BINARY may name a `tenon` that was built from that commit.
 OLD_COMMIT := c5fb0657dd5243537226bca9a92f575b5d309e45
